@@ -1,0 +1,31 @@
+// Package bus is the publish and subscribe service under a job: a NATS connection,
+// or its stand-in for ranks of one process.
+package bus
+
+import "context"
+
+// A Bus delivers each message at most once to those who subscribe to its subject,
+// the sender included. It may lose messages silently. It is safe for concurrent use.
+type Bus interface {
+	// Publish copies data. It may block while the connection is congested. An error
+	// means that this message is lost, and says nothing of later ones.
+	Publish(subject string, data []byte) error
+
+	// Subscribe calls handle for each message on subject, which has no wildcards, one
+	// message at a time. handle may keep data, which is aligned to 8 bytes.
+	Subscribe(subject string, handle func(data []byte)) (cancel func(), err error)
+
+	// Flush returns once the server has read everything sent so far.
+	Flush(ctx context.Context) error
+
+	// MaxPayload returns the size of the largest message.
+	MaxPayload() int
+
+	// Trouble returns what currently keeps messages from the server, such as a lost
+	// connection or a refused permission, or nil. Its text holds no secret.
+	Trouble() error
+
+	// Close ends the subscriptions, unblocks Publish, and closes the connection
+	// unless it is borrowed.
+	Close()
+}

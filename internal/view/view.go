@@ -1,0 +1,25 @@
+// Package view reinterprets memory without copying it. The runtime erases element
+// types at its door and moves bytes; this is where the two meet. Only types without
+// pointers may be viewed, and only on little-endian machines do the bytes travel.
+package view
+
+import "unsafe"
+
+// SizeOf returns the size of a T in bytes.
+func SizeOf[T any]() int {
+	var zero T
+	return int(unsafe.Sizeof(zero))
+}
+
+// Bytes returns the memory of s.
+func Bytes[T any](s []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*SizeOf[T]())
+}
+
+// As returns the whole Ts in b, which must be aligned for T.
+func As[T any](b []byte) []T {
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/SizeOf[T]())
+}
+
+// Address returns where b starts, for alignment and overlap checks.
+func Address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
