@@ -1,0 +1,185 @@
+package bus
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	redialWait = 50 * time.Millisecond
+
+	// minPatience keeps a busy host from passing for a dead server under a tiny silence limit.
+	minPatience = 250 * time.Millisecond
+
+	// reconnectBuffer holds control messages through an outage. Bulk data is resent anyway,
+	// and replaying much of it could overrun its receiver's budget.
+	reconnectBuffer = 64 << 10
+)
+
+// ErrWrongPin says that a server is not the one that [Address.Pin] describes.
+var ErrWrongPin = errors.New("the server's key is not this job's")
+
+// Dial connects to the nearest server that answers: this host's, else the first listed. It waits
+// up to silence for one to appear, but not when credentials or certificates are refused. From then
+// on the bus reconnects for ever, leaving a server that is quiet for a quarter of silence.
+// The server's monitoring shows the connection under name. ctx bounds only this call.
+func Dial(ctx context.Context, address Address, name string, silence time.Duration) (Bus, error) {
+	if address.Empty() {
+		return nil, errors.New("no NATS server is named")
+	}
+	patience := max(silence/4, minPatience)
+	b := &dialed{sockets: newSockets(patience)}
+	options, err := b.options(address, name, patience)
+	if err != nil {
+		b.sockets.close()
+		return nil, err
+	}
+	keep := context.AfterFunc(ctx, b.sockets.close)
+	conn, err := b.connect(ctx, options, nearestFirst(ctx, address.URLs, patience), silence)
+	if keep() && err == nil {
+		b.attach(conn)
+		return b, nil
+	}
+	b.sockets.close()
+	conn.Close()
+	return nil, cmp.Or(err, context.Cause(ctx))
+}
+
+// dialed is a bus that owns its connection.
+type dialed struct {
+	natsBus
+	sockets *sockets
+	outage  atomic.Pointer[error] // nil while connected
+}
+
+func (b *dialed) options(address Address, name string, patience time.Duration) (nats.Options, error) {
+	o := nats.GetDefaultOptions()
+	o.Name = name
+	o.Token, o.User, o.Password = address.Token, address.User, address.Password
+
+	o.CustomDialer, o.SkipHostLookup, o.Timeout = b.sockets, true, patience
+	o.NoRandomize, o.MaxReconnect, o.IgnoreAuthErrorAbort = true, -1, true
+	o.ReconnectWait, o.ReconnectJitter, o.ReconnectJitterTLS = redialWait, redialWait, redialWait
+	o.ReconnectBufSize, o.ReconnectOnFlusherError = reconnectBuffer, true
+	// Pings only make the server speak. The socket judges its silence, since a pong may be
+	// stuck behind data that proves the server alive.
+	o.PingInterval, o.MaxPingsOut = patience/4, math.MaxInt
+
+	lost := func(_ *nats.Conn, cause error) {
+		err := fmt.Errorf("lost the connection to NATS at %s: %w", address, cmp.Or(cause, errNATSClosed))
+		b.outage.Store(&err)
+	}
+	o.DisconnectedErrCB, o.ReconnectErrCB = lost, lost
+	o.ClosedCB = func(conn *nats.Conn) { lost(conn, conn.LastError()) }
+	o.ReconnectedCB = func(*nats.Conn) { b.outage.Store(nil) }
+	o.AsyncErrorCB = func(_ *nats.Conn, _ *nats.Subscription, err error) { b.noteRefusal(err) }
+
+	var security []nats.Option
+	if address.Pin != "" {
+		security = append(security, nats.Secure(pinned(address.Pin)))
+	}
+	if address.CA != "" {
+		security = append(security, nats.RootCAs(address.CA))
+	}
+	if address.Cert != "" || address.Key != "" {
+		security = append(security, nats.ClientCert(address.Cert, address.Key))
+	}
+	if address.Creds != "" {
+		security = append(security, nats.UserCredentials(address.Creds))
+	}
+	if strings.Contains(address.String(), "tls://") {
+		security = append(security, nats.Secure())
+	}
+	for _, apply := range security {
+		if err := apply(&o); err != nil {
+			return o, fmt.Errorf("load NATS credentials: %w", err)
+		}
+	}
+	return o, nil
+}
+
+// connect tries the servers one by one, because nats.go would report only the last one's error.
+func (b *dialed) connect(ctx context.Context, o nats.Options, urls []string, silence time.Duration) (*nats.Conn, error) {
+	deadline := time.Now().Add(silence)
+	for {
+		var last error
+		for _, o.Url = range urls {
+			conn, err := o.Connect()
+			if err == nil {
+				return conn, conn.SetServerPool(urls)
+			}
+			if ctx.Err() != nil {
+				return nil, fmt.Errorf("connect to NATS at %s: %w", o.Url, context.Cause(ctx))
+			}
+			if !mayPass(err) {
+				return nil, fmt.Errorf("connect to NATS at %s: %w", o.Url, err)
+			}
+			last = err
+		}
+		if time.Now().After(deadline) {
+			return nil, fmt.Errorf("no NATS server answered at %s within %v: %w", strings.Join(urls, ","), silence, last)
+		}
+		time.Sleep(redialWait)
+	}
+}
+
+// mayPass reports whether err comes of a server that is absent, starting or overloaded.
+func mayPass(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Op != "remote error" // a TLS alert: the server refuses our certificate
+	}
+	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		strings.Contains(err.Error(), "Authentication Timeout")
+}
+
+// Fingerprint returns the value of [Address.Pin] for the key in cert.
+func Fingerprint(cert *x509.Certificate) string {
+	sum := sha256.Sum256(cert.RawSubjectPublicKeyInfo)
+	return hex.EncodeToString(sum[:])
+}
+
+// pinned trusts one key, whatever its host's name and whoever signed it.
+func pinned(pin string) *tls.Config {
+	return &tls.Config{
+		MinVersion:         tls.VersionTLS13,
+		InsecureSkipVerify: true, // replaced by the check below
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if Fingerprint(state.PeerCertificates[0]) != pin {
+				return ErrWrongPin
+			}
+			return nil
+		},
+	}
+}
+
+func (b *dialed) Publish(subject string, data []byte) error { return b.conn.Publish(subject, data) }
+
+func (b *dialed) Trouble() error {
+	if b.open.Err() != nil {
+		return errNATSClosed
+	}
+	return cmp.Or(loadError(&b.outage), loadError(&b.refusal))
+}
+
+func (b *dialed) Close() {
+	b.shut()
+	// The last messages get a moment to leave.
+	impatience := time.AfterFunc(lockPatience, b.sockets.close)
+	b.conn.Close()
+	impatience.Stop()
+	b.sockets.close()
+}

@@ -1,0 +1,53 @@
+package bus
+
+import (
+	"context"
+	"net"
+	"time"
+)
+
+// sockets dials for one NATS connection. nats.go holds its lock while it dials or writes, deaf to
+// pings and to Close; closing the socket under it is the only way to end such a wait.
+type sockets struct {
+	patience time.Duration
+	open     context.Context
+	close    context.CancelFunc // closes the current socket and refuses to make another
+}
+
+func newSockets(patience time.Duration) *sockets {
+	s := &sockets{patience: patience}
+	s.open, s.close = context.WithCancel(context.Background())
+	return s
+}
+
+// Dial implements nats.CustomDialer.
+func (s *sockets) Dial(network, address string) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: s.patience}
+	conn, err := dialer.DialContext(s.open, network, address)
+	if err != nil {
+		return nil, err
+	}
+	release := context.AfterFunc(s.open, func() { _ = conn.Close() })
+	return &socket{Conn: conn, patience: s.patience, release: release}, nil
+}
+
+// A socket closes itself when nothing has arrived for too long.
+type socket struct {
+	net.Conn
+	patience time.Duration
+	release  func() bool
+}
+
+func (s *socket) Read(p []byte) (int, error) {
+	_ = s.SetReadDeadline(time.Now().Add(s.patience)) // if it is closed, Read says so
+	n, err := s.Conn.Read(p)
+	if err != nil {
+		_ = s.Close()
+	}
+	return n, err
+}
+
+func (s *socket) Close() error {
+	s.release()
+	return s.Conn.Close()
+}
