@@ -119,8 +119,11 @@ func (b *dialed) connect(ctx context.Context, o nats.Options, urls []string, sil
 		var last error
 		for _, o.Url = range urls {
 			conn, err := o.Connect()
-			if err == nil {
+			if err == nil && len(urls) > 1 {
 				return conn, conn.SetServerPool(urls)
+			}
+			if err == nil {
+				return conn, nil // its fallbacks are the cluster members that the server advertises
 			}
 			if ctx.Err() != nil {
 				return nil, fmt.Errorf("connect to NATS at %s: %w", o.Url, context.Cause(ctx))
