@@ -1,0 +1,164 @@
+// Package job is a rank's control plane: how the ranks find each other, how they know
+// that the others are alive, and how the first failure reaches them all. It moves no
+// data. Its bus may lose anything, so every message is either repeated or expendable.
+package job
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/rankfold/rankfold/internal/bus"
+	"github.com/rankfold/rankfold/internal/recent"
+)
+
+// Config says which job to join, and as whom.
+type Config struct {
+	Name, Attempt string
+	Rank, Size    int
+	Silence       time.Duration // how long a rank may be unheard of before it is lost
+	Log           *slog.Logger
+}
+
+// A Job is one rank's membership. Its methods are safe for concurrent use.
+type Job struct {
+	Config
+	subjects subjects
+	instance uint64 // tells this process from another that claims its rank
+	began    time.Time
+	post     *post
+	stop     chan struct{}
+	ticking  sync.WaitGroup
+
+	mu        sync.Mutex
+	session   uint64 // rank 0's instance, once known; tells this run from earlier ones
+	cancels   []func()
+	closed    bool
+	meeting   *meeting   // the round of the rendezvous that this rank is in
+	registrar *registrar // on rank 0
+	watched   map[int]*watch
+	listener  Listener
+	gone      []bool   // by rank: lost, or left
+	departed  []Notice // why
+	broken    recent.Map[uint64, Notice]
+	repeats   []repeat
+	rollCalls map[rollCallKey]*rollCall
+}
+
+// Open starts to listen for the job on b. The ranks then call Meet.
+func Open(b bus.Bus, config Config) (*Job, error) {
+	j := &Job{
+		Config: config, subjects: subjectsOf(config.Name), instance: rand.Uint64() | 1, began: time.Now(),
+		post: newPost(b), stop: make(chan struct{}), gone: make([]bool, config.Size),
+		watched: make(map[int]*watch), rollCalls: make(map[rollCallKey]*rollCall),
+	}
+	listenTo := []string{j.subjects.all(), j.subjects.to(j.instance)}
+	if j.Rank == 0 {
+		j.registrar = &registrar{job: j}
+		listenTo = append(listenTo, j.subjects.hello())
+	}
+	for _, subject := range listenTo {
+		cancel, err := j.post.listen(subject, j.handle)
+		if err != nil {
+			j.Close(context.Background(), false)
+			return nil, err
+		}
+		j.cancels = append(j.cancels, cancel)
+	}
+	return j, nil
+}
+
+// Local returns the memberships of ranks that share this process. They need not meet,
+// and cannot be lost.
+func Local(size int, log *slog.Logger) ([]*Job, error) {
+	shared := new(bus.Memory)
+	jobs := make([]*Job, size)
+	for rank := range jobs {
+		j, err := Open(shared, Config{Name: "local", Rank: rank, Size: size, Log: log})
+		if err != nil {
+			return nil, err
+		}
+		j.session, jobs[rank] = 1, j
+	}
+	return jobs, nil
+}
+
+// Instance returns the random number that names this rank's process.
+func (j *Job) Instance() uint64 { return j.instance }
+
+// Session returns the number that all ranks share once they have met.
+func (j *Job) Session() uint64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.session
+}
+
+// DataSubject returns the subject on which a rank receives data, once the ranks have met.
+func (j *Job) DataSubject(rank int) string { return j.subjects.data(j.Session(), rank) }
+
+// send signs m and posts it. The caller holds j.mu.
+func (j *Job) send(subject string, m message) {
+	m.Attempt, m.Session, m.Rank, m.Instance = j.Attempt, j.session, j.Rank, j.instance
+	j.post.send(subject, m)
+}
+
+func (j *Job) handle(m *message) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	switch {
+	case j.closed:
+	case m.Kind == kindHello:
+		if j.registrar != nil {
+			j.registrar.greet(m)
+		}
+	case m.Kind == kindCalling, m.Kind == kindWaiting, m.Kind == kindRefused, m.Kind == kindRoster:
+		if j.meeting != nil {
+			j.meeting.hear(m)
+		}
+	case m.Version != Version || m.Attempt != j.Attempt || m.Rank >= j.Size:
+	case m.Kind == kindNotice:
+		// A launcher's notices name no session: they are for whichever is running.
+		if m.Session == j.session || m.Session == 0 && (m.Except == 0 || m.Except != j.session) {
+			j.learn(noticeOf(m, j.Size))
+		}
+	case m.Session != j.session:
+	case m.Kind == kindRollCall:
+		j.answer(m)
+	case m.Kind == kindAnswer:
+		j.count(m)
+	}
+}
+
+// Retire stops refusing newcomers: this run is ending, and they may be of the next.
+func (j *Job) Retire() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.registrar != nil {
+		j.registrar.retired = true
+	}
+}
+
+// Close leaves the job, and waits for its last messages to go out as long as ctx allows.
+// finished says that no rank needs this one any more, so that nobody misses it.
+func (j *Job) Close(ctx context.Context, finished bool) {
+	j.mu.Lock()
+	if finished && len(j.watched) > 0 {
+		j.send(j.subjects.beat(j.session, j.Rank), message{Kind: kindGoodbye})
+		j.send(j.subjects.goodbye(), message{Kind: kindGoodbye})
+	}
+	j.closed = true
+	cancels := j.cancels
+	for _, w := range j.watched {
+		cancels = append(cancels, w.cancel)
+	}
+	j.mu.Unlock()
+
+	close(j.stop)
+	for _, cancel := range cancels {
+		cancel()
+	}
+	j.post.close(ctx)
+	j.ticking.Wait()
+}

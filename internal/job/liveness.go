@@ -1,0 +1,126 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Each rank publishes a heartbeat, and watches those of the live ranks 1, 2, 4, ...
+// places before it. So a beat reaches log(ranks) watchers, and a whole host can die
+// without its ranks going unnoticed. A rank also watches itself, to tell the others'
+// silence from its own deafness.
+
+type watch struct {
+	quiet  time.Duration
+	cancel func()
+}
+
+// goneGrace lets a rank's own account of why it left arrive before it is called lost.
+const goneGrace = 250 * time.Millisecond
+
+func (j *Job) beatPeriod() time.Duration {
+	return min(max(j.Silence/10, 10*time.Millisecond), 250*time.Millisecond)
+}
+
+// startWatching begins the session. The caller holds j.mu.
+func (j *Job) startWatching(session uint64) {
+	j.session = session
+	j.watched[j.Rank] = &watch{cancel: func() {}}
+	j.ticking.Go(func() {
+		ticker := time.NewTicker(j.beatPeriod())
+		defer ticker.Stop()
+		subscribed := make(map[int]bool)
+		for last := time.Now(); ; {
+			j.chooseWatched(subscribed)
+			select {
+			case <-j.stop:
+				return
+			case <-ticker.C:
+			}
+			// Time for which this process was stopped says nothing about the others.
+			now := time.Now()
+			j.tick(min(now.Sub(last), 2*j.beatPeriod()))
+			last = now
+		}
+	})
+}
+
+// chooseWatched subscribes to the ranks that this one should watch and does not yet.
+// It holds no lock while it does, since a congested bus may block.
+func (j *Job) chooseWatched(subscribed map[int]bool) {
+	j.mu.Lock()
+	session, wanted := j.session, []int{j.Rank}
+	for distance, live := 1, 0; distance < j.Size; distance++ {
+		if rank := (j.Rank - distance + j.Size) % j.Size; !j.gone[rank] {
+			if live++; live&(live-1) == 0 {
+				wanted = append(wanted, rank)
+			}
+		}
+	}
+	j.mu.Unlock()
+
+	for _, rank := range wanted {
+		if subscribed[rank] {
+			continue
+		}
+		w := new(watch)
+		cancel, err := j.post.listen(j.subjects.beat(session, rank), func(m *message) {
+			j.mu.Lock()
+			defer j.mu.Unlock()
+			w.quiet = 0
+			j.gone[rank] = j.gone[rank] || m.Kind == kindGoodbye
+		})
+		if err != nil {
+			continue // until the next beat
+		}
+		j.mu.Lock()
+		closed := j.closed
+		w.cancel, j.watched[rank], subscribed[rank] = cancel, w, true
+		j.mu.Unlock()
+		if closed {
+			cancel()
+		}
+	}
+}
+
+func (j *Job) tick(elapsed time.Duration) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.closed {
+		return
+	}
+	j.send(j.subjects.beat(j.session, j.Rank), message{Kind: kindBeat})
+	j.repeatNotices(elapsed)
+
+	var silent []int
+	for rank, w := range j.watched {
+		if w.quiet += elapsed; w.quiet > j.Silence+j.beatPeriod() && !j.gone[rank] {
+			silent = append(silent, rank)
+		}
+	}
+	slices.Sort(silent)
+	switch {
+	case len(silent) == 0 || j.gone[j.Rank]:
+	case j.watched[j.Rank].quiet > j.Silence/2:
+		how := fmt.Sprintf("had no contact with the NATS server for %v", j.Silence)
+		if trouble := j.post.bus.Trouble(); trouble != nil {
+			how += " (" + trouble.Error() + ")"
+		}
+		j.announce(Notice{Failure: Lost, Ranks: []int{j.Rank}, Text: how})
+	default:
+		j.announce(Notice{Failure: Lost, Ranks: silent, Text: fmt.Sprintf("went silent for %v", j.Silence)})
+	}
+}
+
+// Suspect reports that a transport has lost a rank. Unless that rank turns out to have
+// left on purpose, it is announced as lost.
+func (j *Job) Suspect(rank int, how string) {
+	time.AfterFunc(goneGrace, func() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if !j.closed && !j.gone[rank] {
+			j.announce(Notice{Failure: Lost, Ranks: []int{rank}, Text: how})
+		}
+	})
+}

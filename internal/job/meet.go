@@ -1,0 +1,177 @@
+package job
+
+import (
+	"context"
+	"encoding/binary"
+	"strconv"
+	"time"
+
+	"github.com/rankfold/rankfold/internal/fault"
+)
+
+// A Card is what a rank tells all others when they meet. Its first 8 bytes are the
+// rank's instance.
+type Card [CardSize]byte
+
+// CardSize is the length of a card.
+const CardSize = 32
+
+// Instance returns the instance of the card's rank.
+func (c *Card) Instance() uint64 { return binary.LittleEndian.Uint64(c[:]) }
+
+const (
+	firstHelloDelay = 25 * time.Millisecond
+	lastHelloDelay  = 400 * time.Millisecond
+	// supersededGrace lets an attempt finish meeting although a later one has just met.
+	supersededGrace = 2 * time.Second
+)
+
+// A meeting is one round of the rendezvous, as any rank sees it: the rank repeats its
+// hello to rank 0 until it has every page of the roster. j.mu guards it.
+type meeting struct {
+	job     *Job
+	round   int
+	card    Card
+	roster  []Card
+	known   int           // cards in roster
+	session uint64        // of the pages so far
+	missing []int         // whom rank 0 last said that it waits for
+	note    string        // and whom it has refused
+	quiet   time.Duration // since rank 0 was heard; negative until it is
+	newer   string        // a later attempt that has met
+	doomed  time.Duration // since then
+	done    chan error
+}
+
+// Meet gives card to all ranks and returns theirs. Rounds count from 0; from the end of
+// the first, the ranks watch each other's heartbeats.
+func (j *Job) Meet(ctx context.Context, round int, card Card) ([]Card, error) {
+	binary.LittleEndian.PutUint64(card[:], j.instance)
+	m := &meeting{
+		job: j, round: round, card: card, roster: make([]Card, j.Size),
+		missing: []int{0}, quiet: -1, done: make(chan error, 1),
+	}
+	j.mu.Lock()
+	j.meeting = m
+	if len(j.departed) > 0 {
+		m.end(j.departed[0].Err())
+	}
+	if j.registrar != nil {
+		j.registrar.open(card)
+	}
+	m.hello()
+	j.mu.Unlock()
+
+	for delay := firstHelloDelay; ; delay = min(2*delay, lastHelloDelay) {
+		select {
+		case err := <-m.done:
+			return m.roster, err
+		case <-ctx.Done():
+			j.mu.Lock()
+			m.end(fault.Blame(m.missing, "%w while waiting for %s to join%s", ctx.Err(), fault.Name(m.missing), m.detail()))
+		case <-time.After(delay):
+			j.mu.Lock()
+			m.tick(delay)
+		}
+		j.mu.Unlock()
+	}
+}
+
+func (m *meeting) hello() {
+	j := m.job
+	j.send(j.subjects.hello(), message{
+		Kind: kindHello, Size: j.Size, Round: m.round, Cards: m.card[:], Age: time.Since(j.began).Milliseconds(),
+	})
+}
+
+func (m *meeting) tick(elapsed time.Duration) {
+	j := m.job
+	if m.quiet >= 0 {
+		m.quiet += elapsed
+	}
+	if m.newer != "" {
+		m.doomed += elapsed
+	}
+	switch trouble := j.post.bus.Trouble(); {
+	case j.meeting != m:
+	case m.doomed > supersededGrace:
+		m.end(fault.Blame([]int{j.Rank}, "%w: rank %d was refused: it belongs to attempt %s, and attempt %s has started",
+			fault.ErrMismatch, j.Rank, j.Attempt, m.newer))
+	case trouble != nil && time.Since(j.began) > j.Silence && (m.quiet < 0 || m.quiet > j.Silence):
+		m.end(fault.Blame([]int{j.Rank}, "%w: rank %d cannot use the NATS server: %w", fault.ErrRankLost, j.Rank, trouble))
+	case m.quiet > j.Silence+lastHelloDelay:
+		m.end(fault.Blame([]int{0}, "%w: rank 0 was silent for %v while the ranks were joining", fault.ErrRankLost, j.Silence))
+	default:
+		m.hello()
+	}
+}
+
+func (m *meeting) detail() string {
+	if trouble := m.job.post.bus.Trouble(); trouble != nil {
+		return " (" + trouble.Error() + ")"
+	}
+	if m.note != "" {
+		return " (refused: " + m.note + ")"
+	}
+	return ""
+}
+
+func (m *meeting) hear(from *message) {
+	j := m.job
+	switch {
+	case from.Attempt != j.Attempt:
+		if from.Session != 0 && m.round == 0 && follows(from.Attempt, j.Attempt) {
+			m.newer = from.Attempt
+		}
+	case from.Kind == kindRefused:
+		m.end(fault.Blame([]int{j.Rank}, "%w: rank %d was refused: %s", fault.ErrMismatch, j.Rank, from.Text))
+	case from.Version != Version || from.Round != m.round:
+	case from.Kind == kindCalling:
+		m.hello()
+	case from.Kind == kindWaiting:
+		m.quiet, m.missing, m.note = 0, unpackRanks(from.Ranks, j.Size), from.Text
+	case from.Size == j.Size && from.Session != 0 && (m.round == 0 || from.Session == j.session):
+		m.readPage(from)
+	}
+}
+
+func (m *meeting) readPage(page *message) {
+	j := m.job
+	count := len(page.Cards) / CardSize
+	if page.First > j.Size-count {
+		return
+	}
+	if page.Session != m.session {
+		clear(m.roster)
+		m.session, m.known = page.Session, 0
+	}
+	for i := range count {
+		card := Card(page.Cards[i*CardSize:])
+		if m.roster[page.First+i].Instance() == 0 && card.Instance() != 0 {
+			m.roster[page.First+i] = card
+			m.known++
+		}
+	}
+	// A roster without this process is another run's, or has the rank's rightful owner.
+	if m.known == j.Size && m.roster[j.Rank] == m.card {
+		if m.round == 0 {
+			j.startWatching(m.session)
+		}
+		m.end(nil)
+	}
+}
+
+// end settles the meeting, unless it is settled.
+func (m *meeting) end(err error) {
+	if m.job.meeting == m {
+		m.job.meeting = nil
+		m.done <- err
+	}
+}
+
+// follows reports whether both attempts are numbers, and a is the greater.
+func follows(a, b string) bool {
+	x, errA := strconv.ParseUint(a, 10, 64)
+	y, errB := strconv.ParseUint(b, 10, 64)
+	return errA == nil && errB == nil && x > y
+}

@@ -1,0 +1,71 @@
+// Package lane is what the engine asks of a transport. Package lanetest holds the
+// suite that every implementation passes.
+package lane
+
+import "context"
+
+const (
+	// Slots is the number of frames that a lane holds in each direction.
+	Slots = 8
+	// Depth is the number of unreleased frames that a writer can count on. It is below
+	// Slots so that a transport may return credit in batches. An algorithm that never
+	// runs further ahead of its readers cannot deadlock.
+	Depth = 4
+	// MinFrame is the least that a job's frame size can be.
+	MinFrame = 2 << 10
+)
+
+// A Lane carries frames to and from one peer, for one team or service, in order and
+// without loss. It lends its buffers, which are aligned to 8 bytes. One goroutine uses
+// it at a time. A lane never fails: if the peer is gone, it falls silent.
+type Lane interface {
+	// Reserve returns room for a frame of n bytes, from 1 to the job's frame size, or
+	// nil if there is no credit yet.
+	Reserve(n int) []byte
+	// Commit sends the reserved frame.
+	Commit()
+	// Peek returns the next frame, valid until Release, or nil if none has come.
+	Peek() []byte
+	// Release is done with the peeked frame, and returns its credit to the peer.
+	Release()
+
+	// Linger is called after each fruitless try, counted from 0. It pauses as suits
+	// the transport, and reports whether to try again rather than sleep.
+	Linger(tries int) bool
+	// Watch asks for the bell to ring when a frame or credit next arrives.
+	Watch()
+}
+
+// A Channel tells apart the lanes between two ranks.
+type Channel uint64
+
+// A Transport connects one rank to others. It is safe for concurrent use.
+type Transport interface {
+	// Open returns this end of a lane, once per peer and channel. It does not wait for
+	// the peer; what the peer sends first is kept.
+	Open(peer int, channel Channel, bell Bell) (Lane, error)
+	// Drop frees a channel's lanes, which nobody may be using. Committed frames still arrive.
+	Drop(channel Channel)
+	// Close waits, as long as ctx allows, until committed frames no longer depend on
+	// this process. Then it frees all but the lanes not yet dropped.
+	Close(ctx context.Context)
+}
+
+// Events are what a transport tells its owner, from any goroutine. They do not block.
+type Events interface {
+	// Knock says that a peer uses a channel that has not been opened to it here.
+	Knock(peer int, channel Channel)
+	// Gone says that a peer has vanished without closing its transport.
+	Gone(peer int, how string)
+}
+
+// FrameSize returns the largest power of two, up to limit, at which a team's lanes to
+// all other ranks hold 16 MiB in each direction. It is at least MinFrame.
+func FrameSize(ranks, limit int) int {
+	const budget = 16 << 20
+	size := MinFrame
+	for 2*size <= limit && 2*size*Slots*(ranks-1) <= budget {
+		size *= 2
+	}
+	return size
+}
