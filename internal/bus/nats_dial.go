@@ -30,8 +30,13 @@ const (
 	reconnectBuffer = 64 << 10
 )
 
-// ErrWrongPin says that a server is not the one that [Address.Pin] describes.
-var ErrWrongPin = errors.New("the server's key is not this job's")
+var (
+	// ErrNoServer says that Dial has waited out the silence limit.
+	ErrNoServer = errors.New("no NATS server answered")
+
+	// ErrWrongPin says that a server is not the one that [Address.Pin] describes.
+	ErrWrongPin = errors.New("the server's key is not this job's")
+)
 
 // Dial connects to the nearest server that answers: this host's, else the first listed. It waits
 // up to silence for one to appear, but not when credentials or certificates are refused. From then
@@ -134,7 +139,7 @@ func (b *dialed) connect(ctx context.Context, o nats.Options, urls []string, sil
 			last = err
 		}
 		if time.Now().After(deadline) {
-			return nil, fmt.Errorf("no NATS server answered at %s within %v: %w", strings.Join(urls, ","), silence, last)
+			return nil, fmt.Errorf("%w at %s within %v: %w", ErrNoServer, strings.Join(urls, ","), silence, last)
 		}
 		time.Sleep(redialWait)
 	}

@@ -1,0 +1,173 @@
+package agent
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// An Agent is the launcher's handle on one agent process.
+type Agent struct {
+	Host string // empty for this host
+
+	cmd     *exec.Cmd
+	input   io.Closer
+	link    *link
+	orders  chan message
+	streams Streams
+}
+
+// Streams connects an agent to the launcher's standard streams.
+type Streams struct {
+	Stdin    io.Reader   // for rank 0; nil if that is another agent's
+	Terminal *os.File    // if set, rank 0 on this host writes its standard error there itself
+	Output   func(Chunk) // may block
+	Log      io.Writer   // for what ssh, a login script or the agent itself has to say
+}
+
+// An Event is news from an agent. Ready comes first, unless it fails to start, and Gone last.
+type Event struct {
+	Agent *Agent
+
+	Ready      bool
+	LauncherIP string // with Ready: where the host's sshd sees the launcher
+
+	Exit *Exit
+	Idle bool // no process is left, though output may be
+
+	Gone bool  // the agent has ended, and its output is delivered
+	Err  error // with Gone: why, should it be early
+}
+
+// Start starts an agent: on this host if host is empty, otherwise through the command ssh.
+// The caller must receive from events until the agent is Gone.
+func Start(host string, ssh []string, streams Streams, events chan<- Event) (*Agent, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(self, flag)
+	if host == "" {
+		stdin, _ := streams.Stdin.(*os.File)
+		cmd.ExtraFiles = []*os.File{stdin, streams.Terminal}
+	} else {
+		quoted := "'" + strings.ReplaceAll(self, "'", `'\''`) + "'"
+		cmd = exec.Command(ssh[0], slices.Concat(ssh[1:], []string{host, "exec " + quoted + " " + flag})...)
+	}
+	// In a session of its own the agent is spared signals meant for the launcher's
+	// group, and rank 0 can read the terminal without being in its foreground.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Stderr = streams.Log
+	cmd.WaitDelay = time.Second // a shared ssh connection lingers with our pipes
+	input, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	a := &Agent{Host: host, cmd: cmd, input: input, link: newLink(input), orders: make(chan message, 64), streams: streams}
+	go a.listen(bufio.NewReaderSize(output, chunkSize), events)
+	return a, nil
+}
+
+func (a *Agent) listen(r *bufio.Reader, events chan<- Event) {
+	launcherIP, err := a.awaitGreeting(r)
+	if err == nil {
+		events <- Event{Agent: a, Ready: true, LauncherIP: launcherIP}
+		go a.sendOrders()
+		a.link.receive(r, a.streams.Output, func(m message) { events <- Event{Agent: a, Exit: m.Exit, Idle: m.Idle} })
+	}
+	_ = a.input.Close()
+	events <- Event{Agent: a, Gone: true, Err: cmp.Or(a.cmd.Wait(), err, io.ErrUnexpectedEOF)}
+}
+
+func (a *Agent) awaitGreeting(r *bufio.Reader) (launcherIP string, err error) {
+	for {
+		line, err := r.ReadString('\n')
+		chatter, rest, found := strings.Cut(line, greeting)
+		_, _ = io.WriteString(a.streams.Log, chatter)
+		if err != nil {
+			return "", errors.New("it ended without a greeting")
+		}
+		if !found {
+			continue
+		}
+		theirs, launcherIP, _ := strings.Cut(strings.TrimSpace(rest), " ")
+		if theirs != version {
+			return "", fmt.Errorf("it speaks version %.8q, and the launcher %q", theirs, version)
+		}
+		return launcherIP, nil
+	}
+}
+
+// sendOrders spares the launcher a wait on a host that has stopped reading.
+func (a *Agent) sendOrders() {
+	for {
+		select {
+		case m := <-a.orders:
+			a.link.send(m)
+			if m.Plan != nil && !m.Plan.DirectStdin && a.streams.Stdin != nil {
+				go a.sendStdin()
+			}
+		case <-a.link.broken:
+			return
+		}
+	}
+}
+
+func (a *Agent) sendStdin() {
+	buffer := make([]byte, chunkSize)
+	for {
+		n, err := a.streams.Stdin.Read(buffer)
+		if n > 0 && !a.link.sendChunk(Chunk{Data: buffer[:n]}) {
+			return
+		}
+		if err != nil {
+			if !errors.Is(err, io.EOF) {
+				// Ending the input here would pass a part off as the whole.
+				fmt.Fprintln(a.streams.Log, "read standard input:", err)
+				a.Signal(syscall.SIGKILL)
+				return
+			}
+			a.link.sendChunk(Chunk{})
+			return
+		}
+	}
+}
+
+// Run starts the ranks. It is called at most once.
+func (a *Agent) Run(plan Plan) {
+	if a.Host == "" {
+		plan.DirectStdin, plan.DirectStderr = a.cmd.ExtraFiles[0] != nil, a.cmd.ExtraFiles[1] != nil
+	}
+	a.orders <- message{Plan: &plan}
+}
+
+// Signal sends sig to the ranks and their descendants. It does not block.
+func (a *Agent) Signal(sig syscall.Signal) {
+	select {
+	case a.orders <- message{Signal: sig}:
+	default: // the host is deaf, and will be abandoned
+	}
+}
+
+// Abandon cuts the link. The agent, if it can still act, kills what it started.
+func (a *Agent) Abandon() {
+	_ = a.input.Close()
+	if a.Host != "" {
+		_ = a.cmd.Process.Kill()
+	}
+}

@@ -1,0 +1,136 @@
+// Package agent starts and ends the ranks of one host on a launcher's behalf.
+//
+// An agent is a copy of the launcher's executable, run directly or through ssh, that talks to the
+// launcher over its standard input and output. Being a process of its own, it outlives a launcher
+// that is killed: its input ends, and it kills everything below it. Commands and secrets travel
+// over that link, so no shell reads them and no command line shows them.
+package agent
+
+import (
+	"encoding/gob"
+	"io"
+	"sync"
+	"syscall"
+)
+
+// A Plan tells an agent what to start.
+type Plan struct {
+	Command []string
+	Dir     string // empty: where the agent runs
+	Ranks   []Rank
+
+	// Whether rank 0 takes the agent's descriptors stdinFD and stderrFD, and not the link.
+	DirectStdin, DirectStderr bool
+}
+
+// A Rank is one process to start, with Env added to the agent's environment.
+type Rank struct {
+	Rank int
+	Env  []string
+}
+
+// An Exit is the end of one rank.
+type Exit struct {
+	Rank   int
+	Status int            // as a shell would report it
+	Signal syscall.Signal // that killed it, or 0
+	Error  string         // why it could not start
+}
+
+// A Chunk is a piece of a standard stream. Output is cut after a line's end where it can be.
+type Chunk struct {
+	Rank   int
+	Stderr bool
+	Data   []byte // empty: the end of standard input
+}
+
+const (
+	// flag is the only argument of an agent.
+	flag = "--rankfold-agent"
+
+	// greeting starts an agent's first line, and the link's version follows it. What comes
+	// before is the chatter of a login script.
+	greeting = "rankfold agent "
+	version  = "1"
+
+	stdinFD, stderrFD = 3, 4
+
+	// window is the number of chunks that may await their Ack.
+	window    = 8
+	chunkSize = 64 << 10
+)
+
+// A message has one field set.
+type message struct {
+	// To the agent.
+	Plan   *Plan
+	Signal syscall.Signal
+
+	// To the launcher.
+	Exit *Exit
+	Idle bool // no process is left, though output may be
+
+	// Both ways.
+	Chunk *Chunk
+	Ack   bool
+}
+
+// A link carries messages both ways. Chunks need credit and the rest does not, so
+// a stream that nobody reads never holds up a signal or the news of an exit.
+type link struct {
+	mu      sync.Mutex
+	encoder *gob.Encoder
+	unacked chan struct{}
+	broken  chan struct{} // closed once nothing more will arrive
+}
+
+func newLink(w io.Writer) *link {
+	return &link{encoder: gob.NewEncoder(w), unacked: make(chan struct{}, window), broken: make(chan struct{})}
+}
+
+func (l *link) send(m message) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_ = l.encoder.Encode(m) // receive notices when the other side is gone
+}
+
+// sendChunk waits for credit, and reports whether the link still stands.
+func (l *link) sendChunk(c Chunk) bool {
+	select {
+	case l.unacked <- struct{}{}:
+		l.send(message{Chunk: &c})
+		return true
+	case <-l.broken:
+		return false
+	}
+}
+
+// receive hands over what arrives until r ends, and returns when all of it is handled.
+// Only consume may block for long.
+func (l *link) receive(r io.Reader, consume func(Chunk), handle func(message)) {
+	chunks := make(chan Chunk, window)
+	var consumer sync.WaitGroup
+	consumer.Go(func() {
+		for c := range chunks {
+			consume(c)
+			l.send(message{Ack: true})
+		}
+	})
+	for decoder := gob.NewDecoder(r); ; {
+		var m message
+		if decoder.Decode(&m) != nil {
+			break
+		}
+		switch {
+		case m.Chunk != nil:
+			chunks <- *m.Chunk
+		case m.Ack:
+			<-l.unacked
+		default:
+			handle(m)
+		}
+	}
+	close(l.broken)
+	close(chunks)
+	consumer.Wait()
+}

@@ -1,0 +1,109 @@
+package agent
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// maxLine bounds the memory that output without line ends can take.
+const maxLine = 16 << 20
+
+// startAll starts the plan's ranks. Once one cannot start, the rest fail for the same reason.
+func (h *host) startAll(plan *Plan, stdin *os.File) {
+	var stderr *os.File
+	if plan.DirectStdin {
+		stdin = inherited(stdinFD)
+	}
+	if plan.DirectStderr {
+		stderr = inherited(stderrFD)
+	}
+	var err error
+	if plan.Dir != "" {
+		err = os.Chdir(plan.Dir)
+	}
+	for _, rank := range plan.Ranks {
+		cmd := exec.Command(plan.Command[0], plan.Command[1:]...)
+		cmd.Env, cmd.SysProcAttr = append(cmd.Environ(), rank.Env...), rankAttributes()
+		if rank.Rank == 0 {
+			cmd.Stdin = stdin
+			if stderr != nil {
+				cmd.Stderr = stderr
+			}
+		}
+		if err == nil {
+			err = h.start(rank.Rank, cmd)
+		}
+		if err != nil {
+			exit := Exit{Rank: rank.Rank, Status: 126, Error: err.Error()}
+			if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+				exit.Status = 127
+			}
+			h.link.send(message{Exit: &exit})
+		}
+	}
+	_ = stdin.Close()
+}
+
+func inherited(fd int) *os.File {
+	syscall.CloseOnExec(fd)
+	return os.NewFile(uintptr(fd), "inherited")
+}
+
+func (h *host) start(rank int, cmd *exec.Cmd) error {
+	stdout, err := h.relay(Chunk{Rank: rank})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = stdout.Close() }()
+	stderr, err := h.relay(Chunk{Rank: rank, Stderr: true})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = stderr.Close() }()
+	cmd.Stdout = stdout
+	if cmd.Stderr == nil {
+		cmd.Stderr = stderr
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	h.running[cmd.Process.Pid] = rank
+	h.groups = append(h.groups, cmd.Process.Pid)
+	return cmd.Process.Release() // reap waits for it
+}
+
+// relay returns a pipe whose lines go to the launcher in chunks like c.
+func (h *host) relay(c Chunk) (*os.File, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	h.output.Go(func() {
+		defer func() { _ = r.Close() }()
+		lines := bufio.NewScanner(r)
+		lines.Buffer(make([]byte, chunkSize), maxLine)
+		lines.Split(wholeLines)
+		for lines.Scan() {
+			c.Data = lines.Bytes()
+			h.link.sendChunk(c)
+		}
+	})
+	return w, nil
+}
+
+// wholeLines is a bufio.SplitFunc that takes all complete lines at once.
+func wholeLines(data []byte, atEOF bool) (int, []byte, error) {
+	n := bytes.LastIndexByte(data, '\n') + 1
+	if n == 0 && (atEOF || len(data) >= maxLine) {
+		n = len(data)
+	}
+	if n == 0 {
+		return 0, nil, nil
+	}
+	return n, data[:n], nil
+}

@@ -1,0 +1,76 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rankfold/rankfold/internal/env"
+)
+
+// Main lets a program launch itself. Call it first in main, in place of [flag.Parse]:
+//
+//	func main() {
+//		launch.Main()
+//		if err := collective.Run(context.Background(), work); err != nil {
+//			log.Fatal(err)
+//		}
+//	}
+//
+// It adds -n, -hosts, -device, -transport and -nats to the program's flags and parses them. Then it runs
+// that many copies of the program and exits with their status. It returns only in a rank: in each copy,
+// in a process that another launcher started, and when the job is one rank on this host.
+func Main() {
+	config := Config{Progress: true}
+	flag.IntVar(&config.Ranks, "n", 0, "number of `ranks` (default 1, or one for each host)")
+	flag.Func("hosts", "comma-separated `hosts` to start the ranks on, through ssh", func(list string) error {
+		config.Hosts = strings.Split(list, ",")
+		return nil
+	})
+	flag.StringVar(&config.Device, "device", "", "`device` that computes: auto, cpu or gpu")
+	flag.StringVar(&config.Transport, "transport", "", "`transport` between ranks: auto or nats")
+	flag.StringVar(&config.NATS, "nats", "", "comma-separated `URLs` of NATS servers, in place of an embedded one")
+	flag.Parse()
+
+	isRank, err := becomeRank(config)
+	if err != nil {
+		err = &Error{Message: err.Error(), Rank: -1, Status: 2}
+	} else if isRank {
+		return
+	} else if err = Run(context.Background(), config); err == nil {
+		os.Exit(0)
+	}
+	fmt.Fprintf(os.Stderr, "%s: %v\n", filepath.Base(os.Args[0]), err)
+	if failure, ok := errors.AsType[*Error](err); ok {
+		os.Exit(failure.Status)
+	}
+	os.Exit(1)
+}
+
+// becomeRank reports whether this process is to be a rank. If so, it moves the flags' settings to
+// the environment, where Join looks for them.
+func becomeRank(config Config) (bool, error) {
+	job, err := env.Read(os.Getenv)
+	switch {
+	case err != nil:
+		return false, err
+	case job.Launched && config.Ranks != 0 && config.Ranks != job.Size:
+		return false, fmt.Errorf("-n is %d, but this process was started as one of %d ranks", config.Ranks, job.Size)
+	case !job.Launched && (config.Ranks < 0 || config.Ranks > 1 || len(config.Hosts) > 0):
+		return false, nil
+	}
+	settings := map[string]string{"RANKFOLD_DEVICE": config.Device, "RANKFOLD_TRANSPORT": config.Transport, "RANKFOLD_NATS_URL": config.NATS}
+	for name, value := range settings {
+		if value != "" {
+			err = errors.Join(err, os.Setenv(name, value))
+		}
+	}
+	if err == nil {
+		_, err = env.ReadSettings(os.Getenv)
+	}
+	return true, err
+}

@@ -1,0 +1,228 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/rankfold/rankfold/launch/internal/agent"
+)
+
+// A job that does not end by itself goes through these stages, each with its time limit.
+type stage int
+
+const (
+	meeting  stage = iota // no rank has started
+	running               // no limit
+	draining              // a rank has failed, or all have exited and left descendants: reportTime
+	stopping              // signalled: Config.Grace
+	killing               // killTime, after which a host is abandoned
+)
+
+const (
+	// reportTime lets the survivors of a failure notice it and say so themselves.
+	reportTime = 1500 * time.Millisecond
+	killTime   = 2 * time.Second
+)
+
+// A watcher follows a job from its start to its end, on one goroutine.
+type watcher struct {
+	*launcher
+	nodes *nodes // nil if there is no other launcher
+
+	stage       stage
+	stageEnds   <-chan time.Time
+	interrupted bool
+	failures    []*Error // in the order seen, and without the ranks that we stopped
+}
+
+// watch runs the job and returns its first failure, if any.
+func (l *launcher) watch(ctx context.Context, signals <-chan syscall.Signal) *Error {
+	w := &watcher{launcher: l}
+	var notes <-chan note
+	var beats <-chan time.Time
+	if l.Nodes > 1 {
+		var err error
+		if w.nodes, err = joinNodes(l); err != nil {
+			return failf("%v", err)
+		}
+		defer w.nodes.leave()
+		notes, beats = w.nodes.inbox, w.nodes.beats.C
+	}
+	for interrupt := ctx.Done(); w.advance(); {
+		select {
+		case e := <-l.events:
+			w.handle(e)
+		case <-w.stageEnds:
+			w.escalate()
+		case err := <-l.output.failed:
+			w.fail(outputFailure(err))
+		case sig := <-signals:
+			if w.stage != meeting {
+				w.signal(sig)
+			}
+		case <-interrupt:
+			interrupt = nil
+			w.interrupt(interruption(ctx))
+		case n := <-notes:
+			w.fail(w.nodes.hear(n))
+		case <-beats:
+			w.fail(w.nodes.beat())
+		}
+	}
+	select {
+	case err := <-l.output.failed:
+		w.fail(outputFailure(err))
+	default:
+	}
+	return w.verdict()
+}
+
+func outputFailure(err error) *Error { return failf("cannot pass on the ranks' output: %v", err) }
+
+// advance makes the moves that follow from the last event, and reports whether the job goes on.
+func (w *watcher) advance() bool {
+	if w.stage == meeting && (w.nodes == nil || w.nodes.met) {
+		w.startRanks()
+		w.stage = running
+	}
+	exited := true
+	for _, h := range w.hosts {
+		exited = exited && len(h.running) == 0
+	}
+	if w.stage == running && exited {
+		w.enter(draining, reportTime)
+	}
+	done := len(w.hosts) == 0
+	if w.nodes != nil {
+		done = w.nodes.update(w.firstFailure(), done)
+	}
+	return !done
+}
+
+func (w *watcher) enter(s stage, limit time.Duration) { w.stage, w.stageEnds = s, time.After(limit) }
+
+func (w *watcher) escalate() {
+	switch w.stage {
+	case draining:
+		w.signal(syscall.SIGTERM)
+		w.enter(stopping, w.Grace)
+	case stopping:
+		w.signal(syscall.SIGKILL)
+		w.enter(killing, killTime)
+	default:
+		for a, h := range w.hosts {
+			if !h.idle {
+				w.fail(failf("processes may be left on %s, which did not confirm their end", hostName(a.Host)))
+			}
+			// An idle host only has output to deliver, which deserves a slow reader's time.
+			if !h.idle || w.interrupted {
+				w.abandon(a)
+			}
+		}
+	}
+}
+
+func (w *watcher) abandon(a *agent.Agent) {
+	a.Abandon()
+	delete(w.hosts, a)
+}
+
+func (w *watcher) signal(sig syscall.Signal) {
+	for a := range w.hosts {
+		a.Signal(sig)
+	}
+}
+
+func (w *watcher) interrupt(cause *Error) {
+	w.interrupted = true
+	w.fail(cause)
+	w.signal(cmp.Or(cause.Signal, syscall.SIGTERM))
+	w.enter(stopping, w.Grace)
+}
+
+// fail records a failure, unless it is nil or known, and begins the end of the job.
+func (w *watcher) fail(e *Error) {
+	if e == nil || slices.ContainsFunc(w.failures, func(known *Error) bool { return *known == *e }) {
+		return
+	}
+	w.failures = append(w.failures, e)
+	if w.stage == meeting {
+		for a := range w.hosts {
+			w.abandon(a)
+		}
+	}
+	if w.stage < draining {
+		w.enter(draining, reportTime)
+	}
+}
+
+func (w *watcher) handle(e agent.Event) {
+	h := w.hosts[e.Agent]
+	if e.Gone {
+		w.forget(e.Agent)
+	}
+	switch {
+	case h == nil: // abandoned
+	case e.Exit != nil:
+		h.running = slices.DeleteFunc(h.running, func(rank int) bool { return rank == e.Exit.Rank })
+		w.exited(e.Agent, *e.Exit)
+	case e.Idle:
+		h.idle = true
+	case e.Gone && !h.idle:
+		for _, rank := range h.running {
+			w.supervisor.Exited(rank, "was cut off from the launcher", false)
+		}
+		w.fail(failf("lost the ranks on %s: %v", hostName(e.Agent.Host), e.Err))
+	}
+}
+
+func (w *watcher) exited(a *agent.Agent, exit agent.Exit) {
+	how := fmt.Sprintf("exited with status %d", exit.Status)
+	if exit.Signal != 0 {
+		how = "was killed by " + signalName(exit.Signal)
+	} else if exit.Error != "" {
+		how = "could not start: " + exit.Error
+	}
+	w.supervisor.Exited(exit.Rank, how, exit.Status == 0)
+	if exit.Status == 0 || w.stage >= stopping {
+		return
+	}
+	who := fmt.Sprintf("rank %d", exit.Rank)
+	if a.Host != "" {
+		who += " on " + a.Host
+	} else if w.Nodes > 1 {
+		who += fmt.Sprintf(" on node %d", w.Node)
+	}
+	w.fail(&Error{Message: who + " " + how, Rank: exit.Rank, Status: exit.Status, Signal: exit.Signal})
+}
+
+// firstFailure prefers the rank that the job blames, since those who notice its failure may exit before it.
+func (w *watcher) firstFailure() *Error {
+	if len(w.failures) == 0 {
+		return nil
+	}
+	blamed, ok := w.supervisor.FirstFailure()
+	if i := slices.IndexFunc(w.failures, func(e *Error) bool { return ok && e.Rank == blamed }); i >= 0 && w.failures[0].Rank >= 0 {
+		return w.failures[i]
+	}
+	return w.failures[0]
+}
+
+// verdict returns the first failure, and points to the culprit if that has no failing status of
+// its own: it exited early with 0, or hung until we stopped it.
+func (w *watcher) verdict() *Error {
+	first := w.firstFailure()
+	if w.nodes != nil && first != errCancelled {
+		first = cmp.Or(w.nodes.verdict, first)
+	}
+	if blamed, ok := w.supervisor.FirstFailure(); ok && first != nil && first.Rank >= 0 && first.Rank != blamed {
+		explained := *first
+		explained.Message += fmt.Sprintf(" after a failure of rank %d", blamed)
+		return &explained
+	}
+	return first
+}
