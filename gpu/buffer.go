@@ -1,0 +1,121 @@
+package gpu
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+
+	"github.com/rankfold/rankfold/internal/cuda"
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/view"
+)
+
+var errNilDevice = errors.New("the GPU device is nil")
+
+// A Buffer is to GPU memory what a slice is to host memory: a small value, whose copies
+// and slices share the elements. The zero value is empty. The garbage collector does
+// not free GPU memory; once [Buffer.Free] has, using the buffer is an error.
+type Buffer[T any] cuda.Buffer
+
+// Alloc returns a buffer of n zero elements. T must hold no pointers.
+func Alloc[T any](dev *Device, n int) (Buffer[T], error) {
+	size, err := sizeOf[T](dev, n)
+	if err != nil {
+		return Buffer[T]{}, err
+	}
+	b, err := dev.gpu().NewBuffer(size)
+	return Buffer[T](b), err
+}
+
+// Wrap returns the buffer of n elements at a device pointer from another library. The
+// driver must know them as one allocation on dev. That library still owns the memory,
+// and must not free it during a call that uses the buffer.
+func Wrap[T any](dev *Device, pointer uintptr, n int) (Buffer[T], error) {
+	size, err := sizeOf[T](dev, n)
+	if err != nil {
+		return Buffer[T]{}, err
+	}
+	if pointer == 0 && n > 0 {
+		return Buffer[T]{}, errors.New("the device pointer is null")
+	}
+	if t := reflect.TypeFor[T](); pointer%uintptr(t.Align()) != 0 {
+		return Buffer[T]{}, fmt.Errorf("device pointer %#x is not aligned for %v", pointer, t)
+	}
+	b, err := dev.gpu().BufferOf(device.GPUSpan(uint64(pointer), size))
+	return Buffer[T](b), err
+}
+
+// sizeOf checks the arguments of Alloc and Wrap, and returns the bytes in n elements.
+func sizeOf[T any](dev *Device, n int) (int, error) {
+	t, size := reflect.TypeFor[T](), view.SizeOf[T]()
+	switch {
+	case size == 0 || hasPointers(t):
+		return 0, fmt.Errorf("a GPU buffer cannot hold %v, which has pointers or no size", t)
+	case n < 0 || n > math.MaxInt/size:
+		return 0, fmt.Errorf("a GPU buffer cannot hold %d elements of %v", n, t)
+	case dev == nil:
+		return 0, errNilDevice
+	}
+	return n * size, nil
+}
+
+func hasPointers(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return hasPointers(t.Elem())
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if hasPointers(field.Type) {
+				return true
+			}
+		}
+		return false
+	default:
+		return t.Kind() > reflect.Complex128
+	}
+}
+
+// Device returns the GPU that b is on, or nil for the zero value.
+func (b Buffer[T]) Device() *Device { return (*Device)(cuda.Buffer(b).GPU()) }
+
+// Len returns the number of elements.
+func (b Buffer[T]) Len() int { return cuda.Buffer(b).Size() / max(view.SizeOf[T](), 1) }
+
+// Slice returns the elements [lo, hi) of b. It panics if they are out of range.
+func (b Buffer[T]) Slice(lo, hi int) Buffer[T] {
+	if lo < 0 || hi < lo || hi > b.Len() {
+		panic(fmt.Sprintf("gpu: slice bounds [%d:%d] out of range with length %d", lo, hi, b.Len()))
+	}
+	size := view.SizeOf[T]()
+	return Buffer[T](cuda.Buffer(b).Slice(lo*size, hi*size))
+}
+
+// CopyFrom copies src, which has b's length, from the host to b.
+func (b Buffer[T]) CopyFrom(src []T) error {
+	if len(src) != b.Len() {
+		return fmt.Errorf("cannot copy %d elements to a GPU buffer of %d", len(src), b.Len())
+	}
+	return cuda.Buffer(b).Upload(view.Bytes(src))
+}
+
+// CopyTo copies b to dst on the host, which has b's length.
+func (b Buffer[T]) CopyTo(dst []T) error {
+	if len(dst) != b.Len() {
+		return fmt.Errorf("cannot copy a GPU buffer of %d elements to a slice of %d", b.Len(), len(dst))
+	}
+	return cuda.Buffer(b).Download(view.Bytes(dst))
+}
+
+// Pointer returns the device address of b's first element, for other libraries.
+func (b Buffer[T]) Pointer() (uintptr, error) {
+	s, err := cuda.Buffer(b).Span()
+	return uintptr(s.Addr()), err
+}
+
+// Free frees all the memory that [Alloc] returned, of which b may be a slice, after the
+// kernels queued so far. A wrapped pointer and an array's local part have other owners,
+// and freeing them is an error.
+func (b Buffer[T]) Free() error { return cuda.Buffer(b).Free() }
+
+func (b Buffer[T]) arg() cuda.Arg { return cuda.Arg{Buffer: cuda.Buffer(b)} }
