@@ -1,0 +1,110 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limits, in bytes of UTF-8.
+const (
+	MaxLine = 1 << 20 // a row or the header, with any line breaks inside quotes
+	MaxName = 1 << 10 // the chosen column's name
+)
+
+// A line is one line of text, without its ending.
+type line struct {
+	number int // from 1
+	text   string
+}
+
+// A lineReader splits text at LF, CRLF or CR. Its lines are slices of one string for
+// each chunk of input, so a line costs no allocation.
+type lineReader struct {
+	replay []line    // to be returned first
+	source io.Reader // nil once it has ended
+	chunk  []byte
+	text   string // read, but not yet returned
+	count  int
+}
+
+func newLineReader(r io.Reader) *lineReader {
+	return &lineReader{
+		source: transform.NewReader(r, unicode.BOMOverride(transform.Nop)),
+		chunk:  make([]byte, 128<<10),
+	}
+}
+
+// next returns the next line, or io.EOF.
+func (r *lineReader) next() (line, error) {
+	if len(r.replay) > 0 {
+		l := r.replay[0]
+		r.replay = r.replay[1:]
+		return l, nil
+	}
+	for {
+		text, end := r.text, 0
+		for end < len(text) && (text[end] > '\r' || text[end] != '\n' && text[end] != '\r' && text[end] != 0) {
+			end++
+		}
+		switch {
+		case end < len(text) && text[end] == 0:
+			return line{}, fmt.Errorf("line %d holds a zero byte, so this is not a text table; save it as CSV, in UTF-8 or in UTF-16 with a byte-order mark", r.count+1)
+		case end > MaxLine:
+			return line{}, fmt.Errorf("line %d is longer than the limit of %d bytes", r.count+1, MaxLine)
+		case end+1 >= len(text) && r.source != nil: // one byte more tells CR from CRLF
+			if err := r.fill(); err != nil {
+				return line{}, err
+			}
+			continue
+		case text == "":
+			return line{}, io.EOF
+		}
+		r.text = text[min(end+1, len(text)):]
+		if strings.HasPrefix(text[end:], "\r\n") {
+			r.text = r.text[1:]
+		}
+		r.count++
+		return line{r.count, text[:end]}, nil
+	}
+}
+
+// fill reads a whole chunk. io.ReadFull would not do: it reports a short last chunk with
+// the error that a truncated source returns.
+func (r *lineReader) fill() error {
+	filled := 0
+	for filled < len(r.chunk) && r.source != nil {
+		n, err := r.source.Read(r.chunk[filled:])
+		if filled += n; errors.Is(err, io.EOF) {
+			r.source = nil
+		} else if err != nil {
+			return err
+		}
+	}
+	r.text += string(r.chunk[:filled])
+	return nil
+}
+
+// peek returns the lines ahead without consuming them: enough to hold the given number
+// with something in them, within a few lines' limit of memory.
+func (r *lineReader) peek(wanted int) ([]line, error) {
+	var lines []line
+	for size := 0; wanted > 0 && size < 8*MaxLine; {
+		l, err := r.next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if !isBlank(l.text) && !isComment(l.text, noSeparator) {
+			wanted--
+		}
+		lines, size = append(lines, l), size+len(l.text)+24
+	}
+	r.replay = lines
+	return lines, nil
+}

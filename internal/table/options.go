@@ -1,0 +1,61 @@
+package table
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rankfold/rankfold/internal/op"
+)
+
+// Options choose a column and settle what a file leaves open. The zero value reads the
+// only numeric column as float64. Errors name each field as the flag of the same name,
+// and the strings hold what the user typed; "" and "auto" leave the choice to Read.
+type Options struct {
+	Column    string  // a name, or a number from 1
+	Type      op.Type // Opaque stands for Float64
+	Separator string  // comma, semicolon, tab, pipe, space or none; or the character
+	Decimal   string  // point or comma; or the character
+	Header    string  // yes or no
+	Totals    string  // skip or keep: what to do with rows that look like totals
+	Skip      int     // lines to drop from the top, whatever they hold
+}
+
+// Two separators are not quite characters.
+const (
+	spaces      = ' '  // any run of spaces and tabs
+	noSeparator = '\n' // one cell a line
+)
+
+var (
+	separators = map[string]byte{
+		"comma": ',', "semicolon": ';', "tab": '\t', "pipe": '|', "space": spaces, "none": noSeparator,
+		",": ',', ";": ';', "\t": '\t', `\t`: '\t', "|": '|', " ": spaces,
+	}
+	decimalMarks = map[string]byte{"point": '.', "comma": ',', ".": '.', ",": ','}
+)
+
+// Validate reports options that are wrong whatever the file holds. Read calls it too.
+func (o Options) Validate() error {
+	for _, flag := range []struct {
+		name, value string
+		isAlias     bool
+		choices     []string
+	}{
+		{"separator", o.Separator, separators[o.Separator] != 0, []string{"comma", "semicolon", "tab", "pipe", "space", "none"}},
+		{"decimal", o.Decimal, decimalMarks[o.Decimal] != 0, []string{"point", "comma"}},
+		{"header", o.Header, false, []string{"yes", "no"}},
+		{"totals", o.Totals, false, []string{"skip", "keep"}},
+	} {
+		if flag.value != "" && flag.value != "auto" && !flag.isAlias && !slices.Contains(flag.choices, flag.value) {
+			return fmt.Errorf("unknown --%s %q; choose from auto, %s", flag.name, flag.value, strings.Join(flag.choices, ", "))
+		}
+	}
+	if o.Skip < 0 {
+		return fmt.Errorf("--skip %d is negative", o.Skip)
+	}
+	if o.Type >= op.TypeCount {
+		return fmt.Errorf("unknown %v", o.Type)
+	}
+	return nil
+}

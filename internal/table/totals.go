@@ -1,0 +1,68 @@
+package table
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rankfold/rankfold/internal/number"
+	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/view"
+)
+
+var totalsLabels = []string{"total", "totals", "subtotal", "grand total", "sum", "mean", "average"}
+
+func totalsError(lineNumber int) error {
+	return fmt.Errorf("line %d looks like a row of totals; use --totals skip to leave such rows out, or --totals keep to read them as data", lineNumber)
+}
+
+// hasTotalsLabel reports whether the first thing in r is a word such as "Total".
+func hasTotalsLabel(r row) bool {
+	for i := range r.cells {
+		if label := strings.TrimSuffix(r.cell(i), ":"); label != "" {
+			const suffix = " total" // as in a spreadsheet's subtotals
+			return len(label) > len(suffix) && strings.EqualFold(label[len(label)-len(suffix):], suffix) ||
+				!isDigit(label[0]) && slices.ContainsFunc(totalsLabels, func(s string) bool {
+					return len(s) == len(label) && strings.EqualFold(s, label)
+				})
+		}
+	}
+	return false
+}
+
+// A labelWatch notices when a row starts unlike every row above it: with nothing, or
+// with a word below numbers or dates. Totals in any language do.
+type labelWatch struct {
+	sawEmpty, sawWord bool
+	unusual           bool // the latest row
+}
+
+func (w *labelWatch) see(label string) {
+	empty := label == ""
+	word := !empty && !isDigit(label[0])
+	w.unusual = empty && !w.sawEmpty || word && !w.sawWord
+	w.sawEmpty, w.sawWord = w.sawEmpty || empty, w.sawWord || word
+}
+
+// endsInItsSum reports whether the last of three or more elements is, to the digits
+// that a spreadsheet shows, the sum of the others.
+func (c *Column) endsInItsSum() bool {
+	if c.Len() < 3 {
+		return false
+	}
+	var sum, last float64
+	buffer := make([]float64, 1024)
+	for chunk := range slices.Chunk(c.Data, len(buffer)*c.Type.Size()) {
+		if number.Convert(view.Bytes(buffer), op.Float64, chunk, c.Type) != nil {
+			return false
+		}
+		for _, v := range buffer[:len(chunk)/c.Type.Size()] {
+			if !math.IsNaN(last) {
+				sum += last
+			}
+			last = v
+		}
+	}
+	return math.Abs(last-sum) < 1e-3*math.Abs(sum)
+}
