@@ -1,0 +1,38 @@
+package cpu
+
+import "github.com/rankfold/rankfold/internal/device"
+
+func (p *processor) Copy(dst, src device.Span) error {
+	if err := checkSpans(src.Size(), dst, src); err != nil || dst.Same(src) {
+		return err
+	}
+	p.job = job{dst: dst.Bytes(), x: src.Bytes(), stream: bypassesCache(dst)}
+	defer p.forget()
+	p.run(p.share(src.Size(), src.Size(), flatBytes), (*worker).copy)
+	return nil
+}
+
+func (w *worker) copy(j *job) {
+	for lo := w.lo; lo < w.hi; lo += flatBytes {
+		hi := min(lo+flatBytes, w.hi)
+		copyTo(j.dst[lo:hi], j.x[lo:hi], j.stream)
+	}
+	if j.stream {
+		active.fence()
+	}
+}
+
+// bypassesCache reports whether dst belongs to a buffer so large that writing it through
+// the cache would only read it from memory first, and push out what is still of use.
+func bypassesCache(dst device.Span) bool { return dst.Whole() >= streamBytes && active.stream != nil }
+
+// copyTo copies src to dst. Streaming stores need a fence before others may read them.
+func copyTo(dst, src []byte, stream bool) {
+	if head := toLine(dst); stream && len(src) >= head+lineBytes {
+		tail := head + (len(src)-head)&^(lineBytes-1)
+		copy(dst[:head], src)
+		active.stream(dst[head:tail], src[head:tail], nil)
+		dst, src = dst[tail:], src[tail:]
+	}
+	copy(dst, src)
+}

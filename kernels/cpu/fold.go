@@ -1,0 +1,110 @@
+package cpu
+
+import (
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/tree"
+)
+
+func (p *processor) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {
+	if o.Form != op.Dot {
+		y = x
+	}
+	k, err := kernelsOf(o, x, y)
+	if err != nil || x.Size() == 0 {
+		return err
+	}
+	p.job = job{kernels: k, x: x.Bytes(), y: y.Bytes()}
+	defer p.forget()
+	n := x.Size() / k.ElemSize
+	workers := p.share(n, x.Size(), min(k.foldLen, flatBytes))
+	switch w := workers[0]; k.Order {
+	case op.Sequential:
+		total := w.total.sized(k.PartialSize)
+		k.runTotal(total, x.Bytes(), into.Totals())
+		advance(into, n, total)
+	case op.Fixed:
+		// The pieces meet in a tree of their own, so that the number of workers does not show.
+		w.beginCover(tree.Rule{Merger: k, Size: k.PartialSize}, 0)
+		p.collect(workers, (*worker).fold, &w.own)
+		into.Push(n, w.own.Total(w.total.sized(k.PartialSize)))
+	default:
+		p.collect(workers, (*worker).fold, into)
+	}
+	return nil
+}
+
+// advance extends a flat cover by n leaves, given the total of its old and new ones.
+func advance(c *tree.Cover, n int, total []byte) {
+	n += c.End() - c.Start()
+	c.Reset(c.Rule(), c.Start())
+	c.Push(n, total)
+}
+
+// nextLen returns how many of the next n leaves c can take as one total.
+func nextLen(c *tree.Cover, n int) int {
+	if c.Rule().Flat {
+		return n
+	}
+	return tree.BlockLen(c.End(), c.End()+n)
+}
+
+func (w *worker) fold(j *job) {
+	total := w.total.sized(j.PartialSize)
+	for i := w.lo; i < w.hi; {
+		n := nextLen(w.into, min(w.hi-i, j.foldLen))
+		lo, hi := i*j.ElemSize, (i+n)*j.ElemSize
+		j.kernels.fold(w, total, j.x[lo:hi], j.y[lo:hi], w.into.End())
+		w.into.Push(n, total)
+		i += n
+	}
+}
+
+// foldTree folds a block in rounds, each of which climbs several levels of the tree.
+func (k *kernels) foldTree(w *worker, total, x, y []byte, _ int) {
+	v, size := &k.vector, len(x)<<k.widening
+	var partials []byte
+	if v.firstRound != nil && size >= v.roundBytes {
+		partials = w.partials.sized(size >> v.roundLevels)
+		v.firstRound(partials, x, y)
+	} else {
+		partials = k.lifted(&w.partials, x, y)
+	}
+	for v.round != nil && len(partials) >= v.roundBytes {
+		totals := w.partials.sized(len(partials) >> v.roundLevels)
+		v.round(totals, partials, nil)
+		partials = totals
+	}
+	k.treeTotal(total, partials, nil)
+}
+
+// foldLanes folds in the order that suits vectors: down the columns of whole rows of
+// lanes, then across them by halves, then along the elements that are left over.
+func (k *kernels) foldLanes(w *worker, total, x, y []byte, _ int) {
+	row := laneBytes >> k.widening
+	whole := len(x) &^ (row - 1)
+	var before []byte
+	if whole > 0 {
+		if k.vector.lanes != nil {
+			k.vector.lanes(total, x[:whole], y[:whole])
+		} else {
+			k.foldWholeLanes(w, total, x[:whole], y[:whole])
+		}
+		before = total
+	}
+	if whole < len(x) {
+		k.runTotal(total, k.lifted(&w.partials, x[whole:], y[whole:]), before)
+	}
+}
+
+func (k *kernels) foldWholeLanes(w *worker, total, x, y []byte) {
+	row, lanes := laneBytes>>k.widening, w.results.sized(laneBytes)
+	copy(lanes, k.lifted(&w.partials, x[:row], y[:row]))
+	for i := row; i < len(x); i += row {
+		k.Merge(lanes, lanes, k.lifted(&w.partials, x[i:i+row], y[i:i+row]))
+	}
+	for half := laneBytes / 2; half >= k.PartialSize; half /= 2 {
+		k.Merge(lanes[:half], lanes[:half], lanes[half:2*half])
+	}
+	copy(total, lanes[:k.PartialSize])
+}

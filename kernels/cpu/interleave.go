@@ -1,0 +1,69 @@
+package cpu
+
+import "github.com/rankfold/rankfold/internal/view"
+
+// Interleave writes to dst block 0 of each source in turn, then block 1 of each, and so
+// on. The sources have one length, a whole number of blocks.
+func Interleave(dst []byte, srcs [][]byte, blockBytes int) {
+	weave(dst, srcs, blockBytes, &active.zip, func(woven, strand []byte, stride, count int) {
+		moveBlocks(woven, stride, strand, blockBytes, count, blockBytes)
+	})
+}
+
+// Deinterleave is the inverse of Interleave.
+func Deinterleave(dsts [][]byte, src []byte, blockBytes int) {
+	weave(src, dsts, blockBytes, &active.unzip, func(woven, strand []byte, stride, count int) {
+		moveBlocks(strand, blockBytes, woven, stride, count, blockBytes)
+	})
+}
+
+// weave pairs each strand with its blocks in woven, a piece at a time, so that woven
+// passes through the first cache once. pairs has loops for two strands, by block size.
+func weave(woven []byte, strands [][]byte, block int, pairs *[9]loop, move func(woven, strand []byte, stride, count int)) {
+	if len(strands) == 0 || len(strands[0]) == 0 {
+		return
+	}
+	size, stride, lo := len(strands[0]), len(strands)*block, 0
+	if len(strands) == 2 && block < len(pairs) && pairs[block] != nil {
+		for whole := size &^ (lineBytes - 1); lo < whole; {
+			hi := min(lo+flatBytes, whole)
+			pairs[block](woven[2*lo:2*hi], strands[0][lo:hi], strands[1][lo:hi])
+			lo = hi
+		}
+	}
+	for piece := max(treeBytes/2/stride, lineBytes/block, 1) * block; lo < size; lo += piece {
+		hi := min(lo+piece, size)
+		for i, strand := range strands {
+			move(woven[lo*len(strands)+i*block:], strand[lo:hi], stride, (hi-lo)/block)
+		}
+	}
+}
+
+// moveBlocks copies count blocks of size bytes. Strides are in bytes.
+func moveBlocks(dst []byte, dstStride int, src []byte, srcStride, count, size int) {
+	strides := dstStride | srcStride
+	switch {
+	case size == dstStride && size == srcStride:
+		copy(dst[:count*size], src[:count*size])
+	case size == 1:
+		moveEach(dst, dstStride, src, srcStride, count)
+	case size == 2 && strides%2 == 0:
+		moveEach(view.As[[2]byte](dst), dstStride/2, view.As[[2]byte](src), srcStride/2, count)
+	case size == 4 && strides%4 == 0:
+		moveEach(view.As[[4]byte](dst), dstStride/4, view.As[[4]byte](src), srcStride/4, count)
+	case size == 8 && strides%8 == 0:
+		moveEach(view.As[[8]byte](dst), dstStride/8, view.As[[8]byte](src), srcStride/8, count)
+	case size == 16 && strides%16 == 0:
+		moveEach(view.As[[16]byte](dst), dstStride/16, view.As[[16]byte](src), srcStride/16, count)
+	default:
+		for i := range count {
+			copy(dst[i*dstStride:][:size], src[i*srcStride:])
+		}
+	}
+}
+
+func moveEach[T any](dst []T, dstStride int, src []T, srcStride, count int) {
+	for d, s := 0, 0; count > 0; d, s, count = d+dstStride, s+srcStride, count-1 {
+		dst[d] = src[s]
+	}
+}

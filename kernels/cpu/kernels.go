@@ -1,0 +1,125 @@
+package cpu
+
+import (
+	"math/bits"
+
+	"github.com/rankfold/rankfold/internal/op"
+)
+
+// A loop reads x, and y if it needs a second operand, and writes dst. The length of x
+// says how much there is to do. Unless noted, dst may be an operand of the same size.
+type loop func(dst, x, y []byte)
+
+// A finisher turns partials of count leaves each into results.
+type finisher func(results, partials []byte, count int)
+
+// A folder writes the total of the elements x, whose first is leaf number at. y is the
+// other factor of a dot product, and otherwise the same as x.
+type folder func(w *worker, total, x, y []byte, at int)
+
+// kernels is one operator on one type.
+type kernels struct {
+	op.Op
+	algebra
+	lift   loop // nil if elements are partials as they stand
+	finish finisher
+	empty  []byte // one result
+
+	fold     folder // takes a block, or under a flat rule any run, of up to foldLen elements
+	foldLen  int
+	tileLen  int // elements that a scan takes at a time
+	stripLen int // elements that an elementwise fold takes at a time
+
+	// direct says that merging and adding a carry give finished results.
+	direct bool
+	// widening is log2 of how much larger an accumulator is than an element.
+	widening uint
+	vector   vectorLoops
+}
+
+// algebra holds the loops over one kind of partial.
+type algebra struct {
+	merge      loop // dst[i] = x[i]·y[i]
+	treeTotal  loop // dst[0] = the fold of the block x
+	treePrefix loop // dst[i] = the fold of x[:i+1]
+	addCarry   loop // dst[i] = y[0]·(y[1]·(… x[i]))
+	runTotal   loop // dst[0] = ((y[0]·x[0])·x[1])·…, where y may be empty
+	runPrefix  loop // dst[i] = the runTotal of x[:i+1]
+}
+
+// seal completes k, and returns it as an operator.
+func (k *kernels) seal() *op.Op {
+	k.Arithmetic = k
+	k.tileLen = lenFor(tileBytes, k.PartialSize)
+	k.stripLen = lenFor(stripBytes, k.PartialSize)
+	switch {
+	case k.fold != nil:
+	case k.Order == op.Tree:
+		k.fold, k.foldLen = k.foldTree, lenFor(treeBytes, k.PartialSize)
+	default:
+		k.fold, k.foldLen = k.foldLanes, lenFor(flatBytes, k.PartialSize)
+	}
+	return &k.Op
+}
+
+// lenFor returns the largest power of two of items that fit in limit bytes, or 1.
+func lenFor(limit, itemSize int) int {
+	return 1 << (bits.Len(uint(limit/max(itemSize, 1))|1) - 1)
+}
+
+func (k *kernels) Lift(partials, elems []byte) {
+	if k.lift == nil {
+		copy(partials, elems)
+		return
+	}
+	k.liftInto(partials, elems, elems)
+}
+
+func (k *kernels) liftInto(partials, x, y []byte) {
+	if size := len(x) << k.widening &^ (lineBytes - 1); size > 0 && k.vector.lift != nil {
+		n := size >> k.widening
+		k.vector.lift(partials[:size], x[:n], y[:n])
+		partials, x, y = partials[size:], x[n:], y[n:]
+	}
+	k.lift(partials, x, y)
+}
+
+// lifted returns the partials of x: x itself if it can, and otherwise a part of b.
+func (k *kernels) lifted(b *buffer, x, y []byte) []byte {
+	if k.lift == nil {
+		return x
+	}
+	partials := b.sized(len(x) / k.ElemSize * k.PartialSize)
+	k.liftInto(partials, x, y)
+	return partials
+}
+
+func (k *kernels) Merge(dst, left, right []byte) {
+	if n := len(left) &^ (lineBytes - 1); n > 0 && k.vector.merge != nil {
+		k.vector.merge(dst[:n], left[:n], right[:n])
+		if n == len(left) {
+			return
+		}
+		dst, left, right = dst[n:], left[n:], right[n:]
+	}
+	k.merge(dst, left, right)
+}
+
+func (k *kernels) Finish(results, partials []byte, count int) {
+	if n := len(partials) &^ (lineBytes - 1); n > 0 && k.vector.finish != nil {
+		size := n >> k.widening
+		k.vector.finish(results[:size], partials[:n], count)
+		results, partials = results[size:], partials[n:]
+	}
+	k.finish(results, partials, count)
+}
+
+func (k *kernels) Empty(results []byte) {
+	if k.empty == nil {
+		clear(results)
+		return
+	}
+	for done := copy(results, k.empty); done < len(results); {
+		done += copy(results[done:], results[:done])
+	}
+}

@@ -1,0 +1,104 @@
+package cpu
+
+import (
+	"os"
+	"slices"
+
+	"github.com/rankfold/rankfold/internal/op"
+)
+
+// Path returns the instructions in use: "avx512", "avx2" or "go". It is the best that
+// the processor has, capped by the environment variable RANKFOLD_CPU if that holds one of
+// those names. The build tag purego leaves only "go". All paths give the same bits.
+func Path() string { return active.name }
+
+var active = newPath(capped(instructionSets(), os.Getenv("RANKFOLD_CPU")))
+
+// capped returns the last of sets, which ascend, or the one named limit.
+func capped(sets []instructionSet, limit string) instructionSet {
+	if i := slices.IndexFunc(sets, func(s instructionSet) bool { return s.name == limit }); i >= 0 {
+		return sets[i]
+	}
+	return sets[len(sets)-1]
+}
+
+// An instructionSet is the generated assembly for one width of vector.
+type instructionSet struct {
+	name        string
+	vectorBytes int
+	routines    map[routine]loop
+	finishers   map[routine]finisher
+	stream      loop // copies whole lines to an aligned dst, bypassing the cache
+	fence       func()
+	zip, unzip  [9]loop // between dst and the two strands x and y, by block size
+}
+
+var plainGo = instructionSet{name: "go"}
+
+// A path is the operators, built on one instruction set.
+type path struct {
+	instructionSet
+	operators operators
+}
+
+func newPath(set instructionSet) *path {
+	p := &path{instructionSet: set}
+	p.defineOperators()
+	return p
+}
+
+// A routine names a piece of assembly.
+type routine struct {
+	shape shape
+	kind  op.Kind
+	typ   op.Type
+	form  op.Form
+}
+
+// A shape is a template of the generator. vectorLoops describes most of them.
+type shape uint8
+
+const (
+	liftLines shape = iota
+	mergeLines
+	finishLines
+	foldLanes
+	foldRound
+	prefixTile
+	addCarry
+	streamCarry
+	countNumbers
+	largestMagnitude
+	sliceTwice
+)
+
+// vectorLoops is the assembly of one operator. Any of it may be missing.
+type vectorLoops struct {
+	// These take whole cache lines of partials. Floats come out of merge canonical.
+	lift, merge loop
+	finish      finisher
+
+	lanes loop // the twin of foldWholeLanes
+
+	// A round turns each 2^roundLevels partials into their total, and takes a multiple of
+	// roundBytes. The first round lifts them from elements.
+	firstRound, round       loop
+	roundLevels, roundBytes int
+
+	prefix      loop // treePrefix, for at least prefixBytes and at most a tile
+	prefixBytes int
+
+	// These take whole cache lines and write canonical floats; the second bypasses the cache.
+	addCarry, streamCarry loop
+}
+
+func (p *path) routineOr(r routine, plain loop) loop {
+	if vector := p.routines[r]; vector != nil {
+		return vector
+	}
+	return plain
+}
+
+func (p *path) vectorLoops(op.Kind, op.Type, op.Form) vectorLoops { return vectorLoops{} }
+
+func instructionSets() []instructionSet { return []instructionSet{plainGo} }

@@ -1,0 +1,74 @@
+package cpu
+
+import "github.com/rankfold/rankfold/internal/view"
+
+// sumAlgebra is algebraOf(add) with its busiest loops spelt out, because the compiler
+// does not inline a function value and a call costs several times an addition.
+func sumAlgebra[T number]() algebra {
+	a := algebraOf(add[T])
+	a.merge = func(dst, x, y []byte) {
+		out, right := view.As[T](dst), view.As[T](y)
+		for i, left := range view.As[T](x) {
+			out[i] = canonical(left + right[i])
+		}
+	}
+	a.treeTotal = func(dst, x, _ []byte) { view.As[T](dst)[0] = sumBlock(view.As[T](x)) }
+	a.treePrefix = func(dst, x, _ []byte) { sumPrefixes(view.As[T](dst[:copy(dst, x)])) }
+	a.addCarry = func(dst, x, y []byte) { sumCarry(view.As[T](dst[:copy(dst, x)]), view.As[T](y)) }
+	a.runPrefix = func(dst, x, y []byte) { // only integers come here, so 0 is neutral
+		out, total := view.As[T](dst), T(0)
+		if len(y) > 0 {
+			total = view.As[T](y)[0]
+		}
+		for i, v := range view.As[T](x) {
+			total += v
+			out[i] = total
+		}
+	}
+	return a
+}
+
+func sumBlock[T number](x []T) T {
+	switch n := len(x); n {
+	case 1:
+		return x[0]
+	case 4:
+		return sum4(x)
+	case 16:
+		return (sum4(x) + sum4(x[4:])) + (sum4(x[8:]) + sum4(x[12:]))
+	default:
+		return sumBlock(x[:n/2]) + sumBlock(x[n/2:])
+	}
+}
+
+func sum4[T number](x []T) T { return (x[0] + x[1]) + (x[2] + x[3]) }
+
+func sumPrefixes[T number](x []T) {
+	switch n := len(x); n {
+	case 1:
+	case 4:
+		pair := x[0] + x[1]
+		x[1], x[2], x[3] = pair, pair+x[2], pair+(x[2]+x[3])
+	default:
+		sumPrefixes(x[:n/2])
+		sumPrefixes(x[n/2:])
+		sumCarry(x[n/2:], x[n/2-1:n/2])
+	}
+}
+
+func sumCarry[T number](x, carry []T) {
+	for ; len(x) >= 4; x = x[4:] {
+		a, b, c, d := x[0], x[1], x[2], x[3]
+		for i := len(carry) - 1; i >= 0; i-- {
+			left := carry[i]
+			a, b, c, d = left+a, left+b, left+c, left+d
+		}
+		x[0], x[1], x[2], x[3] = a, b, c, d
+	}
+	for j, v := range x {
+		for i := len(carry) - 1; i >= 0; i-- {
+			v = carry[i] + v
+		}
+		x[j] = v
+	}
+}

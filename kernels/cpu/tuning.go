@@ -1,0 +1,20 @@
+package cpu
+
+// Sizes that the assembly is generated for.
+const (
+	lineBytes = 64  // a cache line: what elementwise assembly takes at a time
+	laneBytes = 256 // the row of accumulators in a fold that is free to reorder
+)
+
+// The thresholds. None of them changes a bit at the default guarantee.
+const (
+	threadBytes = 2 << 20
+	streamBytes = 8 << 20
+	treeBytes   = 32 << 10
+	flatBytes   = 256 << 10
+	tileBytes   = 8 << 10
+	stripBytes  = 4 << 10
+	locateBytes = 32 << 10
+	narrowBytes = 128
+	blockRows   = 64
+)
