@@ -15,6 +15,7 @@ const sampleLines = 1000
 // A layout is what the top of a file says about the rest.
 type layout struct {
 	separator byte
+	guessed   bool  // the separator
 	width     int   // cells in a row of data
 	used      int   // of those, up to the last that the sample fills
 	header    row   // without cells if there is none
@@ -38,8 +39,7 @@ func findLayout(lines *lineReader, o Options) (*layout, error) {
 		l.top, sample = sample[0].number, sample[1:]
 	}
 	eraseBanners(sample)
-	guessed := l.separator == 0
-	if guessed {
+	if l.guessed = l.separator == 0; l.guessed {
 		l.separator = guessSeparator(sample, decimalMarks[o.Decimal])
 	}
 	rows := splitSample(sample, l.separator)
@@ -51,7 +51,7 @@ func findLayout(lines *lineReader, o Options) (*layout, error) {
 	}
 	l.measure(rows)
 	l.findHeader(rows, o)
-	if guessed && l.separator == ',' && !l.fits(l.header) && o.Column != "2" && commasMayBeMarks(l.valueRows()) {
+	if l.guessed && l.separator == ',' && !l.fits(l.header) && o.Column != "2" && commasMayBeMarks(l.valueRows()) {
 		r := l.valueRows()[0]
 		return nil, fmt.Errorf("line %d: the commas in %.40q may separate columns or lie inside numbers; use --separator comma for columns, --decimal comma for decimal commas, or --separator none --decimal point for thousands", r.number, r.text)
 	}
@@ -184,6 +184,8 @@ func (l *layout) checkRow(r row) error {
 	switch {
 	case len(r.cells) != l.width:
 		return fmt.Errorf("line %d has %d cells where other rows have %d: %.60q; mend it, or check --separator, --decimal and --skip", r.number, len(r.cells), l.width, r.text)
+	case l.guessed && l.separator == noSeparator && strings.Contains(r.cell(0), " ") && isNumber(r.cell(0)):
+		return fmt.Errorf("line %d: the space in %.40q may separate columns or group thousands; use --separator space or --separator none", r.number, r.text)
 	case l.header.cells != nil && r.extent() > len(l.header.cells):
 		return fmt.Errorf("line %d has %d cells, but the header on line %d has %d; check --separator, --decimal and --skip", r.number, r.extent(), l.header.number, len(l.header.cells))
 	}

@@ -40,7 +40,8 @@ func guessSeparator(sample []line, decimalMark byte) byte {
 	scores := make([]int, len(candidates))
 	for i, separator := range candidates {
 		for _, r := range splitSample(sample, separator) {
-			if (len(r.cells) > 1 || separator == noSeparator) && r.has(isValue) {
+			splits := len(r.cells) > 1 || separator == noSeparator && !strings.Contains(r.cell(0), " ")
+			if splits && r.has(isValue) {
 				scores[i]++
 			}
 		}
