@@ -21,6 +21,7 @@ type parser struct {
 	mark   byte // 0 until a cell has one
 	given  bool // by the user
 	proved bool
+	groups bool // a cell has proved that the other mark groups thousands
 	first  line // the first cell with a mark
 }
 
@@ -56,7 +57,7 @@ func (p *parser) parse(dst []byte, cell string, lineNumber int) error {
 func (p *parser) learn(cell string, lineNumber int) error {
 	mark, proved := markOf(cell)
 	switch {
-	case mark == 0:
+	case mark == 0, p.groups && !proved:
 		return nil
 	case p.mark == 0:
 		p.mark, p.first = mark, line{lineNumber, cell}
@@ -67,6 +68,7 @@ func (p *parser) learn(cell string, lineNumber int) error {
 		return fmt.Errorf("%.40q and %.40q on line %d seem to have different decimal marks; %s", cell, p.first.text, p.first.number, decimalAdvice)
 	}
 	p.proved = p.proved || proved
+	p.groups = p.groups || proved && strings.IndexByte(cell, '.'+','-mark) >= 0
 	return nil
 }
 

@@ -74,6 +74,7 @@ var readable = []example{
 	{"k,Body Mass\n1,2\n", Options{Column: "body_mass"}, "2"},
 	{"k v\n1 100\n2 200\n", named, "100 200"},
 	{"v\n1 100\n2\n", Options{Separator: "none"}, "1100 2"},
+	{"k;v\na;1.234,5\nb;3.000\nc;3,000\n", auto, "1234.5 3000 3"},
 	{"# k v\n1 2\n3 4\n", named, "2 4"},
 	{"  k      v\n---  ---\n\"a b\"  1.5\n  c\t\t2\n", named, "1.5 2"},
 	{"k,v\na,1,\nb,2,\n", auto, "1 2"},
