@@ -72,6 +72,7 @@ type dialed struct {
 }
 
 func (b *dialed) options(address Address, name string, patience time.Duration) (nats.Options, error) {
+	// Larger write or read buffers than the default 32 KiB gain nothing in BenchmarkNATSStream.
 	o := nats.GetDefaultOptions()
 	o.Name = name
 	o.Token, o.User, o.Password = address.Token, address.User, address.Password
