@@ -16,6 +16,9 @@ import (
 	"github.com/rankfold/rankfold/internal/op"
 )
 
+//go:generate go run -C gen . -bits 256 -pkg cpu -out ../avx2_amd64.s -stubs ../avx2_stubs_amd64.go -table ../avx2_table_amd64.go
+//go:generate go run -C gen . -bits 512 -pkg cpu -out ../avx512_amd64.s -stubs ../avx512_stubs_amd64.go -table ../avx512_table_amd64.go
+
 // processor is the device. Everything that it is asked is done when the method returns.
 type processor struct {
 	threads int

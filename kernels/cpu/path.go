@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"math/bits"
 	"os"
 	"slices"
 
@@ -99,6 +100,45 @@ func (p *path) routineOr(r routine, plain loop) loop {
 	return plain
 }
 
-func (p *path) vectorLoops(op.Kind, op.Type, op.Form) vectorLoops { return vectorLoops{} }
-
-func instructionSets() []instructionSet { return []instructionSet{plainGo} }
+// vectorLoops finds the assembly that serves an operator. Operators that compute the same
+// thing share routines, and all but the lift and the finish work on accumulators.
+func (p *path) vectorLoops(kind op.Kind, t op.Type, form op.Form) vectorLoops {
+	lifts, merges, finishes := kind, kind, op.Sum
+	switch {
+	case kind == op.Mean:
+		lifts, merges, finishes = op.Sum, op.Sum, op.Mean
+	case kind == op.SumIgnoreNaN && t.IsFloat():
+		merges = op.Sum
+	case kind == op.SumIgnoreNaN:
+		lifts, merges = op.Sum, op.Sum
+	case kind == op.MinIgnoreNaN && t.IsInteger():
+		lifts, merges = op.Min, op.Min
+	case kind == op.MaxIgnoreNaN && t.IsInteger():
+		lifts, merges = op.Max, op.Max
+	}
+	if merges == op.Sum && t.IsInteger() && !t.IsSigned() {
+		t -= op.Uint8 - op.Int8
+	}
+	onElements := func(s shape) loop { return p.routines[routine{s, lifts, t, form}] }
+	onPartials := func(s shape) loop { return p.routines[routine{s, merges, t.Accumulator(), op.Plain}] }
+	v := vectorLoops{
+		lift:        onElements(liftLines),
+		merge:       onPartials(mergeLines),
+		finish:      p.finishers[routine{finishLines, finishes, t, op.Plain}],
+		lanes:       onElements(foldLanes),
+		firstRound:  onElements(foldRound),
+		round:       onPartials(foldRound),
+		prefix:      onPartials(prefixTile),
+		prefixBytes: prefixVectors * p.vectorBytes,
+		addCarry:    onPartials(addCarry),
+		streamCarry: onPartials(streamCarry),
+	}
+	if kind.IsExtremum() || kind == op.Prod {
+		v.lift = p.routines[routine{liftLines, op.Sum, t, op.Plain}]
+	}
+	if v.roundLevels = bits.TrailingZeros(uint(p.vectorBytes / t.Accumulator().Size())); v.roundLevels < 3 {
+		v.roundLevels *= 2
+	}
+	v.roundBytes = p.vectorBytes << v.roundLevels
+	return v
+}

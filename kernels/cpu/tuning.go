@@ -2,8 +2,9 @@ package cpu
 
 // Sizes that the assembly is generated for.
 const (
-	lineBytes = 64  // a cache line: what elementwise assembly takes at a time
-	laneBytes = 256 // the row of accumulators in a fold that is free to reorder
+	lineBytes     = 64  // a cache line: what elementwise assembly takes at a time
+	laneBytes     = 256 // the row of accumulators in a fold that is free to reorder
+	prefixVectors = 8   // the block that a scan holds in registers
 )
 
 // The thresholds. None of them changes a bit at the default guarantee.

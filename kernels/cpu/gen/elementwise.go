@@ -1,0 +1,74 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+)
+
+func (e *emitter) lift() {
+	src, dst := e.source(), e.partials("dst")
+	e.walk(append(src.cursors, dst)...).eachLine(func(i int) { build.VMOVUPS(src.lifted(i), dst.at(i)) })
+}
+
+func (e *emitter) merge() {
+	x, y, dst := e.partials("x"), e.partials("y"), e.partials("dst")
+	combine := e.combiner()
+	if e.float {
+		e.nan = e.splatNaN()
+	}
+	e.walk(x, y, dst).eachLine(func(i int) {
+		x.prefetch(i, mergeAhead)
+		y.prefetch(i, mergeAhead)
+		v := combine(e.load(x.at(i)), e.load(y.at(i)))
+		if e.float {
+			v = e.canonical(v)
+		}
+		build.VMOVUPS(v, dst.at(i))
+	})
+}
+
+func (e *emitter) finish() {
+	x, dst := e.partials("x"), e.elements("dst")
+	e.nan = e.splatNaN()
+	divide, store := func(v vector) vector { return v }, e.storer()
+	if e.kind == "Mean" {
+		divide = e.divider()
+	}
+	e.walk(x, dst).eachLine(func(i int) { store(e.canonical(divide(e.load(x.at(i)))), dst.at(i)) })
+}
+
+// divider returns the function that divides by the routine's count, in float64.
+func (e *emitter) divider() func(vector) vector {
+	scalar := build.XMM()
+	build.VCVTSI2SDQ(build.Load(build.Param("count"), build.GP64()), e.nan.AsX(), scalar)
+	count := e.do(build.VBROADCASTSD, scalar)
+	return func(v vector) vector {
+		if e.lane == 8 {
+			return e.do(build.VDIVPD, count, v)
+		}
+		low, high := e.toFloat64(v)
+		return e.toFloat32(e.do(build.VDIVPD, count, low), e.do(build.VDIVPD, count, high))
+	}
+}
+
+// storer returns the function that stores canonical accumulators as elements.
+func (e *emitter) storer() func(vector, operand.Mem) {
+	const nearestEven, sixteen = operand.U8(0), operand.U8(16)
+	switch e.elem {
+	case f16:
+		return func(v vector, m operand.Mem) { build.VCVTPS2PH(nearestEven, v, m) }
+	case bf16:
+		lowest, belowHalf := e.splat(1), e.splat(0x7fff)
+		return func(v vector, m operand.Mem) {
+			odd := e.do(build.VANDPS, lowest, e.do(build.VPSRLD, sixteen, v))
+			v = e.do(build.VPSRLD, sixteen, e.addIntegers(e.addIntegers(v, belowHalf), odd))
+			if e.wide() {
+				build.VPMOVDW(v, m)
+				return
+			}
+			build.VMOVUPS(e.do(build.VPACKUSDW, e.upperHalf(v), v).AsX(), m)
+		}
+	default:
+		return func(v vector, m operand.Mem) { build.VMOVUPS(v, m) }
+	}
+}

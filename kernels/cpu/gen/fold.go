@@ -1,0 +1,82 @@
+package main
+
+import (
+	"math/bits"
+
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+)
+
+func (e *emitter) foldLanes() {
+	src := e.source()
+	e.foldRows(src, src.lifted, e.combiner())
+}
+
+// countNumbers writes how many elements are not NaN, as an integer of a lane's width.
+func (e *emitter) countNumbers() {
+	src, one := e.source(), e.splat(1)
+	e.foldRows(src, func(i int) vector {
+		v := src.lifted(i)
+		return e.keep(e.compare(areNumber, v, v), one)
+	}, e.addIntegers)
+}
+
+// foldRows folds down the columns of one or more rows of lanes, then across by halves.
+// The row has one size in every instruction set, so they all group alike.
+func (e *emitter) foldRows(src source, load func(i int) vector, combine func(a, b vector) vector) {
+	row := make([]vector, laneBytes/e.bytes)
+	for i := range row {
+		row[i] = load(i)
+	}
+	w := e.walk(src.cursors...)
+	w.advance(len(row))
+	w.each(len(row), func() {
+		for i := range row {
+			e.update(row[i], combine(row[i], load(i)))
+		}
+	})
+	for len(row) > 1 {
+		half := len(row) / 2
+		for i := range half {
+			row[i] = combine(row[i], row[half+i])
+		}
+		row = row[:half]
+	}
+	total := row[0]
+	for bytes := e.bytes / 2; bytes >= e.lane; bytes /= 2 {
+		total = combine(total, e.swap(total, bytes))
+	}
+	byLane(e, build.VMOVSS, build.VMOVSD)(total.AsX(), e.partials("dst").at(0))
+}
+
+// foldRound climbs several levels of the tree. One level takes two vectors, parts left
+// operands from right ones, and adds. After log2(lanes) levels the totals are in order.
+func (e *emitter) foldRound() {
+	cycle := bits.TrailingZeros(uint(e.lanes()))
+	levels := cycle
+	if levels < 3 {
+		levels *= 2 // or the later rounds would add a third to the work
+	}
+	src, dst := e.source(), newCursor("dst", e.bytes>>levels)
+	var node func(level, first int) vector
+	node = func(level, first int) vector {
+		if level == 0 {
+			return src.lifted(first)
+		}
+		a, b := node(level-1, first), node(level-1, first+1<<(level-1))
+		if e.lane<<((level-1)%cycle) < 16 {
+			return e.add(e.evensAndOdds(a, b))
+		}
+		return e.addQuarters(a, b)
+	}
+	e.walk(append(src.cursors, dst)...).each(1<<levels, func() { build.VMOVUPS(node(levels, 0), dst.at(0)) })
+}
+
+// addQuarters adds the neighbouring runs of 16 bytes in a, then those in b.
+func (e *emitter) addQuarters(a, b vector) vector {
+	if e.wide() {
+		return e.add(e.do(build.VSHUFF32X4, operand.U8(0x88), b, a), e.do(build.VSHUFF32X4, operand.U8(0xdd), b, a))
+	}
+	// Addition commutes, so a blend can stand in for one of the two slow shuffles.
+	return e.add(e.do(fixed(build.VBLENDPS), operand.U8(0xf0), b, a), e.do(fixed(build.VPERM2F128), operand.U8(0x21), b, a))
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+)
+
+func (e *emitter) stream() {
+	x, dst := e.partials("x"), e.partials("dst")
+	e.walk(x, dst).eachLine(func(i int) {
+		x.prefetch(i, mergeAhead)
+		build.VMOVNTPS(e.load(x.at(i)), dst.at(i))
+	})
+}
+
+func (e *emitter) fence() { build.SFENCE() }
+
+// zip interleaves the lanes of x and y into dst.
+func (e *emitter) zip() {
+	e.bytes = 32 // the second cache, not the width, sets the pace
+	x, y, dst := e.partials("x"), e.partials("y"), newCursor("dst", 2*e.bytes)
+	e.walk(x, y, dst).eachLine(func(i int) {
+		a, b := e.load(x.at(i)), e.load(y.at(i))
+		low := e.do(byLane(e, build.VUNPCKLPS, build.VUNPCKLPD), b, a)
+		high := e.do(byLane(e, build.VUNPCKHPS, build.VUNPCKHPD), b, a)
+		build.VMOVUPS(e.do(fixed(build.VINSERTF128), operand.U8(1), high.AsX(), low), dst.at(i))
+		build.VMOVUPS(e.do(fixed(build.VPERM2F128), operand.U8(0x31), high, low), dst.at(i).Offset(e.bytes))
+	})
+}
+
+// unzip is the inverse of zip: it reads dst, and writes x and y.
+func (e *emitter) unzip() {
+	e.bytes = 32
+	x, y, woven := e.partials("x"), e.partials("y"), newCursor("dst", 2*e.bytes)
+	// Loading quarters 0 and 2, then 1 and 3, leaves only shuffles within 16 bytes.
+	quarters := func(m operand.Mem) vector {
+		v := e.vector()
+		build.VMOVUPS(m, v.AsX())
+		return e.do(fixed(build.VINSERTF128), operand.U8(1), m.Offset(32), v)
+	}
+	e.walk(x, y, woven).eachLine(func(i int) {
+		evens, odds := e.evensAndOdds(quarters(woven.at(i)), quarters(woven.at(i).Offset(16)))
+		build.VMOVUPS(evens, x.at(i))
+		build.VMOVUPS(odds, y.at(i))
+	})
+}

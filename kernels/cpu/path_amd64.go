@@ -1,0 +1,19 @@
+//go:build !purego
+
+package cpu
+
+import "golang.org/x/sys/cpu"
+
+// instructionSets returns what this processor can run, best last. Every processor with
+// AVX2 and FMA also has the half-precision conversions.
+func instructionSets() []instructionSet {
+	sets, has := []instructionSet{plainGo}, &cpu.X86
+	if !has.HasAVX2 || !has.HasFMA || !has.HasBMI1 {
+		return sets
+	}
+	sets = append(sets, avx2())
+	if has.HasAVX512F && has.HasAVX512DQ && has.HasAVX512BW && has.HasAVX512VL {
+		sets = append(sets, avx512())
+	}
+	return sets
+}
