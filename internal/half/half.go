@@ -52,3 +52,22 @@ func RoundToOdd(f float64) float32 {
 	}
 	return math.Float32frombits(bits | 1)
 }
+
+// A Float16 is an IEEE binary16. The two formats differ in their field's name, so that
+// neither converts to the other.
+type Float16 struct{ ieee uint16 }
+
+// A BFloat16 is the upper half of a float32.
+type BFloat16 struct{ brain uint16 }
+
+// Float16From returns the Float16 with the given bits.
+func Float16From(bits uint16) Float16 { return Float16{bits} }
+
+// BFloat16From returns the BFloat16 with the given bits.
+func BFloat16From(bits uint16) BFloat16 { return BFloat16{bits} }
+
+// Bits returns the bits of h.
+func (h Float16) Bits() uint16 { return h.ieee }
+
+// Bits returns the bits of h.
+func (h BFloat16) Bits() uint16 { return h.brain }
