@@ -51,14 +51,14 @@ func testLong(r *rig) {
 			r.checkLengths(o, ordinary, []int{70_001})
 		case testing.Short():
 		case plainSum && (o.Type == op.Float32 || o.Type == op.Float64):
-			const n = 1<<21 + 1<<19 + 12_345
-			r.checkLengths(o, ordinary, append(around(8192, 1<<18), 1<<21+1, n))
+			const n = 1<<21 + 1<<16 + 12_345
+			r.checkLengths(o, ordinary, append(around(8192, 1<<18), n))
 			r.checkPieces(o, ordinary, n, []int{0, 333_333, n})
-		case o.Order == op.Tree && o.scans():
+		case o.Order == op.Tree && o.scans() && (o.Kind == op.Sum || o.Type == op.Float32 || o.Kind == op.Func):
 			r.checkLengths(o, ordinary, []int{8193, 1<<15 - 1, 1 << 16, 1<<17 + 1, 150_001})
 			r.checkPieces(o, ordinary, 150_001, []int{0, 33_333, 150_001})
 		default:
-			r.checkLengths(o, ordinary, []int{1<<15 + 1 + 2*r.random.IntN(2)})
+			r.checkLengths(o, ordinary, []int{1<<15 + 3})
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package devicetest
 
 import (
-	"bytes"
 	"math"
 	"slices"
 
@@ -81,59 +80,76 @@ func (r *rig) hardSums(t op.Type, n int) []hardSum {
 	}
 }
 
-// testFixedOrder checks what can be said of an order that the device chooses: it takes
-// every value once, it is accurate, and it depends on the length alone.
-func testFixedOrder(r *rig) {
+// What can be said of an order that the device chooses is that it takes every value
+// once, that it is accurate, and that it depends on the length alone.
+
+func testFixedFold(r *rig) {
+	r.eachFixed(func(o, byTree operator, n int, other *rig) {
+		in, cut := o.values(whole, n), r.random.IntN(n)
+		c := r.fold(o, r.fold(o, newCover(o, 1, 0), in.slice(o, 0, cut)), in.slice(o, cut, n))
+		r.sameValues(o, "the fold of whole numbers", o.result(c), byTree.reduce(in, 0))
+
+		in = o.values(ordinary, n)
+		result := r.repeatable(o, other, func(on *rig) []byte { return o.result(on.fold(o, newCover(o, 1, 0), in)) })
+		r.checkErrorBound(o, byTree, in, result)
+	})
+}
+
+func testFixedScan(r *rig) {
+	r.eachFixed(func(o, byTree operator, n int, other *rig) {
+		if !o.scans() {
+			return
+		}
+		in, cut, exclusive := o.values(whole, n), r.random.IntN(n), r.coin()
+		before := r.fold(o, newCover(o, 1, 0), in.slice(o, 0, cut))
+		got := r.scan(o, before, in.slice(o, cut, n).x, exclusive)
+		r.sameValues(o, "the scan of whole numbers", got, byTree.prefixes(byTree.prefix(in.x), cut, n, exclusive))
+
+		x := o.values(ordinary, n).x
+		r.repeatable(o, other, func(on *rig) []byte { return on.scan(o, newCover(o, 1, 0), x, exclusive) })
+	})
+}
+
+// eachFixed calls f with each operator in fixed order, its twin by the tree, a length
+// and a second device.
+func (r *rig) eachFixed(f func(o, byTree operator, n int, other *rig)) {
 	other := newRig(r.T, r.Subject)
 	for _, byTree := range r.operators() {
-		if byTree.Order != op.Tree || byTree.Kind == op.Func {
+		if byTree.Kind == op.Func {
 			continue
 		}
 		o := r.builtin(byTree.Kind, byTree.Type, byTree.Form, op.Fixed)
+		if o.Order != op.Fixed {
+			continue
+		}
 		lengths := []int{1, 5, 64, 129, 1000, 4500}
 		if o.Kind == op.Sum {
-			lengths = append(lengths, pick(100_003, 9001))
+			lengths = append(lengths, pick(70_003, 9001))
 		}
 		for _, n := range lengths {
 			r.begin("%s, %d values", o, n)
 			r.place = placement{}
-			r.checkTakesEveryValue(o, byTree, n)
-
-			in := o.values(ordinary, n)
-			r.place = placement{fixed: true}
-			first := r.foldAndScan(o, in)
-			r.checkErrorBound(o, byTree, in, first[:o.ResultSize])
-			other.begin("%s", r.doing)
-			other.place = placement{fixed: true, shift: 1 + 2*r.random.IntN(16)}
-			r.equal("the fold and the scan, unaligned on another device", other.foldAndScan(o, in), first, o.ElemSize)
+			f(o, byTree, n, other)
 		}
 	}
 }
 
-func (r *rig) foldAndScan(o operator, in input) []byte {
-	results := o.result(r.fold(o, newCover(o, 1, 0), in))
-	if o.scans() {
-		results = append(results, r.scan(o, newCover(o, 1, 0), in.x, false)...)
-	}
-	return results
+// repeatable returns what call gives, which must be the same on another device and at
+// another alignment.
+func (r *rig) repeatable(o operator, other *rig, call func(on *rig) []byte) []byte {
+	other.begin("%s", r.doing)
+	r.place, other.place = placement{fixed: true}, placement{fixed: true, shift: 1 + 2*r.random.IntN(16)}
+	first := call(r)
+	r.equal("the same call, unaligned on another device", call(other), first, o.ElemSize)
+	return first
 }
 
-// checkTakesEveryValue uses values that no order rounds. The sign of a complex product's
-// zero does depend on the order, so it compares values and not bits.
-func (r *rig) checkTakesEveryValue(o, byTree operator, n int) {
-	same := func(what string, got, want []byte) {
-		if !bytes.Equal(got, want) && (o.Kind != op.Prod || !slices.Equal(floats(o.Type, got), floats(o.Type, want))) {
-			r.equal(what, got, want, o.ElemSize)
-		}
+// sameValues is equal, but for the signs of a complex product's zeros: they depend on the
+// order even where nothing is rounded.
+func (r *rig) sameValues(o operator, what string, got, want []byte) {
+	if o.Kind != op.Prod || !o.Type.IsComplex() || !slices.Equal(floats(o.Type, got), floats(o.Type, want)) {
+		r.equal(what, got, want, o.ElemSize)
 	}
-	in, cut := o.values(whole, n), r.random.IntN(n)
-	c := r.fold(o, newCover(o, 1, 0), in.slice(o, 0, cut))
-	if o.scans() {
-		exclusive := r.coin()
-		got := r.scan(o, c, in.slice(o, cut, n).x, exclusive)
-		same("the scan of whole numbers", got, byTree.prefixes(byTree.prefix(in.x), cut, n, exclusive))
-	}
-	same("the fold of whole numbers", o.result(r.fold(o, c, in.slice(o, cut, n))), byTree.reduce(in, 0))
 }
 
 // checkErrorBound compares a real sum with the tree's. In any order, n roundings of

@@ -95,6 +95,9 @@ func testArithmetic(r *rig) {
 			}
 			want := describe(kind, t, form, order)
 			got := *o
+			if want.Order == op.Fixed && got.Order == op.Tree {
+				want.Order = op.Tree // the tree is one fixed order
+			}
 			if got.Arithmetic = nil; got != want {
 				r.fail("got %+v, want %+v", got, want)
 			}
