@@ -189,11 +189,12 @@ func (l *launcher) close() {
 		}
 		close(gone)
 	}()
-	if l.supervisor != nil {
-		l.supervisor.Close()
-	}
+	// The bus goes first: nobody is left to tell, and node 0 may have taken the server away.
 	if l.bus != nil {
 		l.bus.Close()
+	}
+	if l.supervisor != nil {
+		l.supervisor.Close()
 	}
 	if l.server != nil {
 		l.server.Shutdown()

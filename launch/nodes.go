@@ -190,7 +190,7 @@ func (n *nodes) update(failure *Error, done bool) (over bool) {
 func (n *nodes) leave() {
 	n.beats.Stop()
 	n.unsubscribe()
-	if n.Node == 0 || len(n.peers) == 0 {
+	if n.Node == 0 {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		_ = n.bus.Flush(ctx) // at worst the others wait out the silence limit

@@ -87,7 +87,7 @@ func (h *host) relay(c Chunk) (*os.File, error) {
 		defer func() { _ = r.Close() }()
 		lines := bufio.NewScanner(r)
 		lines.Buffer(make([]byte, chunkSize), maxLine)
-		lines.Split(wholeLines)
+		lines.Split(wholeLines())
 		for lines.Scan() {
 			c.Data = lines.Bytes()
 			h.link.sendChunk(c)
@@ -96,14 +96,18 @@ func (h *host) relay(c Chunk) (*os.File, error) {
 	return w, nil
 }
 
-// wholeLines is a bufio.SplitFunc that takes all complete lines at once.
-func wholeLines(data []byte, atEOF bool) (int, []byte, error) {
-	n := bytes.LastIndexByte(data, '\n') + 1
-	if n == 0 && (atEOF || len(data) >= maxLine) {
-		n = len(data)
+// wholeLines returns a function that takes all complete lines at once.
+func wholeLines() bufio.SplitFunc {
+	searched := 0 // so that a long line is not searched again at every read
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		n := len(data)
+		if i := bytes.LastIndexByte(data[searched:], '\n'); i >= 0 {
+			n = searched + i + 1
+		} else if n == 0 || n < maxLine && !atEOF {
+			searched = n
+			return 0, nil, nil
+		}
+		searched = len(data) - n
+		return n, data[:n], nil
 	}
-	if n == 0 {
-		return 0, nil, nil
-	}
-	return n, data[:n], nil
 }
