@@ -53,7 +53,7 @@ func TestBitsAreThoseOfTheSpecification(t *testing.T) {
 	}
 	gappy, _ := datagen.WithNaNs(seed, 0.3, datagen.Uniform[float32](seed))
 	manyKeys, _ := datagen.Keys[int64](seed, 5_000_000_000, 5)
-	fewKeys, _ := datagen.Keys[uint8](seed, 10, 1)
+	fewKeys, _ := datagen.Keys[int8](seed, 10, 1)
 	for _, got := range []string{
 		row("uniform int8", datagen.Uniform[int8](seed), "%d"),
 		row("uniform uint64", datagen.Uniform[uint64](seed), "%#x"),

@@ -108,7 +108,7 @@ func complexOperators[A float]() map[string]operator[[2]A] {
 func add[A integer | float](a, b A) A { return a + b }
 
 // The conversion rounds the product, which forbids a fused multiply-add.
-func multiply[A integer | float](a, b A) A { return A(a * b) }
+func multiply[A integer | float](a, b A) A { return A(a * b) } //nolint:unconvert // it rounds
 
 func zeroIfNaN[A integer | float](x A) A {
 	if x != x {
