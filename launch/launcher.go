@@ -6,12 +6,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"github.com/rankfold/rankfold/internal/bus"
@@ -72,7 +75,9 @@ func (l *launcher) startAgents() error {
 	for name, ranks := range l.ranksByHost() {
 		streams := agent.Streams{Output: l.output.print, Log: l.output}
 		if slices.Contains(ranks, 0) {
-			streams.Stdin = l.Stdin
+			if streams.Stdin = l.Stdin; inBackgroundOf(l.Stdin) {
+				streams.Stdin = strings.NewReader("")
+			}
 			if f, ok := l.Stderr.(*os.File); ok && l.Progress && term.IsTerminal(int(f.Fd())) {
 				streams.Terminal = f
 			}
@@ -85,6 +90,17 @@ func (l *launcher) startAgents() error {
 		l.agents++
 	}
 	return nil
+}
+
+// inBackgroundOf reports whether input is a terminal that now serves another job of the shell.
+// Reading it would stop the launcher, or steal what the user types.
+func inBackgroundOf(input io.Reader) bool {
+	f, ok := input.(*os.File)
+	if !ok {
+		return false
+	}
+	foreground, err := unix.IoctlGetInt(int(f.Fd()), unix.TIOCGPGRP)
+	return err == nil && foreground != unix.Getpgrp()
 }
 
 func hostName(name string) string { return cmp.Or(name, "this host") }

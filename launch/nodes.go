@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
-
-	"github.com/rankfold/rankfold/internal/bus"
 )
 
 // nodes keeps the launchers of one job in step, so that they start together, stop when any rank
@@ -16,8 +14,7 @@ import (
 // Each node tells node 0 its state, and node 0 tells all the job's: on every change and, as
 // messages may be lost, on every beat. That is O(nodes) messages a beat.
 type nodes struct {
-	*plan
-	bus         bus.Bus
+	*launcher
 	subject     string // where we publish
 	unsubscribe func()
 	inbox       chan note
@@ -57,7 +54,7 @@ func joinNodes(l *launcher) (*nodes, error) {
 		listen, speak = speak, listen
 	}
 	n := &nodes{
-		plan: l.plan, bus: l.bus, subject: speak, born: time.Now(),
+		launcher: l, subject: speak, born: time.Now(),
 		inbox: make(chan note, l.Nodes+16), beats: time.NewTicker(min(l.job.Silence/10, time.Second)),
 		own:   note{Node: l.Node, Nodes: l.Nodes, Ranks: l.job.Size, ID: rand.Text()},
 		peers: map[int]*peer{},
@@ -165,10 +162,11 @@ func (n *nodes) beat() *Error {
 	for missing == n.Node || n.peers[missing] != nil {
 		missing++
 	}
+	failure := failf("node %d did not show up at %v within %v", missing, n.nats, n.meetingTime())
 	if trouble := n.bus.Trouble(); trouble != nil {
-		return failf("node %d did not show up within %v: %v", missing, n.meetingTime(), trouble)
+		failure.Message += ": " + trouble.Error()
 	}
-	return failf("node %d did not show up within %v", missing, n.meetingTime())
+	return failure
 }
 
 // update publishes this node's state if it has changed, and reports whether the whole job is over.

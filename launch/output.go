@@ -40,14 +40,18 @@ func (o *output) print(c agent.Chunk) {
 	if s.midLine && s.author != c.Rank {
 		text, s.midLine = append(text, '\n'), false
 	}
-	for line := range bytes.Lines(c.Data) {
-		if o.tag && !s.midLine && c.Rank >= 0 {
-			text = fmt.Appendf(text, "[%d] ", c.Rank)
+	if o.tag && c.Rank >= 0 {
+		tag := fmt.Sprintf("[%d] ", c.Rank)
+		for line := range bytes.Lines(c.Data) {
+			if !s.midLine {
+				text = append(text, tag...)
+			}
+			text, s.midLine = append(text, line...), false
 		}
-		text = append(text, line...)
-		s.midLine = line[len(line)-1] != '\n'
+	} else {
+		text = append(text, c.Data...)
 	}
-	s.author = c.Rank
+	s.midLine, s.author = !bytes.HasSuffix(c.Data, []byte("\n")), c.Rank
 	if _, err := s.Write(text); err != nil {
 		select {
 		case o.failed <- err:

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/iotest"
 	"time"
 )
 
@@ -84,6 +85,15 @@ func testInputReachesRank0(t *testing.T, config Config) {
 func TestInputReachesRank0(t *testing.T) {
 	t.Parallel()
 	testInputReachesRank0(t, Config{})
+}
+
+func TestUnreadableInput(t *testing.T) {
+	t.Parallel()
+	for cause, want := range map[error]int{syscall.EBADF: 0, syscall.EIO: 137} {
+		if _, _, err := run(t, Config{Command: []string{"cat"}, Stdin: iotest.ErrReader(cause)}); status(err) != want {
+			t.Errorf("%v: got %v, want status %d", cause, err, want)
+		}
+	}
 }
 
 func TestEndlessLinePasses(t *testing.T) {

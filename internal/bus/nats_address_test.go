@@ -41,7 +41,7 @@ func TestBadURLsAreNotQuoted(t *testing.T) {
 
 func TestNearestFirst(t *testing.T) {
 	// Literal addresses need no look-up, and nothing is dialed.
-	const far, farther, near = "nats://192.0.2.201:1", "nats://192.0.2.202:1", "nats://127.0.0.1:1"
+	const far, farther, near = "nats://203.0.113.1:1", "nats://203.0.113.2:1", "nats://127.0.0.1:1"
 	for _, c := range [][2][]string{
 		{{far, near, farther}, {near, farther, far}},
 		{{farther, far}, {farther, far}},

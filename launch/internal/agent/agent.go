@@ -135,14 +135,14 @@ func (a *Agent) sendStdin() {
 		if n > 0 && !a.link.sendChunk(Chunk{Data: buffer[:n]}) {
 			return
 		}
-		if err != nil {
-			if !errors.Is(err, io.EOF) {
-				// Ending the input here would pass a part off as the whole.
-				fmt.Fprintln(a.streams.Log, "read standard input:", err)
-				a.Signal(syscall.SIGKILL)
-				return
-			}
+		if errors.Is(err, io.EOF) || errors.Is(err, syscall.EBADF) { // the latter is nohup's way to give no input
 			a.link.sendChunk(Chunk{})
+			return
+		}
+		if err != nil {
+			// Ending the input here would pass a part off as the whole.
+			fmt.Fprintln(a.streams.Log, "cannot read standard input:", err)
+			a.Signal(syscall.SIGKILL)
 			return
 		}
 	}

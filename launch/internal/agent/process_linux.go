@@ -9,8 +9,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// adoptOrphans keeps every descendant below this process, whichever session or group it moves to.
-func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+// becomeKeeper keeps every descendant below this process, whichever session or group it moves to,
+// and takes a name that survives a "killall" of the launcher.
+func becomeKeeper() {
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	_ = os.WriteFile("/proc/self/comm", []byte("rank-agent"), 0)
+}
 
 // rankAttributes makes a rank die with its agent, and keeps its "kill 0" to itself.
 func rankAttributes() *syscall.SysProcAttr {

@@ -35,7 +35,7 @@ func serve() {
 		syscall.SIGTERM, syscall.SIGPIPE)
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
-	adoptOrphans()
+	becomeKeeper()
 
 	launcherIP, _, _ := strings.Cut(os.Getenv("SSH_CONNECTION"), " ")
 	fmt.Printf("%s%s %s\n", greeting, version, launcherIP)
