@@ -66,6 +66,46 @@ func mergeLinesMaxIgnoreNaNFloat32AVX2(dst []byte, x []byte, y []byte)
 
 func mergeLinesMaxIgnoreNaNFloat64AVX2(dst []byte, x []byte, y []byte)
 
+func mergePairsSumInt32AVX2(dst []byte, x []byte, count int)
+
+func mergePairsSumInt64AVX2(dst []byte, x []byte, count int)
+
+func mergePairsSumFloat32AVX2(dst []byte, x []byte, count int)
+
+func mergePairsSumFloat64AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMinInt32AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMinInt64AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMinUint32AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMinUint64AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMinFloat32AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMinFloat64AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMaxInt32AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMaxInt64AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMaxUint32AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMaxUint64AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMaxFloat32AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMaxFloat64AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMinIgnoreNaNFloat32AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMinIgnoreNaNFloat64AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMaxIgnoreNaNFloat32AVX2(dst []byte, x []byte, count int)
+
+func mergePairsMaxIgnoreNaNFloat64AVX2(dst []byte, x []byte, count int)
+
 func finishLinesSumFloat16AVX2(dst []byte, x []byte, count int)
 
 func finishLinesSumBFloat16AVX2(dst []byte, x []byte, count int)

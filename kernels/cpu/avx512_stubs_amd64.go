@@ -66,6 +66,46 @@ func mergeLinesMaxIgnoreNaNFloat32AVX512(dst []byte, x []byte, y []byte)
 
 func mergeLinesMaxIgnoreNaNFloat64AVX512(dst []byte, x []byte, y []byte)
 
+func mergePairsSumInt32AVX512(dst []byte, x []byte, count int)
+
+func mergePairsSumInt64AVX512(dst []byte, x []byte, count int)
+
+func mergePairsSumFloat32AVX512(dst []byte, x []byte, count int)
+
+func mergePairsSumFloat64AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMinInt32AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMinInt64AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMinUint32AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMinUint64AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMinFloat32AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMinFloat64AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMaxInt32AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMaxInt64AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMaxUint32AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMaxUint64AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMaxFloat32AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMaxFloat64AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMinIgnoreNaNFloat32AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMinIgnoreNaNFloat64AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMaxIgnoreNaNFloat32AVX512(dst []byte, x []byte, count int)
+
+func mergePairsMaxIgnoreNaNFloat64AVX512(dst []byte, x []byte, count int)
+
 func finishLinesSumFloat16AVX512(dst []byte, x []byte, count int)
 
 func finishLinesSumBFloat16AVX512(dst []byte, x []byte, count int)

@@ -26,6 +26,9 @@ func Builtin(kind op.Kind, t op.Type, form op.Form, order op.Order) *op.Op {
 // pointers. order is op.Tree, or op.Sequential for one call of f per element. A device
 // calls f only on its caller's goroutine, and never on padding.
 func Func[T any](f func(left, right T) T, order op.Order) *op.Op {
+	if order != op.Sequential {
+		order = op.Tree
+	}
 	size := view.SizeOf[T]()
 	k := &kernels{
 		Op:      op.Op{Kind: op.Func, Type: op.Opaque, Order: order, ElemSize: size, PartialSize: size, ResultSize: size},
@@ -80,7 +83,7 @@ func accumulating[A number](p *path, f *format[A], kind op.Kind, a algebra, empt
 		vector:  p.vectorLoops(kind, f.Type, op.Plain),
 	}
 	if f.widen != nil {
-		k.lift, k.widening = f.lifter(func(v A) A { return v }), 1
+		k.lift, k.widening = f.liftHalves, 1
 	}
 	return k
 }

@@ -17,7 +17,11 @@ func (p *processor) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {
 	p.job = job{kernels: k, x: x.Bytes(), y: y.Bytes()}
 	defer p.forget()
 	n := x.Size() / k.ElemSize
-	workers := p.share(n, x.Size(), min(k.foldLen, flatBytes))
+	grain := k.tileLen
+	if k.Order == op.Fixed {
+		grain = k.foldLen
+	}
+	workers := p.share(n, x.Size(), grain)
 	switch w := workers[0]; k.Order {
 	case op.Sequential:
 		total := w.total.sized(k.PartialSize)
@@ -85,9 +89,12 @@ func (k *kernels) foldLanes(w *worker, total, x, y []byte, _ int) {
 	whole := len(x) &^ (row - 1)
 	var before []byte
 	if whole > 0 {
-		if k.vector.lanes != nil {
-			k.vector.lanes(total, x[:whole], y[:whole])
-		} else {
+		switch v := &k.vector; {
+		case v.lanes != nil:
+			v.lanes(total, x[:whole], y[:whole])
+		case v.liftedLanes != nil:
+			v.liftedLanes(total, k.lifted(&w.partials, x[:whole], y[:whole]), nil)
+		default:
 			k.foldWholeLanes(w, total, x[:whole], y[:whole])
 		}
 		before = total

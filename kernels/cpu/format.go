@@ -64,6 +64,13 @@ func (f *format[A]) lifter(g func(v A) A) loop {
 	}
 }
 
+func (f *format[A]) liftHalves(dst, x, _ []byte) {
+	out := view.As[A](dst)
+	for i, bits := range view.As[uint16](x) {
+		out[i] = f.widen(bits)
+	}
+}
+
 // count returns the number of elements in elems.
 func (f *format[A]) count(elems []byte) int {
 	if f.widen != nil {
@@ -87,7 +94,7 @@ func (f *format[A]) liftProducts(dst, x, y []byte) {
 }
 
 // finisher returns the loop that turns accumulators into results.
-func (f *format[A]) finisher() finisher {
+func (f *format[A]) finisher() countedLoop {
 	switch {
 	case f.IsInteger():
 		return finishAsIs
@@ -95,8 +102,9 @@ func (f *format[A]) finisher() finisher {
 		return finishFloats[A]
 	}
 	return func(results, partials []byte, _ int) {
+		out := view.As[uint16](results)
 		for i, v := range view.As[A](partials) {
-			f.store(results, i, v)
+			out[i] = f.narrow(v)
 		}
 	}
 }

@@ -26,12 +26,12 @@ func weave(woven []byte, strands [][]byte, block int, pairs *[9]loop, move func(
 	size, stride, lo := len(strands[0]), len(strands)*block, 0
 	if len(strands) == 2 && block < len(pairs) && pairs[block] != nil {
 		for whole := size &^ (lineBytes - 1); lo < whole; {
-			hi := min(lo+flatBytes, whole)
+			hi := lo + wholeLines(whole-lo)
 			pairs[block](woven[2*lo:2*hi], strands[0][lo:hi], strands[1][lo:hi])
 			lo = hi
 		}
 	}
-	for piece := max(treeBytes/2/stride, lineBytes/block, 1) * block; lo < size; lo += piece {
+	for piece := max(pieceBytes/2/stride, lineBytes/block, 1) * block; lo < size; lo += piece {
 		hi := min(lo+piece, size)
 		for i, strand := range strands {
 			move(woven[lo*len(strands)+i*block:], strand[lo:hi], stride, (hi-lo)/block)

@@ -10,8 +10,8 @@ import (
 // says how much there is to do. Unless noted, dst may be an operand of the same size.
 type loop func(dst, x, y []byte)
 
-// A finisher turns partials of count leaves each into results.
-type finisher func(results, partials []byte, count int)
+// A countedLoop is a loop whose second operand is a number.
+type countedLoop func(dst, x []byte, count int)
 
 // A folder writes the total of the elements x, whose first is leaf number at. y is the
 // other factor of a dot product, and otherwise the same as x.
@@ -21,9 +21,9 @@ type folder func(w *worker, total, x, y []byte, at int)
 type kernels struct {
 	op.Op
 	algebra
-	lift   loop // nil if elements are partials as they stand
-	finish finisher
-	empty  []byte // one result
+	lift   loop        // nil if elements are partials as they stand
+	finish countedLoop // turns partials of count leaves each into results
+	empty  []byte      // one result
 
 	fold     folder // takes a block, or under a flat rule any run, of up to foldLen elements
 	foldLen  int
@@ -56,6 +56,8 @@ func (k *kernels) seal() *op.Op {
 	case k.fold != nil:
 	case k.Order == op.Tree:
 		k.fold, k.foldLen = k.foldTree, lenFor(treeBytes, k.PartialSize)
+	case k.vector.lanes == nil && k.vector.liftedLanes != nil:
+		k.fold, k.foldLen = k.foldLanes, lenFor(pieceBytes, k.PartialSize)
 	default:
 		k.fold, k.foldLen = k.foldLanes, lenFor(flatBytes, k.PartialSize)
 	}
@@ -75,10 +77,18 @@ func (k *kernels) Lift(partials, elems []byte) {
 	k.liftInto(partials, elems, elems)
 }
 
+// wholeLines returns how much of so many bytes to give to one call of assembly, which
+// the scheduler cannot interrupt.
+func wholeLines(size int) int { return min(size&^(lineBytes-1), flatBytes) }
+
 func (k *kernels) liftInto(partials, x, y []byte) {
-	if size := len(x) << k.widening &^ (lineBytes - 1); size > 0 && k.vector.lift != nil {
+	for len(x)<<k.widening >= lineBytes && k.vector.lift != nil {
+		size := wholeLines(len(x) << k.widening)
 		n := size >> k.widening
 		k.vector.lift(partials[:size], x[:n], y[:n])
+		if n == len(x) {
+			return
+		}
 		partials, x, y = partials[size:], x[n:], y[n:]
 	}
 	k.lift(partials, x, y)
@@ -95,23 +105,34 @@ func (k *kernels) lifted(b *buffer, x, y []byte) []byte {
 }
 
 func (k *kernels) Merge(dst, left, right []byte) {
-	if n := len(left) &^ (lineBytes - 1); n > 0 && k.vector.merge != nil {
+	if len(left) < lineBytes || k.vector.merge == nil {
+		k.merge(dst, left, right)
+		return
+	}
+	for len(left) >= lineBytes {
+		n := wholeLines(len(left))
 		k.vector.merge(dst[:n], left[:n], right[:n])
-		if n == len(left) {
-			return
-		}
 		dst, left, right = dst[n:], left[n:], right[n:]
 	}
-	k.merge(dst, left, right)
+	if len(left) > 0 {
+		k.merge(dst, left, right)
+	}
 }
 
 func (k *kernels) Finish(results, partials []byte, count int) {
-	if n := len(partials) &^ (lineBytes - 1); n > 0 && k.vector.finish != nil {
+	if len(partials) < lineBytes || k.vector.finish == nil {
+		k.finish(results, partials, count)
+		return
+	}
+	for len(partials) >= lineBytes {
+		n := wholeLines(len(partials))
 		size := n >> k.widening
 		k.vector.finish(results[:size], partials[:n], count)
 		results, partials = results[size:], partials[n:]
 	}
-	k.finish(results, partials, count)
+	if len(partials) > 0 {
+		k.finish(results, partials, count)
+	}
 }
 
 func (k *kernels) Empty(results []byte) {

@@ -30,7 +30,7 @@ func defineExtremum[A number](p *path, f *format[A], kind op.Kind, pick binary[A
 
 func (l *locator[A]) fold(w *worker, total, x, _ []byte, at int) {
 	size := l.Size()
-	for chunk := locateBytes; len(x) > laneBytes; chunk = max(chunk/16, laneBytes) {
+	for chunk := pieceBytes; len(x) > laneBytes; chunk = max(chunk/16, laneBytes) {
 		if len(x) > chunk {
 			start := l.bestChunk(w, total, x, chunk)
 			x, at = x[start:min(start+chunk, len(x))], at+start/size

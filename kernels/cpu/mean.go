@@ -37,28 +37,25 @@ func meanIgnoringNaN[A float](f *format[A], sum *op.Op, vectorCount loop) *op.Op
 		finish:  m.finish,
 		empty:   f.result(A(quietNaN)),
 		fold:    m.fold,
-		foldLen: lenFor(treeBytes, view.SizeOf[A]()), // so that the count finds x in the cache
+		foldLen: lenFor(pieceBytes, view.SizeOf[A]()), // so that the count finds x in the cache
 	}
 	return k.seal()
 }
 
 func (m *countingMean[A]) fold(w *worker, total, x, _ []byte, _ int) {
-	count := 0
+	m.sum.fold(w, total[:m.sum.PartialSize], x, x, 0)
+	sum, count := view.As[A](total)[0], 0
 	if n := len(x) &^ (laneBytes - 1); n > 0 && m.vectorCount != nil {
 		clear(total)
 		m.vectorCount(total, x[:n], nil)
-		count = int(view.As[int64](total)[0])
-		m.sum.fold(w, total[:m.sum.PartialSize], x, x, 0)
-		x = x[n:]
-	} else {
-		m.sum.fold(w, total[:m.sum.PartialSize], x, x, 0)
+		count, x = int(view.As[int64](total)[0]), x[n:]
 	}
 	for i := range m.count(x) {
 		if v := m.load(x, i); v == v {
 			count++
 		}
 	}
-	setTagged(total, 0, view.As[A](total)[0], int64(count))
+	setTagged(total, 0, sum, int64(count))
 }
 
 func (m *countingMean[A]) lift(dst, x, _ []byte) {

@@ -28,7 +28,7 @@ type instructionSet struct {
 	name        string
 	vectorBytes int
 	routines    map[routine]loop
-	finishers   map[routine]finisher
+	counted     map[routine]countedLoop
 	stream      loop // copies whole lines to an aligned dst, bypassing the cache
 	fence       func()
 	zip, unzip  [9]loop // between dst and the two strands x and y, by block size
@@ -62,6 +62,7 @@ type shape uint8
 const (
 	liftLines shape = iota
 	mergeLines
+	mergePairs
 	finishLines
 	foldLanes
 	foldRound
@@ -77,9 +78,14 @@ const (
 type vectorLoops struct {
 	// These take whole cache lines of partials. Floats come out of merge canonical.
 	lift, merge loop
-	finish      finisher
+	finish      countedLoop
 
-	lanes loop // the twin of foldWholeLanes
+	// pairs merges each two neighbouring rows of count bytes. It reads and writes up to
+	// pairsOverrun bytes too many, and dst must be apart from x.
+	pairs countedLoop
+
+	lanes       loop // the twin of foldWholeLanes
+	liftedLanes loop // the same, on partials
 
 	// A round turns each 2^roundLevels partials into their total, and takes a multiple of
 	// roundBytes. The first round lifts them from elements.
@@ -124,7 +130,8 @@ func (p *path) vectorLoops(kind op.Kind, t op.Type, form op.Form) vectorLoops {
 	v := vectorLoops{
 		lift:        onElements(liftLines),
 		merge:       onPartials(mergeLines),
-		finish:      p.finishers[routine{finishLines, finishes, t, op.Plain}],
+		finish:      p.counted[routine{finishLines, finishes, t, op.Plain}],
+		pairs:       p.counted[routine{mergePairs, merges, t.Accumulator(), op.Plain}],
 		lanes:       onElements(foldLanes),
 		firstRound:  onElements(foldRound),
 		round:       onPartials(foldRound),
@@ -132,6 +139,9 @@ func (p *path) vectorLoops(kind op.Kind, t op.Type, form op.Form) vectorLoops {
 		prefixBytes: prefixVectors * p.vectorBytes,
 		addCarry:    onPartials(addCarry),
 		streamCarry: onPartials(streamCarry),
+	}
+	if kind.IsExtremum() {
+		v.liftedLanes = onPartials(foldLanes)
 	}
 	if kind.IsExtremum() || kind == op.Prod {
 		v.lift = p.routines[routine{liftLines, op.Sum, t, op.Plain}]

@@ -6,8 +6,8 @@ import (
 	"github.com/rankfold/rankfold/internal/tree"
 )
 
-// FoldRows merges wide rows strip by strip, as Combine does. Rows too narrow to fill
-// vectors are turned on their side, and each column is folded as an array.
+// FoldRows merges wide rows strip by strip, as Combine does. Narrow rows are merged
+// many pairs at once or, failing that, each column is gathered and folded as an array.
 func (p *processor) FoldRows(o *op.Op, into *tree.Cover, rows device.Span, count, stride int) error {
 	k, err := plainKernelsOf(o, device.Span{})
 	if err != nil || count == 0 {
@@ -20,7 +20,7 @@ func (p *processor) FoldRows(o *op.Op, into *tree.Cover, rows device.Span, count
 	if count < 0 || stride < 0 || (count-1)*stride+rowSize > rows.Size() {
 		return errSizes
 	}
-	p.job = job{kernels: k, x: rows.Bytes(), stride: stride}
+	p.job = job{kernels: k, x: rows.Bytes(), stride: stride, alone: k.Order == op.Fixed}
 	defer p.forget()
 	p.collect(p.share(count, count*rowSize, 1), (*worker).foldRows, into)
 	return nil
@@ -28,27 +28,55 @@ func (p *processor) FoldRows(o *op.Op, into *tree.Cover, rows device.Span, count
 
 func (w *worker) foldRows(j *job) {
 	total := w.rowTotal.sized(w.into.Rule().Size)
-	rowSize := len(total) / j.PartialSize * j.ElemSize
-	// Partials that are larger than accumulators are cheap only in a fold.
-	byColumns := rowSize < narrowBytes || j.PartialSize > j.ElemSize<<j.widening
-	limit := blockRows
-	switch {
-	case j.Order == op.Sequential:
-		byColumns, limit = false, 1
-	case byColumns:
-		limit = min(max(lenFor(treeBytes, j.stride), 4*blockRows), j.foldLen)
-	}
+	fold, limit := rowFolder(j, len(total)/j.PartialSize*j.ElemSize)
 	for i := w.lo; i < w.hi; {
-		n := nextLen(w.into, min(w.hi-i, limit))
-		if byColumns {
-			w.foldColumns(j, total, j.x[i*j.stride:], n)
-		} else {
-			w.foldStrips(j, total, j.x[i*j.stride:], n)
-		}
+		n := nextLen(w.into, tree.BlockLen(0, min(w.hi-i, limit)))
+		fold(w, j, total, j.x[i*j.stride:], n)
 		w.into.Push(n, total)
 		i += n
 	}
 	clear(w.rows[:cap(w.rows)])
+}
+
+// rowFolder picks a way to total a block of rows, and the most rows that it should get.
+func rowFolder(j *job, rowSize int) (fold func(w *worker, j *job, total, rows []byte, count int), limit int) {
+	switch {
+	case j.Order == op.Sequential:
+		return (*worker).foldStrips, 1
+	case j.vector.pairs != nil && j.ElemSize < rowSize && rowSize <= pairedBytes:
+		return (*worker).foldPairs, lenFor(pieceBytes, rowSize)
+	case rowSize < narrowBytes, j.PartialSize > j.ElemSize<<j.widening: // large partials are cheap only in a fold
+		return (*worker).foldColumns, min(max(lenFor(pieceBytes, j.stride), 4*blockRows), j.foldLen)
+	default:
+		return (*worker).foldStrips, blockRows
+	}
+}
+
+// foldPairs climbs the tree a level at a time, with a whole level in each call.
+func (w *worker) foldPairs(j *job, total, rows []byte, count int) {
+	row := len(total)
+	if size := row >> j.widening; j.stride == size {
+		rows = rows[:count*size]
+	} else {
+		packed := w.column.sized(count * size)
+		moveBlocks(packed, size, rows, j.stride, count, size)
+		rows = packed
+	}
+	level := j.lifted(&w.partials, rows, rows)
+	for turn := 0; count > 1; turn ^= 1 {
+		count /= 2
+		next := w.level(turn).sized(count*row + pairsOverrun)
+		// The last pairs have no room to run over.
+		safe := max(len(level)-pairsOverrun, 0) / (2 * row)
+		if safe > 0 {
+			j.vector.pairs(next, level[:2*safe*row], row)
+		}
+		for i := safe; i < count; i++ {
+			j.Merge(next[i*row:][:row], level[2*i*row:][:row], level[(2*i+1)*row:][:row])
+		}
+		level = next[:count*row]
+	}
+	copy(total, level)
 }
 
 func (w *worker) foldColumns(j *job, total, rows []byte, count int) {
@@ -60,8 +88,9 @@ func (w *worker) foldColumns(j *job, total, rows []byte, count int) {
 }
 
 func (w *worker) foldStrips(j *job, total, rows []byte, count int) {
-	for lo, width := 0, len(total)/j.PartialSize; lo < width; lo += j.stripLen {
-		hi := min(lo+j.stripLen, width)
+	strip := lenFor(rowStripBytes, j.PartialSize)
+	for lo, width := 0, len(total)/j.PartialSize; lo < width; lo += strip {
+		hi := min(lo+strip, width)
 		w.rows = w.rows[:0]
 		for r := range count {
 			w.rows = append(w.rows, rows[r*j.stride:][lo*j.ElemSize:hi*j.ElemSize])

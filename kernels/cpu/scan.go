@@ -16,12 +16,12 @@ func (p *processor) Scan(o *op.Op, before *tree.Cover, dst, src device.Span, exc
 	if err != nil || src.Size() == 0 {
 		return err
 	}
-	if !k.Kind.HasPrefix() || k.Order == op.Fixed {
-		return fmt.Errorf("cpu: this %v has no prefix form", k.Kind)
+	if !k.Kind.HasPrefix() {
+		return fmt.Errorf("cpu: %v has no prefix form", k.Kind)
 	}
 	p.job = job{
 		kernels: k, dst: dst.Bytes(), x: src.Bytes(), y: src.Bytes(),
-		exclusive: exclusive, stream: bypassesCache(dst) && !dst.Same(src),
+		alone: k.Order == op.Fixed, exclusive: exclusive, stream: bypassesCache(dst) && !dst.Same(src),
 	}
 	defer p.forget()
 	workers := p.share(src.Size()/k.ElemSize, src.Size(), k.tileLen)

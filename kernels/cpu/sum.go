@@ -15,13 +15,12 @@ func sumAlgebra[T number]() algebra {
 	a.treeTotal = func(dst, x, _ []byte) { view.As[T](dst)[0] = sumBlock(view.As[T](x)) }
 	a.treePrefix = func(dst, x, _ []byte) { sumPrefixes(view.As[T](dst[:copy(dst, x)])) }
 	a.addCarry = func(dst, x, y []byte) { sumCarry(view.As[T](dst[:copy(dst, x)]), view.As[T](y)) }
-	a.runPrefix = func(dst, x, y []byte) { // only integers come here, so 0 is neutral
-		out, total := view.As[T](dst), T(0)
-		if len(y) > 0 {
-			total = view.As[T](y)[0]
-		}
-		for i, v := range view.As[T](x) {
-			total += v
+	a.runPrefix = func(dst, x, y []byte) {
+		out, in := view.As[T](dst), view.As[T](x)
+		total := binary[T](add[T]).first(in[0], y)
+		out[0] = total
+		for i := 1; i < len(in); i++ {
+			total += in[i]
 			out[i] = total
 		}
 	}

@@ -14,6 +14,7 @@ type job struct {
 	dst, x, y  []byte
 	dsts, srcs []device.Span
 	stride     int
+	alone      bool // sharing would change the grouping
 	exclusive  bool
 	stream     bool // dst should bypass the cache
 }
@@ -56,7 +57,7 @@ func toLine(b []byte) int { return int(-view.Address(b) & (lineBytes - 1)) }
 // workers as pay off. Each share starts at a multiple of grain.
 func (p *processor) share(n, size, grain int) []*worker {
 	count := max(min(p.threads, size/threadBytes), 1)
-	if k := p.job.kernels; k != nil && k.Kind == op.Func {
+	if p.job.alone || p.job.kernels != nil && p.job.Kind == op.Func {
 		count = 1
 	}
 	for len(p.workers) < count {
@@ -69,7 +70,7 @@ func (p *processor) share(n, size, grain int) []*worker {
 	}
 	each := n
 	if count > 1 {
-		each = (n/count/grain + 1) * grain
+		each = (n + count*grain - 1) / (count * grain) * grain
 	}
 	for i, w := range p.workers[:count] {
 		w.lo, w.hi = min(i*each, n), min((i+1)*each, n)

@@ -27,6 +27,30 @@ func (e *emitter) merge() {
 	})
 }
 
+// mergePairs merges rows 0 and 1 of x, rows 2 and 3, and so on. A row has count bytes,
+// and its last vector runs over into what the next pair then overwrites.
+func (e *emitter) mergePairs() {
+	e.bytes = 32 // rows are narrow
+	x, dst, combine := e.partials("x"), e.partials("dst"), e.combiner()
+	row, end := build.Load(build.Param("count"), build.GP64()), build.Load(build.Param("x").Len(), build.GP64())
+	right, offset := operand.Mem{Base: build.GP64()}, build.GP64()
+	pair, column := e.label("pair"), e.label("column")
+	build.ADDQ(x.base, end)
+	place(pair)
+	build.LEAQ(x.at(0).Idx(row, 1), right.Base)
+	build.XORQ(offset, offset)
+	place(column)
+	build.PREFETCHT0(x.at(0).Idx(offset, 2).Offset(foldAhead))
+	build.VMOVUPS(combine(e.load(x.at(0).Idx(offset, 1)), e.load(right.Idx(offset, 1))), dst.at(0).Idx(offset, 1))
+	build.ADDQ(operand.U8(e.bytes), offset)
+	build.CMPQ(offset, row)
+	build.JB(column)
+	build.ADDQ(row, dst.base)
+	build.LEAQ(right.Idx(row, 1), x.base)
+	build.CMPQ(x.base, end)
+	build.JB(pair)
+}
+
 func (e *emitter) finish() {
 	x, dst := e.partials("x"), e.elements("dst")
 	e.nan = e.splatNaN()

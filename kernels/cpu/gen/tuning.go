@@ -2,7 +2,7 @@ package main
 
 // How far ahead the loops prefetch, in bytes. Package cpu's table has the measurements.
 const (
-	foldAhead  = 2048
-	mergeAhead = 1024
+	foldAhead  = 768
+	mergeAhead = 768
 	tileAhead  = 8192
 )

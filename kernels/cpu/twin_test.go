@@ -1,0 +1,182 @@
+//go:build unix
+
+package cpu
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/view"
+)
+
+// guarded returns memory between two pages that fault when touched. It is large enough
+// for stores to stream.
+func guarded(t *testing.T) []byte {
+	page := os.Getpagesize()
+	all, err := unix.Mmap(-1, 0, streamBytes+2*page, unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	must(t, err)
+	t.Cleanup(func() { must(t, unix.Munmap(all)) })
+	memory := all[page:][:streamBytes:streamBytes]
+	must(t, unix.Mprotect(memory, unix.PROT_READ|unix.PROT_WRITE))
+	return memory
+}
+
+// A trial is a call's inputs. Its spans touch the guard at one end of their memory.
+type trial struct {
+	memory               *[5][]byte
+	data                 [3][]byte
+	at, width            int
+	atEnd, stream, shift bool
+}
+
+func (tr *trial) span(i, size int) device.Span {
+	lo := 0
+	if tr.atEnd {
+		lo = streamBytes - size
+	}
+	s := device.HostSpan(tr.memory[i]).Slice(lo, lo+size)
+	if !tr.stream {
+		return device.HostSpan(s.Bytes())
+	}
+	return s
+}
+
+// run makes every call that o has, and returns the outputs by name.
+func (tr *trial) run(t *testing.T, dev device.Device, o *op.Op) map[string][]byte {
+	size := len(tr.data[0])
+	var srcs []device.Span
+	for i, data := range tr.data {
+		srcs = append(srcs, tr.span(i, size))
+		copy(srcs[i].Bytes(), data)
+	}
+	dsts := []device.Span{tr.span(3, size), tr.span(4, size)}
+	outputs, cover := map[string][]byte{}, new(tree.Cover)
+	record := func(name string, err error, output func() []byte) {
+		must(t, err)
+		outputs[name] = slices.Clone(output())
+	}
+	totals := func() []byte { return finished(o, cover) }
+
+	cover.Reset(o.Rule(1), tr.at)
+	record("Fold", dev.Fold(o, cover, srcs[0], srcs[1]), totals)
+	if o.Form != op.Plain || o.Order == op.Fixed {
+		return outputs
+	}
+	cover.Reset(o.Rule(tr.width), tr.at)
+	row := tr.width * o.ElemSize
+	record("FoldRows", dev.FoldRows(o, cover, srcs[0].Slice(size%row, size), size/row, row), totals)
+	if o.Kind == op.ExactSum && size > 1000 { // it has no elementwise assembly, and is slow
+		return outputs
+	}
+	record("Combine", dev.Combine(o, dsts, srcs), dsts[1].Bytes)
+	if o.Kind.HasPrefix() {
+		cover.Reset(o.Rule(1), 0)
+		must(t, dev.Fold(o, cover, srcs[1].Slice(0, tr.at%(size/o.ElemSize+1)*o.ElemSize), device.Span{}))
+		record("Scan", dev.Scan(o, cover, dsts[0], srcs[0], tr.shift), dsts[0].Bytes)
+	}
+	return outputs
+}
+
+// values returns n values of t that round when added, among them oddities if asked.
+func values(random *rand.Rand, t op.Type, n int, odd bool) []byte {
+	b := make([]byte, n*t.Size())
+	oddities := []float64{0, math.Copysign(0, -1), math.Inf(1), math.Inf(-1), math.Float64frombits(0xfff4 << 48), 0x1p-140, 0x1p-1070}
+	rarity, kinds := 1+random.IntN(2)*n/2, 2+random.IntN(len(oddities)-1)
+	for i := range n {
+		v := math.Ldexp(random.NormFloat64(), random.IntN(12)-6)
+		if odd && random.IntN(rarity) == 0 {
+			v = oddities[random.IntN(kinds)]
+		}
+		switch t {
+		case op.Float16, op.BFloat16:
+			view.As[uint16](b)[i] = halfFormat(t).narrow(float32(v))
+		case op.Float32:
+			view.As[float32](b)[i] = float32(v)
+		case op.Float64:
+			view.As[float64](b)[i] = v
+		default:
+			copy(b[i*t.Size():], view.Bytes([]uint64{random.Uint64()}))
+		}
+	}
+	return b
+}
+
+// TestTwins also holds the Fixed order to one grouping on every path.
+func TestTwins(t *testing.T) {
+	plain, memory, dev := newPath(plainGo), new([5][]byte), New(1)
+	for i := range memory {
+		memory[i] = guarded(t)
+	}
+	lengths := []int{1, 15, 16, 33, 64, 100, 257, 1024, 2500, 9001}
+	if testing.Short() {
+		lengths = []int{16, 100, 2500}
+	}
+	for _, set := range instructionSets()[1:] {
+		t.Run(set.name, func(t *testing.T) {
+			use(t, set)
+			fast, random := active, rand.New(rand.NewPCG(3, 4))
+			for o := range allOperators() {
+				if o.ElemSize == 1 || o.Type.IsComplex() {
+					continue
+				}
+				for i, n := range slices.Repeat(lengths, 2) {
+					flip := func() bool { return random.IntN(2) == 0 }
+					tr := &trial{memory: memory, at: random.IntN(3) * random.IntN(5000), width: 1 + random.IntN(min(n, 1<<random.IntN(10)))}
+					tr.atEnd, tr.stream, tr.shift = i < len(lengths), flip(), flip()
+					for d := range tr.data {
+						tr.data[d] = values(random, o.Type, n, flip())
+					}
+					got := tr.run(t, dev, o)
+					active = plain
+					want := tr.run(t, dev, Builtin(o.Kind, o.Type, o.Form, o.Order))
+					active = fast
+					for call := range want {
+						if !bytes.Equal(got[call], want[call]) {
+							t.Fatalf("%s of %s differs from plain Go at %d values, trial %d", call, describe(o), n, i)
+						}
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestInterleave(t *testing.T) {
+	memory := [5][]byte{guarded(t), guarded(t), guarded(t), guarded(t), guarded(t)}
+	onEveryPath(t, func(t *testing.T) {
+		random := rand.New(rand.NewPCG(5, 6))
+		for _, block := range []int{1, 2, 3, 4, 8, 16, 24, 5000} {
+			for _, blocks := range []int{0, 1, 8, 16, 37, 20000/block + 1} {
+				for count := 1; count <= 4; count++ {
+					tr, name := &trial{memory: &memory, atEnd: random.IntN(4) > 0}, fmt.Sprintf("%d strands of %d blocks of %d", count, blocks, block)
+					want := values(random, op.Uint8, count*blocks*block, false)
+					woven, strands := tr.span(4, len(want)).Bytes(), make([][]byte, count)
+					for i := range strands {
+						strands[i] = tr.span(i, blocks*block).Bytes()
+					}
+					copy(woven, want)
+					Deinterleave(strands, woven, block)
+					for b := range count * blocks {
+						if !bytes.Equal(strands[b%count][b/count*block:][:block], want[b*block:][:block]) {
+							t.Fatalf("Deinterleave to %s: block %d is wrong", name, b)
+						}
+					}
+					clear(woven)
+					if Interleave(woven, strands, block); !bytes.Equal(woven, want) {
+						t.Fatalf("Interleave of %s is wrong", name)
+					}
+				}
+			}
+		}
+	})
+}
