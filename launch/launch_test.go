@@ -136,9 +136,10 @@ func TestFirstFailure(t *testing.T) {
 	}{
 		{"beside a sleeper", shell(`[ $RANKFOLD_RANK = 1 ] && exit 3; exec sleep 600`), Error{"rank 1 exited with status 3", 1, 3, 0}, ""},
 		{"beside a stubborn one", shell(`trap "" TERM; [ $RANKFOLD_RANK = 1 ] && exit 3; sleep 600`), Error{"rank 1 exited with status 3", 1, 3, 0}, ""},
+		{"well after a success", shell(`[ $RANKFOLD_RANK = 0 ] || { sleep 0.5; exit 3; }`), Error{"rank 1 exited with status 3", 1, 3, 0}, ""},
 		{"killed", shell(`[ $RANKFOLD_RANK = 0 ] || kill -KILL $$`), Error{"rank 1 was killed by SIGKILL", 1, 137, 9}, ""},
 		{"slower than its survivor", rank("abort"), Error{"rank 1 exited with status 3", 1, 3, 0}, "gave up"},
-		{"early success", rank("vanish"), Error{"rank 0 exited with status 1 after a failure of rank 1", 0, 1, 0}, "exited with status 0"},
+		{"early success", rank("vanish"), Error{"rank 0 exited with status 1", 0, 1, 0}, "exited with status 0"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()

@@ -37,6 +37,7 @@ type watcher struct {
 	stageEnds   <-chan time.Time
 	interrupted bool
 	failures    []*Error // in the order seen, and without the ranks that we stopped
+	stopped     []int    // those ranks
 }
 
 // watch runs the job and returns its first failure, if any.
@@ -188,7 +189,11 @@ func (w *watcher) exited(a *agent.Agent, exit agent.Exit) {
 		how = "could not start: " + exit.Error
 	}
 	w.supervisor.Exited(exit.Rank, how, exit.Status == 0)
-	if exit.Status == 0 || w.stage >= stopping {
+	if w.stage >= stopping {
+		w.stopped = append(w.stopped, exit.Rank)
+		return
+	}
+	if exit.Status == 0 {
 		return
 	}
 	who := fmt.Sprintf("rank %d", exit.Rank)
@@ -212,14 +217,13 @@ func (w *watcher) firstFailure() *Error {
 	return w.failures[0]
 }
 
-// verdict returns the first failure, and points to the culprit if that has no failing status of
-// its own: it exited early with 0, or hung until we stopped it.
+// verdict returns the first failure, and points to the culprit if that hung until we stopped it.
 func (w *watcher) verdict() *Error {
 	first := w.firstFailure()
 	if w.nodes != nil && first != errCancelled {
 		first = cmp.Or(w.nodes.verdict, first)
 	}
-	if blamed, ok := w.supervisor.FirstFailure(); ok && first != nil && first.Rank >= 0 && first.Rank != blamed {
+	if blamed, ok := w.supervisor.FirstFailure(); ok && first != nil && first.Rank >= 0 && slices.Contains(w.stopped, blamed) {
 		explained := *first
 		explained.Message += fmt.Sprintf(" after a failure of rank %d", blamed)
 		return &explained
