@@ -95,8 +95,11 @@ func (j *Job) Session() uint64 {
 	return j.session
 }
 
-// DataSubject returns the subject on which a rank receives data, once the ranks have met.
-func (j *Job) DataSubject(rank int) string { return j.subjects.data(j.Session(), rank) }
+// DataSubjects returns the subject on which each rank receives data, once the ranks have met.
+func (j *Job) DataSubjects() func(rank int) string {
+	session := j.Session()
+	return func(rank int) string { return j.subjects.data(session, rank) }
+}
 
 // send signs m and posts it. The caller holds j.mu.
 func (j *Job) send(subject string, m message) {

@@ -125,12 +125,19 @@ func (l *Layout) Rows() int {
 	return (l.offset+l.n-1)/row - l.offset/row + 1
 }
 
+// RowStart returns where a row of a block-cyclic layout starts. For the first row of
+// a view that may be before 0.
+func (l *Layout) RowStart(row int) int {
+	length := l.block * l.ranks
+	return row*length - l.offset%length
+}
+
 // Run returns the elements [lo, hi) that rank holds in a row.
 func (l *Layout) Run(rank, row int) (lo, hi int) {
 	if l.block == 0 {
 		lo, hi = l.bounds[rank], l.bounds[rank+1]
 	} else {
-		lo = ((l.offset/(l.block*l.ranks)+row)*l.ranks + rank) * l.block
+		lo = l.offset + l.RowStart(row) + rank*l.block
 		hi = lo + l.block
 	}
 	return min(max(lo-l.offset, 0), l.n), min(max(hi-l.offset, 0), l.n)

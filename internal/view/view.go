@@ -23,3 +23,9 @@ func As[T any](b []byte) []T {
 
 // Address returns where b starts, for alignment and overlap checks.
 func Address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+
+// Of returns the memory of *v.
+func Of[T any](v *T) []byte { return Bytes(unsafe.Slice(v, 1)) }
+
+// At returns the T at the start of b, which must be aligned for T.
+func At[T any](b []byte) *T { return (*T)(unsafe.Pointer(&b[:SizeOf[T]():len(b)][0])) }

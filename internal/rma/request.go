@@ -1,0 +1,44 @@
+package rma
+
+import (
+	"errors"
+
+	"github.com/rankfold/rankfold/internal/view"
+)
+
+type requestKind uint8
+
+const (
+	putRequest    requestKind = iota + 1 // followed by its data; no reply
+	getRequest                           // answered with the data, in as many frames as it takes
+	atomicRequest                        // followed by two words; answered with the old value
+	fenceRequest                         // answered with nothing
+)
+
+// A request starts at a multiple of 8 bytes. A frame holds any number of puts, and
+// then at most one request of another kind.
+type request struct {
+	kind   requestKind
+	atomic AtomicOp
+	signed uint8
+	_      uint8
+	size   uint32 // bytes to put or get, or of the atomic's word
+	array  uint64
+	offset uint64 // in bytes, within the owner's memory
+}
+
+// A reply starts each frame of an answer.
+type reply struct {
+	failed uint8 // this request, or a put since the last reply; the frame's rest says why
+	last   uint8
+	_      [6]uint8
+}
+
+var (
+	requestSize = view.SizeOf[request]()
+	replySize   = view.SizeOf[reply]()
+
+	errMalformed = errors.New("malformed one-sided message")
+)
+
+func padded(size int) int { return (size + 7) &^ 7 }

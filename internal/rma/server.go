@@ -1,0 +1,109 @@
+package rma
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rankfold/rankfold/internal/lane"
+	"github.com/rankfold/rankfold/internal/view"
+)
+
+// A server answers one peer, in the order asked.
+type server struct {
+	service *Service
+	lane    lane.Lane
+	waiter  lane.Waiter
+	failure error // of a put, kept for the next reply
+}
+
+func (s *Service) serve(peer int) {
+	v := server{service: s, waiter: lane.Waiter{Bell: lane.NewBell(), Halt: s.closed, Gone: s.clientOf(peer).gone}}
+	var err error
+	if v.lane, err = s.mesh.Open(peer, channelOf(peer, s.rank), v.waiter.Bell); err != nil {
+		s.mesh.Job.Suspect(s.rank, "cannot serve one-sided requests: "+err.Error())
+		return
+	}
+	for !s.isClosed() {
+		frame, err := v.waiter.Peek(context.Background(), v.lane)
+		if err != nil || v.serveFrame(frame) != nil {
+			return
+		}
+		v.lane.Release()
+	}
+}
+
+// serveFrame fails only when there is nobody left to answer.
+func (v *server) serveFrame(frame []byte) error {
+	for len(frame) >= requestSize {
+		r := *view.At[request](frame)
+		frame = frame[requestSize:]
+		size, offset := int(r.size), int(r.offset)
+		switch array := v.service.lookup(r.array); {
+		case r.kind == putRequest && padded(size) <= len(frame):
+			if err := array.write(offset, frame[:size]); v.failure == nil {
+				v.failure = err
+			}
+			frame = frame[padded(size):]
+		case r.kind == getRequest:
+			return v.answer(size, func(at int, data []byte) error { return array.read(offset+at, data) })
+		case r.kind == atomicRequest && len(frame) >= 16:
+			words := view.As[uint64](frame)
+			return v.answer(8, func(_ int, data []byte) (err error) {
+				a := Atomic{Op: r.atomic, Size: size, Signed: r.signed != 0, Operand: words[0], Expected: words[1]}
+				*view.At[uint64](data), err = array.update(offset, a)
+				return err
+			})
+		case r.kind == fenceRequest:
+			return v.answer(0, func(int, []byte) error { return nil })
+		default:
+			v.failure = errMalformed
+			return nil
+		}
+	}
+	return nil
+}
+
+// answer sends size bytes, which fill writes a frame at a time.
+func (v *server) answer(size int, fill func(at int, data []byte) error) error {
+	for at := 0; v.failure == nil; {
+		n := min(size-at, v.service.mesh.Frame-replySize)
+		frame, err := v.waiter.Reserve(context.Background(), v.lane, replySize+n)
+		if err != nil {
+			return err
+		}
+		v.failure = fill(at, frame[replySize:])
+		at += n
+		done := at == size && v.failure == nil
+		*view.At[reply](frame) = reply{last: flag(done)}
+		if v.lane.Commit(); done {
+			return nil
+		}
+	}
+	text := v.failure.Error()
+	frame, err := v.waiter.Reserve(context.Background(), v.lane, min(replySize+len(text), lane.MinFrame))
+	if err != nil {
+		return err
+	}
+	*view.At[reply](frame), v.failure = reply{failed: 1, last: 1}, nil
+	copy(frame[replySize:], text)
+	v.lane.Commit()
+	return nil
+}
+
+func flag(set bool) uint8 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+var errNoArray = errors.New("the array has been freed")
+
+func (s *Service) lookup(id uint64) *Array {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if a := s.arrays[id]; a != nil {
+		return a
+	}
+	return &Array{unregistered: true}
+}

@@ -1,0 +1,156 @@
+// Package rma is one-sided access to shared arrays. Memory that a rank can map, it
+// loads and stores. For the rest it sends requests, which a goroutine of the owner
+// serves whatever the owner's program is doing.
+package rma
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/lane"
+	"github.com/rankfold/rankfold/internal/mesh"
+)
+
+// Two ranks have two lanes for requests and their replies, one for each as the asker.
+const (
+	lowerAsks  lane.Channel = 1
+	higherAsks lane.Channel = 2
+)
+
+func channelOf(asker, owner int) lane.Channel {
+	if asker < owner {
+		return lowerAsks
+	}
+	return higherAsks
+}
+
+// A Service is one rank's side of all one-sided access in a job. Ranks are numbered as
+// in the job. It is safe for concurrent use.
+type Service struct {
+	mesh    *mesh.Mesh
+	rank    int
+	host    device.Device // for GPU devices to stage with; they only ever copy
+	clients []atomic.Pointer[client]
+	closed  chan struct{}
+	servers sync.WaitGroup
+	ordered atomic.Uint64 // changed only to order this rank's loads and stores
+
+	mu       sync.Mutex
+	arrays   map[uint64]*Array
+	unfenced map[*client]bool
+
+	gpuMu   sync.Mutex
+	copiers map[device.GPU]device.Device
+}
+
+// New starts to serve the ranks of m.
+func New(m *mesh.Mesh, host device.Device) *Service {
+	s := &Service{
+		mesh: m, rank: m.Job.Rank, host: host, clients: make([]atomic.Pointer[client], m.Job.Size),
+		closed: make(chan struct{}), arrays: make(map[uint64]*Array), unfenced: make(map[*client]bool),
+		copiers: make(map[device.GPU]device.Device),
+	}
+	m.OnKnock(s.knock)
+	return s
+}
+
+func (s *Service) knock(peer int, channel lane.Channel) {
+	if channel != channelOf(peer, s.rank) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.isClosed() {
+		s.servers.Go(func() { s.serve(peer) })
+	}
+}
+
+func (s *Service) isClosed() bool {
+	select {
+	case <-s.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Service) clientOf(peer int) *client {
+	if s.clients[peer].Load() == nil {
+		s.clients[peer].CompareAndSwap(nil, newClient(s, peer))
+	}
+	return s.clients[peer].Load()
+}
+
+// Abandon ends all waiting for a rank that is gone.
+func (s *Service) Abandon(peer int) { s.clientOf(peer).abandon() }
+
+// Fence returns once all earlier puts have taken effect, but those to ranks that are gone.
+func (s *Service) Fence(ctx context.Context, halt <-chan struct{}) error {
+	s.ordered.Add(1)
+	var clients []*client
+	s.mu.Lock()
+	for c := range s.unfenced {
+		clients = append(clients, c)
+	}
+	s.mu.Unlock()
+	// Ask all before waiting for any, so that the round trips overlap.
+	for _, step := range [...]func(*client, context.Context) error{(*client).askFence, (*client).awaitFence} {
+		for _, c := range clients {
+			if err := c.with(ctx, halt, func() error { return step(c, ctx) }); err != nil && !c.isGone() {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Service) setUnfenced(c *client, unfenced bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if unfenced {
+		s.unfenced[c] = true
+	} else {
+		delete(s.unfenced, c)
+	}
+}
+
+// copyGPU copies to or from the memory of a GPU.
+func (s *Service) copyGPU(gpu device.GPU, dst, src device.Span) (err error) {
+	s.gpuMu.Lock()
+	defer s.gpuMu.Unlock()
+	copier := s.copiers[gpu]
+	if copier == nil {
+		if copier, err = gpu.NewDevice(s.host); err != nil {
+			return err
+		}
+		s.copiers[gpu] = copier
+	}
+	// The first wait is for the kernels that the program has launched.
+	return errors.Join(copier.Wait(), copier.Copy(dst, src), copier.Wait())
+}
+
+// Close stops serving. All arrays must have been unregistered.
+func (s *Service) Close() error {
+	s.mu.Lock()
+	close(s.closed)
+	s.mu.Unlock()
+	s.servers.Wait()
+	for i := range s.clients {
+		if c := s.clients[i].Load(); c != nil {
+			c.close()
+		}
+	}
+	s.mesh.Drop(lowerAsks)
+	s.mesh.Drop(higherAsks)
+
+	s.gpuMu.Lock()
+	defer s.gpuMu.Unlock()
+	var err error
+	for _, copier := range s.copiers {
+		err = errors.Join(err, copier.Close())
+	}
+	return err
+}

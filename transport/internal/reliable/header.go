@@ -1,0 +1,57 @@
+package reliable
+
+import "encoding/binary"
+
+// HeaderSize is the length of the header that starts every packet. It keeps what
+// follows aligned to 8 bytes.
+const HeaderSize = 40
+
+// A Kind is what a packet is for.
+type Kind uint8
+
+// Frame and Credit packets are numbered and resent. The others are neither.
+const (
+	Frame  Kind = iota + 1 // a frame of a lane
+	Credit                 // only the Released count
+	Ack                    // only the Ack
+	Gap                    // an Ack, and later packets of this Epoch came before that one
+	Probe                  // asks for an Ack, or a Gap if not all before Seq have come
+	Finish                 // the sender is leaving and needs nothing more
+)
+
+// A Header is the fixed start of a packet.
+type Header struct {
+	From  uint32
+	Kind  Kind
+	Epoch uint16 // how often the sender has gone back to resend; in a Gap, the one seen
+	Seq   uint64 // this packet's number, from 0; in a Probe, the next one's
+	Ack   uint64 // the sender has received all before this number
+
+	Channel  uint64
+	Released uint64 // frames of the channel that the sender is done with
+}
+
+// Put writes h to the start of packet.
+func (h *Header) Put(packet []byte) {
+	le := binary.LittleEndian
+	le.PutUint32(packet, h.From)
+	packet[4], packet[5] = byte(h.Kind), 0
+	le.PutUint16(packet[6:], h.Epoch)
+	le.PutUint64(packet[8:], h.Seq)
+	le.PutUint64(packet[16:], h.Ack)
+	le.PutUint64(packet[24:], h.Channel)
+	le.PutUint64(packet[32:], h.Released)
+}
+
+// Parse reads the header of packet, and reports whether it has one.
+func Parse(packet []byte) (Header, bool) {
+	if len(packet) < HeaderSize {
+		return Header{}, false
+	}
+	le := binary.LittleEndian
+	h := Header{
+		From: le.Uint32(packet), Kind: Kind(packet[4]), Epoch: le.Uint16(packet[6:]),
+		Seq: le.Uint64(packet[8:]), Ack: le.Uint64(packet[16:]), Channel: le.Uint64(packet[24:]), Released: le.Uint64(packet[32:]),
+	}
+	return h, Frame <= h.Kind && h.Kind <= Finish && (h.Kind == Frame) == (len(packet) > HeaderSize)
+}

@@ -1,0 +1,120 @@
+package reliable
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// An end is a link, the packets on their way to it, and what it has delivered.
+type end struct {
+	Link
+	inbound       []Header
+	queued, taken uint64
+	transmitted   int
+}
+
+func (e *end) transmit(to *end, copies func() int) {
+	for e.Ready() {
+		h := e.Next().Header
+		if h.Kind == Credit {
+			e.transmitted++
+		}
+		to.inbound = append(to.inbound, slices.Repeat([]Header{h}, copies())...)
+	}
+}
+
+func (e *end) receive(t *testing.T, i int, room bool) {
+	t.Helper()
+	h := e.inbound[i]
+	e.inbound = slices.Delete(e.inbound, i, i+1)
+	if e.Receive(h, room) {
+		if h.Released != e.taken {
+			t.Fatalf("delivered packet %d in place of %d", h.Released, e.taken)
+		}
+		e.taken++
+	}
+}
+
+func (e *end) send() {
+	e.Send(Packet{Header: Header{Kind: Credit, Released: e.queued}})
+	e.queued++
+}
+
+// Rules: WIRE-8.
+func TestEveryPacketArrivesOnceAndInOrder(t *testing.T) {
+	const packets = 60
+	for seed := range uint64(500) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		loss := random.Float64() * 0.4
+		copies := func() int {
+			if random.Float64() < loss {
+				return 0
+			}
+			return 1 + random.IntN(20)/19
+		}
+		var ends [2]end
+		for step := 0; ends[0].taken+ends[1].taken < 2*packets || !ends[0].Delivered() || !ends[1].Delivered(); step++ {
+			if step > 1e6 {
+				t.Fatalf("seed %d: stuck at %+v", seed, ends)
+			}
+			side := random.IntN(2)
+			e := &ends[side]
+			switch action := random.IntN(10); {
+			case action == 0:
+				e.Tick()
+			case action == 1 && e.queued < packets:
+				e.send()
+			case len(e.inbound) > 0:
+				e.receive(t, min(random.IntN(12)/10, len(e.inbound)-1), random.IntN(30) > 0)
+			}
+			e.transmit(&ends[1-side], copies)
+		}
+	}
+}
+
+// Rules: WIRE-9.
+func TestASlowPeerGetsNothingTwiceAndAtMostAWindow(t *testing.T) {
+	var sender, receiver end
+	once := func() int { return 1 }
+	for range 3 * Window {
+		sender.send()
+	}
+	for range 1000 {
+		sender.Tick()
+		sender.transmit(&receiver, once)
+	}
+	if sender.transmitted != Window {
+		t.Fatalf("%d packets in flight, want %d", sender.transmitted, Window)
+	}
+	for len(receiver.inbound) > 0 {
+		receiver.receive(t, 0, true)
+		receiver.transmit(&sender, once)
+		for len(sender.inbound) > 0 {
+			sender.receive(t, 0, true)
+			sender.transmit(&receiver, once)
+		}
+	}
+	if receiver.taken != 3*Window || sender.transmitted != 3*Window {
+		t.Fatalf("%d packets took %d transmissions", receiver.taken, sender.transmitted)
+	}
+}
+
+func FuzzPackets(f *testing.F) {
+	valid := make([]byte, HeaderSize)
+	(&Header{Kind: Gap, Ack: 1}).Put(valid)
+	f.Add(valid)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var e, peer end
+		for packet := range slices.Chunk(data, HeaderSize) {
+			e.send()
+			if h, ok := Parse(packet); ok {
+				e.Receive(h, true)
+			}
+			e.transmit(&peer, func() int { return 0 })
+			if e.acked > e.cursor || e.cursor > e.sent || e.acked+uint64(len(e.queue)) != e.queued {
+				t.Fatalf("inconsistent link: %+v", e.Link)
+			}
+		}
+	})
+}

@@ -1,0 +1,137 @@
+package natslane
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rankfold/rankfold/transport/internal/reliable"
+)
+
+// tickPeriod is how long an acknowledgement waits for a packet to ride on.
+const tickPeriod = 15 * time.Millisecond
+
+// changed gives a link that has just changed the attention that it needs. The caller holds t.mu.
+func (t *Transport) changed(p *peer) {
+	if t.closing {
+		p.Acknowledge()
+		t.drained.Ring()
+	}
+	if p.Ready() {
+		t.list(p)
+	}
+	if t.closed || p.Idle() {
+		return
+	}
+	t.busy[p] = true
+	if !t.ticking {
+		t.ticking, t.ticker = true, time.AfterFunc(tickPeriod, t.tick)
+	}
+}
+
+func (t *Transport) list(p *peer) {
+	if !p.listed {
+		p.listed, t.ready = true, append(t.ready, p)
+		t.work.Ring()
+	}
+}
+
+func (t *Transport) tick() {
+	var stalled []int
+	t.mu.Lock()
+	for p := range t.busy {
+		if p.Tick(); p.Stalled() > int(t.config.Patience/tickPeriod) {
+			p.Abandon()
+			t.drained.Ring()
+			stalled = append(stalled, p.rank)
+		}
+		if p.Idle() {
+			delete(t.busy, p)
+		}
+		if p.Ready() || p.Delivered() { // the latter, to reclaim its buffers
+			t.list(p)
+		}
+	}
+	if t.ticking = len(t.busy) > 0 && !t.closed; t.ticking {
+		t.ticker.Reset(tickPeriod)
+	}
+	t.mu.Unlock()
+
+	for _, rank := range stalled {
+		how := fmt.Sprintf("acknowledged no data for %v", t.config.Patience)
+		if trouble := t.bus.Trouble(); trouble != nil {
+			how += " (" + trouble.Error() + ")"
+		}
+		t.config.Events.Gone(rank, how)
+	}
+}
+
+// pump does all publishing, so that nobody else ever waits for a congested connection.
+// It serves the ready peers in turn, a packet each.
+func (t *Transport) pump() {
+	defer close(t.stopped)
+	bare := make([]byte, Overhead)
+	publish := func(to *peer, p reliable.Packet) {
+		packet := bare
+		if p.Buffer != nil {
+			packet = *p.Buffer
+		}
+		p.From = uint32(t.config.Rank)
+		p.Put(packet)
+		t.mu.Unlock()
+		_ = t.bus.Publish(to.subject, packet) // as good as lost on the way
+		t.mu.Lock()
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for turn := []*peer(nil); !t.closed; {
+		if len(t.ready) == 0 {
+			t.mu.Unlock()
+			<-t.work
+			t.mu.Lock()
+		}
+		turn, t.ready = t.ready, turn[:0]
+		for _, p := range turn {
+			p.listed = false
+			if p.Reclaim(t.buffers.put); p.Ready() {
+				publish(p, p.Next())
+			}
+			if p.Ready() {
+				t.list(p)
+			}
+		}
+	}
+	for _, p := range t.peers {
+		publish(p, reliable.Packet{Header: reliable.Header{Kind: reliable.Finish}})
+	}
+}
+
+// buffers recycles packets, in two sizes.
+type buffers struct {
+	frame        int
+	small, large sync.Pool
+}
+
+const smallPacket = 2 << 10
+
+func (b *buffers) get(size int) *[]byte {
+	pool, capacity := &b.small, smallPacket
+	if size > smallPacket {
+		pool, capacity = &b.large, Overhead+b.frame
+	}
+	buffer, ok := pool.Get().(*[]byte)
+	if !ok {
+		buffer = new(make([]byte, capacity))
+	}
+	*buffer = (*buffer)[:size]
+	return buffer
+}
+
+func (b *buffers) put(buffer *[]byte) {
+	if cap(*buffer) == smallPacket {
+		b.small.Put(buffer)
+	} else {
+		b.large.Put(buffer)
+	}
+}

@@ -1,0 +1,192 @@
+// Package natslane is the transport over NATS, which may lose any message and drops
+// them by design under load. A reliable link to each peer repairs losses, and keeps
+// what is in flight far below the server's limits. Over each link, every lane has its
+// own credit, so a team that does not read holds up no other.
+//
+// The runtime chooses its transports itself. This package is not for direct use.
+package natslane
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rankfold/rankfold/internal/bus"
+	"github.com/rankfold/rankfold/internal/lane"
+	"github.com/rankfold/rankfold/internal/recent"
+	"github.com/rankfold/rankfold/transport/internal/reliable"
+)
+
+// Overhead is how much larger a message is than its frame.
+const Overhead = reliable.HeaderSize
+
+// maxUnclaimed bounds the bytes kept for lanes that this rank has not opened.
+const maxUnclaimed = 32 << 20
+
+// Config is what a transport needs to know of its job.
+type Config struct {
+	Rank, Size int
+	Frame      int                   // the job's frame size
+	Subject    func(rank int) string // on which a rank receives
+	Patience   time.Duration         // how long a peer may acknowledge nothing
+	Events     lane.Events
+}
+
+// A Transport is a lane.Transport.
+type Transport struct {
+	config      Config
+	bus         bus.Bus
+	unsubscribe func()
+	buffers     buffers
+	work        lane.Bell     // for the pump
+	drained     lane.Bell     // for Close
+	stopped     chan struct{} // closed when the pump has ended
+
+	mu        sync.Mutex
+	peers     map[int]*peer
+	ready     []*peer // with something to transmit
+	busy      map[*peer]bool
+	ticker    *time.Timer // runs while any peer is busy
+	ticking   bool
+	lanes     map[lane.Channel]map[int]*natsLane
+	dropped   recent.Map[lane.Channel, struct{}]
+	unclaimed int
+	closing   bool // acknowledge at once
+	closed    bool
+}
+
+type peer struct {
+	reliable.Link
+	rank    int
+	subject string
+	listed  bool // in ready
+}
+
+// New starts a transport on b, which it does not close.
+func New(b bus.Bus, config Config) (*Transport, error) {
+	t := &Transport{
+		config: config, bus: b, work: lane.NewBell(), drained: lane.NewBell(), stopped: make(chan struct{}),
+		peers: make(map[int]*peer), busy: make(map[*peer]bool), lanes: make(map[lane.Channel]map[int]*natsLane),
+	}
+	t.buffers.frame = config.Frame
+	var err error
+	if t.unsubscribe, err = b.Subscribe(config.Subject(config.Rank), t.receive); err != nil {
+		return nil, err
+	}
+	go t.pump()
+	return t, nil
+}
+
+// The methods down to receive need t.mu.
+
+func (t *Transport) peerAt(rank int) *peer {
+	if t.peers[rank] == nil {
+		t.peers[rank] = &peer{rank: rank, subject: t.config.Subject(rank)}
+	}
+	return t.peers[rank]
+}
+
+func (t *Transport) laneAt(rank int, channel lane.Channel) *natsLane {
+	if t.lanes[channel] == nil {
+		t.lanes[channel] = make(map[int]*natsLane)
+	}
+	if t.lanes[channel][rank] == nil {
+		t.lanes[channel][rank] = &natsLane{transport: t, peer: t.peerAt(rank), channel: channel}
+	}
+	return t.lanes[channel][rank]
+}
+
+// claim stops counting what a lane received before it was opened.
+func (t *Transport) claim(l *natsLane) {
+	t.unclaimed -= l.unclaimed
+	l.unclaimed = 0
+}
+
+func (t *Transport) receive(packet []byte) {
+	h, ok := reliable.Parse(packet)
+	if !ok || int(h.From) >= t.config.Size || len(packet) > Overhead+t.config.Frame {
+		return
+	}
+	rank, channel := int(h.From), lane.Channel(h.Channel)
+	t.mu.Lock()
+	p, l := t.peerAt(rank), t.lanes[channel][rank]
+	_, late := t.dropped.Get(channel)
+	opened := l != nil && l.bell != nil
+	knock := false
+	if p.Receive(h, opened || late || t.unclaimed < maxUnclaimed) && !late && (l != nil || h.Kind == reliable.Frame) {
+		knock = l == nil
+		t.laneAt(rank, channel).deliver(h, packet[Overhead:])
+	}
+	t.changed(p)
+	t.mu.Unlock()
+	if knock {
+		t.config.Events.Knock(rank, channel)
+	}
+}
+
+// Open implements lane.Transport.
+func (t *Transport) Open(rank int, channel lane.Channel, bell lane.Bell) (lane.Lane, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l := t.laneAt(rank, channel)
+	l.bell = bell
+	t.claim(l)
+	return l, nil
+}
+
+// Drop implements lane.Transport.
+func (t *Transport) Drop(channel lane.Channel) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, l := range t.lanes[channel] {
+		t.claim(l)
+	}
+	delete(t.lanes, channel)
+	t.dropped.Add(channel, struct{}{})
+}
+
+// Abandon stops sending to a rank that is gone.
+func (t *Transport) Abandon(rank int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := t.peerAt(rank)
+	p.Abandon()
+	t.changed(p)
+}
+
+// Close implements lane.Transport.
+func (t *Transport) Close(ctx context.Context) {
+	for !t.drain() && ctx.Err() == nil {
+		select {
+		case <-t.drained:
+		case <-ctx.Done():
+		}
+	}
+	t.unsubscribe()
+	t.mu.Lock()
+	t.closed = true
+	if t.ticking {
+		t.ticker.Stop()
+	}
+	t.mu.Unlock()
+	t.work.Ring()
+	select {
+	case <-t.stopped:
+	case <-ctx.Done():
+	}
+}
+
+// drain reports whether all peers have acknowledged everything.
+func (t *Transport) drain() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	first, delivered := !t.closing, true
+	t.closing = true
+	for p := range t.busy {
+		delivered = delivered && p.Delivered()
+		if first {
+			t.changed(p)
+		}
+	}
+	return delivered
+}

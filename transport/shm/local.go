@@ -1,0 +1,39 @@
+package shm
+
+import "context"
+
+// Local returns the transports of ranks that share this process, one for each config.
+func Local(configs []Config) []*Transport {
+	all := make([]*Transport, len(configs))
+	for rank, config := range configs {
+		all[rank] = newTransport(config, true)
+		all[rank].fabric = localFabric{rank, all}
+	}
+	return all
+}
+
+// A localFabric calls its peers directly, and leaves memory to the collector.
+type localFabric struct {
+	rank int
+	all  []*Transport
+}
+
+func (f localFabric) offer(to laneKey, size int) ([]byte, func(), error) {
+	memory := make([]byte, size)
+	f.all[to.peer].accept(laneKey{f.rank, to.channel}, memory, func() {})
+	return memory, func() {}, nil
+}
+
+func (f localFabric) wake(to laneKey) { f.all[to.peer].woken(laneKey{f.rank, to.channel}) }
+
+func (f localFabric) fetch(_ context.Context, peer int, id uint64) ([]byte, func(), error) {
+	owner := f.all[peer]
+	owner.mu.Lock()
+	defer owner.mu.Unlock()
+	if m := owner.exports[id]; m != nil {
+		return m.Bytes(), func() {}, nil
+	}
+	return nil, nil, errNotExported
+}
+
+func (f localFabric) close() {}
