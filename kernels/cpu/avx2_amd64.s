@@ -8,22 +8,23 @@
 // Requires: AVX, F16C, MMX+
 TEXT ·liftLinesSumFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VCVTPH2PS  (AX), Y0
-	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y0, (DX)
 	VCVTPH2PS  16(AX), Y0
-	VMOVUPS    Y0, 32(CX)
+	VMOVUPS    Y0, 32(DX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000020, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000020, BX
 
 test2:
-	CMPQ DX, $0x00000020
+	CMPQ BX, $0x00000020
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -32,24 +33,25 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·liftLinesSumBFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Y0
 	VPSLLD     $0x10, Y0, Y0
-	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y0, (DX)
 	VPMOVZXWD  16(AX), Y0
 	VPSLLD     $0x10, Y0, Y0
-	VMOVUPS    Y0, 32(CX)
+	VMOVUPS    Y0, 32(DX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000020, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000020, BX
 
 test2:
-	CMPQ DX, $0x00000020
+	CMPQ BX, $0x00000020
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -58,29 +60,30 @@ test2:
 // Requires: AVX, F16C, MMX+
 TEXT ·liftLinesDotFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ y_base+48(FP), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ dst_base+0(FP), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VCVTPH2PS  (AX), Y0
-	VCVTPH2PS  (CX), Y1
+	VCVTPH2PS  (DX), Y1
 	VMULPS     Y1, Y0, Y0
-	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y0, (BX)
 	VCVTPH2PS  16(AX), Y0
-	VCVTPH2PS  16(CX), Y1
+	VCVTPH2PS  16(DX), Y1
 	VMULPS     Y1, Y0, Y0
-	VMOVUPS    Y0, 32(DX)
+	VMOVUPS    Y0, 32(BX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000020, CX
-	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000020, BX
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000040, BX
+	SUBQ       $0x00000020, SI
 
 test2:
-	CMPQ BX, $0x00000020
+	CMPQ SI, $0x00000020
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -89,28 +92,58 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·liftLinesDotBFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ y_base+48(FP), CX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ dst_base+0(FP), BX
+	MOVQ x_len+32(FP), SI
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
+	VPMOVZXWD  (AX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VPMOVZXWD  (DX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMULPS     Y1, Y0, Y0
+	VMOVUPS    Y0, (BX)
+	VPMOVZXWD  16(AX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VPMOVZXWD  16(DX), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMULPS     Y1, Y0, Y0
+	VMOVUPS    Y0, 32(BX)
+	ADDQ       $0x00000020, AX
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000040, BX
+	SUBQ       $0x00000020, SI
+
+test2:
+	CMPQ SI, $0x00000020
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func liftLinesSumIgnoreNaNFloat16AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, F16C, MMX+
+TEXT ·liftLinesSumIgnoreNaNFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ x_base+24(FP), AX
+	MOVQ ·prefetchBytes+0(SB), CX
 	MOVQ dst_base+0(FP), DX
 	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
-	VPMOVZXWD  (AX), Y0
-	VPSLLD     $0x10, Y0, Y0
-	VPMOVZXWD  (CX), Y1
-	VPSLLD     $0x10, Y1, Y1
-	VMULPS     Y1, Y0, Y0
+	PREFETCHT0 (AX)(CX*1)
+	VCVTPH2PS  (AX), Y0
+	VCMPPS     $0x07, Y0, Y0, Y1
+	VANDPS     Y1, Y0, Y0
 	VMOVUPS    Y0, (DX)
-	VPMOVZXWD  16(AX), Y0
-	VPSLLD     $0x10, Y0, Y0
-	VPMOVZXWD  16(CX), Y1
-	VPSLLD     $0x10, Y1, Y1
-	VMULPS     Y1, Y0, Y0
+	VCVTPH2PS  16(AX), Y0
+	VCMPPS     $0x07, Y0, Y0, Y1
+	VANDPS     Y1, Y0, Y0
 	VMOVUPS    Y0, 32(DX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000020, CX
 	ADDQ       $0x00000040, DX
 	SUBQ       $0x00000020, BX
 
@@ -120,60 +153,33 @@ test2:
 	VZEROUPPER
 	RET
 
-// func liftLinesSumIgnoreNaNFloat16AVX2(dst []byte, x []byte, y []byte)
-// Requires: AVX, F16C, MMX+
-TEXT ·liftLinesSumIgnoreNaNFloat16AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
-	JMP  test2
-
-loop1:
-	PREFETCHT0 768(AX)
-	VCVTPH2PS  (AX), Y0
-	VCMPPS     $0x07, Y0, Y0, Y1
-	VANDPS     Y1, Y0, Y0
-	VMOVUPS    Y0, (CX)
-	VCVTPH2PS  16(AX), Y0
-	VCMPPS     $0x07, Y0, Y0, Y1
-	VANDPS     Y1, Y0, Y0
-	VMOVUPS    Y0, 32(CX)
-	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000020, DX
-
-test2:
-	CMPQ DX, $0x00000020
-	JAE  loop1
-	VZEROUPPER
-	RET
-
 // func liftLinesSumIgnoreNaNBFloat16AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX2, MMX+
 TEXT ·liftLinesSumIgnoreNaNBFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VCMPPS     $0x07, Y0, Y0, Y1
 	VANDPS     Y1, Y0, Y0
-	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y0, (DX)
 	VPMOVZXWD  16(AX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VCMPPS     $0x07, Y0, Y0, Y1
 	VANDPS     Y1, Y0, Y0
-	VMOVUPS    Y0, 32(CX)
+	VMOVUPS    Y0, 32(DX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000020, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000020, BX
 
 test2:
-	CMPQ DX, $0x00000020
+	CMPQ BX, $0x00000020
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -182,26 +188,27 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·liftLinesSumIgnoreNaNFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VCMPPS     $0x07, Y0, Y0, Y1
 	VANDPS     Y1, Y0, Y0
-	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y0, (DX)
 	VMOVUPS    32(AX), Y0
 	VCMPPS     $0x07, Y0, Y0, Y1
 	VANDPS     Y1, Y0, Y0
-	VMOVUPS    Y0, 32(CX)
+	VMOVUPS    Y0, 32(DX)
 	ADDQ       $0x00000040, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000040, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000040, BX
 
 test2:
-	CMPQ DX, $0x00000040
+	CMPQ BX, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -210,26 +217,27 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·liftLinesSumIgnoreNaNFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VCMPPD     $0x07, Y0, Y0, Y1
 	VANDPS     Y1, Y0, Y0
-	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y0, (DX)
 	VMOVUPS    32(AX), Y0
 	VCMPPD     $0x07, Y0, Y0, Y1
 	VANDPS     Y1, Y0, Y0
-	VMOVUPS    Y0, 32(CX)
+	VMOVUPS    Y0, 32(DX)
 	ADDQ       $0x00000040, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000040, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000040, BX
 
 test2:
-	CMPQ DX, $0x00000040
+	CMPQ BX, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -238,30 +246,31 @@ test2:
 // Requires: AVX, F16C, MMX+
 TEXT ·liftLinesExactSumFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VCVTPH2PS  (AX), Y0
 	VCVTPS2PD  X0, Y1
 	VPERM2F128 $0x01, Y0, Y0, Y0
 	VCVTPS2PD  X0, Y0
-	VMOVUPS    Y1, (CX)
-	VMOVUPS    Y0, 32(CX)
+	VMOVUPS    Y1, (DX)
+	VMOVUPS    Y0, 32(DX)
 	VCVTPH2PS  16(AX), Y0
 	VCVTPS2PD  X0, Y1
 	VPERM2F128 $0x01, Y0, Y0, Y0
 	VCVTPS2PD  X0, Y0
-	VMOVUPS    Y1, 64(CX)
-	VMOVUPS    Y0, 96(CX)
+	VMOVUPS    Y1, 64(DX)
+	VMOVUPS    Y0, 96(DX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000080, CX
-	SUBQ       $0x00000020, DX
+	ADDQ       $0x00000080, DX
+	SUBQ       $0x00000020, BX
 
 test2:
-	CMPQ DX, $0x00000020
+	CMPQ BX, $0x00000020
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -270,32 +279,33 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·liftLinesExactSumBFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VCVTPS2PD  X0, Y1
 	VPERM2F128 $0x01, Y0, Y0, Y0
 	VCVTPS2PD  X0, Y0
-	VMOVUPS    Y1, (CX)
-	VMOVUPS    Y0, 32(CX)
+	VMOVUPS    Y1, (DX)
+	VMOVUPS    Y0, 32(DX)
 	VPMOVZXWD  16(AX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VCVTPS2PD  X0, Y1
 	VPERM2F128 $0x01, Y0, Y0, Y0
 	VCVTPS2PD  X0, Y0
-	VMOVUPS    Y1, 64(CX)
-	VMOVUPS    Y0, 96(CX)
+	VMOVUPS    Y1, 64(DX)
+	VMOVUPS    Y0, 96(DX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000080, CX
-	SUBQ       $0x00000020, DX
+	ADDQ       $0x00000080, DX
+	SUBQ       $0x00000020, BX
 
 test2:
-	CMPQ DX, $0x00000020
+	CMPQ BX, $0x00000020
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -304,30 +314,31 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·liftLinesExactSumFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VCVTPS2PD  X0, Y1
 	VPERM2F128 $0x01, Y0, Y0, Y0
 	VCVTPS2PD  X0, Y0
-	VMOVUPS    Y1, (CX)
-	VMOVUPS    Y0, 32(CX)
+	VMOVUPS    Y1, (DX)
+	VMOVUPS    Y0, 32(DX)
 	VMOVUPS    32(AX), Y0
 	VCVTPS2PD  X0, Y1
 	VPERM2F128 $0x01, Y0, Y0, Y0
 	VCVTPS2PD  X0, Y0
-	VMOVUPS    Y1, 64(CX)
-	VMOVUPS    Y0, 96(CX)
+	VMOVUPS    Y1, 64(DX)
+	VMOVUPS    Y0, 96(DX)
 	ADDQ       $0x00000040, AX
-	ADDQ       $0x00000080, CX
-	SUBQ       $0x00000040, DX
+	ADDQ       $0x00000080, DX
+	SUBQ       $0x00000040, BX
 
 test2:
-	CMPQ DX, $0x00000040
+	CMPQ BX, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -338,12 +349,13 @@ TEXT ·mergeLinesSumInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    (CX), Y1
 	VPADDD     Y1, Y0, Y0
@@ -355,10 +367,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -369,12 +381,13 @@ TEXT ·mergeLinesSumInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    (CX), Y1
 	VPADDQ     Y1, Y0, Y0
@@ -386,10 +399,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -400,15 +413,16 @@ TEXT ·mergeLinesSumFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7fc000007fc00000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Y0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y1
 	VMOVUPS    (CX), Y2
 	VADDPS     Y2, Y1, Y1
@@ -424,10 +438,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -438,15 +452,16 @@ TEXT ·mergeLinesSumFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7ff8000000000000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7ff8000000000000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Y0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y1
 	VMOVUPS    (CX), Y2
 	VADDPD     Y2, Y1, Y1
@@ -462,10 +477,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -476,12 +491,13 @@ TEXT ·mergeLinesMinInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    (CX), Y1
 	VPMINSD    Y1, Y0, Y0
@@ -493,10 +509,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -507,12 +523,13 @@ TEXT ·mergeLinesMinInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    (CX), Y1
 	VPCMPGTQ   Y1, Y0, Y2
@@ -526,10 +543,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -540,12 +557,13 @@ TEXT ·mergeLinesMinUint32AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    (CX), Y1
 	VPMINUD    Y1, Y0, Y0
@@ -557,10 +575,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -574,12 +592,13 @@ TEXT ·mergeLinesMinUint64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         $0x8000000000000000, BX
 	VMOVQ        BX, X0
 	VPBROADCASTQ X0, Y0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y1
 	VMOVUPS    (CX), Y2
 	VXORPS     Y0, Y1, Y3
@@ -597,10 +616,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -611,23 +630,24 @@ TEXT ·mergeLinesMinFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7fc000007fc00000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Y0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y1
 	VMOVUPS    (CX), Y2
 	VCMPPS     $0x00, Y2, Y1, Y3
 	VMINPS     Y1, Y2, Y1
 	VANDPS     Y3, Y2, Y3
 	VORPS      Y3, Y1, Y1
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VBLENDVPS  Y3, Y2, Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y1, Y1
 	VCMPPS     $0x03, Y1, Y1, Y2
 	VBLENDVPS  Y2, Y0, Y1, Y1
 	VMOVUPS    Y1, (DX)
@@ -637,18 +657,18 @@ loop1:
 	VMINPS     Y1, Y2, Y1
 	VANDPS     Y3, Y2, Y3
 	VORPS      Y3, Y1, Y1
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VBLENDVPS  Y3, Y2, Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y1, Y1
 	VCMPPS     $0x03, Y1, Y1, Y2
 	VBLENDVPS  Y2, Y0, Y1, Y1
 	VMOVUPS    Y1, 32(DX)
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -659,23 +679,24 @@ TEXT ·mergeLinesMinFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7ff8000000000000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7ff8000000000000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Y0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y1
 	VMOVUPS    (CX), Y2
 	VCMPPD     $0x00, Y2, Y1, Y3
 	VMINPD     Y1, Y2, Y1
 	VANDPS     Y3, Y2, Y3
 	VORPS      Y3, Y1, Y1
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VBLENDVPD  Y3, Y2, Y1, Y1
+	VCMPPD     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y1, Y1
 	VCMPPD     $0x03, Y1, Y1, Y2
 	VBLENDVPD  Y2, Y0, Y1, Y1
 	VMOVUPS    Y1, (DX)
@@ -685,18 +706,18 @@ loop1:
 	VMINPD     Y1, Y2, Y1
 	VANDPS     Y3, Y2, Y3
 	VORPS      Y3, Y1, Y1
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VBLENDVPD  Y3, Y2, Y1, Y1
+	VCMPPD     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y1, Y1
 	VCMPPD     $0x03, Y1, Y1, Y2
 	VBLENDVPD  Y2, Y0, Y1, Y1
 	VMOVUPS    Y1, 32(DX)
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -707,12 +728,13 @@ TEXT ·mergeLinesMaxInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    (CX), Y1
 	VPMAXSD    Y1, Y0, Y0
@@ -724,10 +746,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -738,12 +760,13 @@ TEXT ·mergeLinesMaxInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    (CX), Y1
 	VPCMPGTQ   Y1, Y0, Y2
@@ -757,10 +780,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -771,12 +794,13 @@ TEXT ·mergeLinesMaxUint32AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    (CX), Y1
 	VPMAXUD    Y1, Y0, Y0
@@ -788,10 +812,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -805,12 +829,13 @@ TEXT ·mergeLinesMaxUint64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         $0x8000000000000000, BX
 	VMOVQ        BX, X0
 	VPBROADCASTQ X0, Y0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y1
 	VMOVUPS    (CX), Y2
 	VXORPS     Y0, Y1, Y3
@@ -828,10 +853,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -842,15 +867,16 @@ TEXT ·mergeLinesMaxFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7fc000007fc00000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Y0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y1
 	VMOVUPS    (CX), Y2
 	VCMPPS     $0x00, Y2, Y1, Y3
@@ -858,8 +884,8 @@ loop1:
 	VANDNPS    Y1, Y2, Y1
 	VANDPS     Y3, Y1, Y1
 	VXORPS     Y1, Y4, Y1
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VBLENDVPS  Y3, Y2, Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y1, Y1
 	VCMPPS     $0x03, Y1, Y1, Y2
 	VBLENDVPS  Y2, Y0, Y1, Y1
 	VMOVUPS    Y1, (DX)
@@ -870,18 +896,18 @@ loop1:
 	VANDNPS    Y1, Y2, Y1
 	VANDPS     Y3, Y1, Y1
 	VXORPS     Y1, Y4, Y1
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VBLENDVPS  Y3, Y2, Y1, Y1
+	VCMPPS     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y1, Y1
 	VCMPPS     $0x03, Y1, Y1, Y2
 	VBLENDVPS  Y2, Y0, Y1, Y1
 	VMOVUPS    Y1, 32(DX)
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -892,15 +918,16 @@ TEXT ·mergeLinesMaxFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7ff8000000000000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7ff8000000000000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Y0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y1
 	VMOVUPS    (CX), Y2
 	VCMPPD     $0x00, Y2, Y1, Y3
@@ -908,8 +935,8 @@ loop1:
 	VANDNPS    Y1, Y2, Y1
 	VANDPS     Y3, Y1, Y1
 	VXORPS     Y1, Y4, Y1
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VBLENDVPD  Y3, Y2, Y1, Y1
+	VCMPPD     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y1, Y1
 	VCMPPD     $0x03, Y1, Y1, Y2
 	VBLENDVPD  Y2, Y0, Y1, Y1
 	VMOVUPS    Y1, (DX)
@@ -920,18 +947,18 @@ loop1:
 	VANDNPS    Y1, Y2, Y1
 	VANDPS     Y3, Y1, Y1
 	VXORPS     Y1, Y4, Y1
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VBLENDVPD  Y3, Y2, Y1, Y1
+	VCMPPD     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y1, Y1
 	VCMPPD     $0x03, Y1, Y1, Y2
 	VBLENDVPD  Y2, Y0, Y1, Y1
 	VMOVUPS    Y1, 32(DX)
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -942,15 +969,16 @@ TEXT ·mergeLinesMinIgnoreNaNFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7fc000007fc00000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Y0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y1
 	VMOVUPS    (CX), Y2
 	VCMPPS     $0x00, Y2, Y1, Y3
@@ -976,10 +1004,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -990,15 +1018,16 @@ TEXT ·mergeLinesMinIgnoreNaNFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7ff8000000000000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7ff8000000000000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Y0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y1
 	VMOVUPS    (CX), Y2
 	VCMPPD     $0x00, Y2, Y1, Y3
@@ -1024,10 +1053,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -1038,15 +1067,16 @@ TEXT ·mergeLinesMaxIgnoreNaNFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7fc000007fc00000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Y0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y1
 	VMOVUPS    (CX), Y2
 	VCMPPS     $0x00, Y2, Y1, Y3
@@ -1074,10 +1104,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -1088,15 +1118,16 @@ TEXT ·mergeLinesMaxIgnoreNaNFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7ff8000000000000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7ff8000000000000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Y0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Y1
 	VMOVUPS    (CX), Y2
 	VCMPPD     $0x00, Y2, Y1, Y3
@@ -1124,10 +1155,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -1139,14 +1170,16 @@ TEXT ·mergePairsSumInt32AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPADDD     Y1, Y0, Y0
@@ -1168,14 +1201,16 @@ TEXT ·mergePairsSumInt64AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPADDQ     Y1, Y0, Y0
@@ -1197,14 +1232,16 @@ TEXT ·mergePairsSumFloat32AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VADDPS     Y1, Y0, Y0
@@ -1226,14 +1263,16 @@ TEXT ·mergePairsSumFloat64AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VADDPD     Y1, Y0, Y0
@@ -1255,14 +1294,16 @@ TEXT ·mergePairsMinInt32AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPMINSD    Y1, Y0, Y0
@@ -1284,14 +1325,16 @@ TEXT ·mergePairsMinInt64AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPCMPGTQ   Y1, Y0, Y2
@@ -1314,14 +1357,16 @@ TEXT ·mergePairsMinUint32AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPMINUD    Y1, Y0, Y0
@@ -1346,14 +1391,16 @@ TEXT ·mergePairsMinUint64AVX2(SB), NOSPLIT, $0-56
 	VPBROADCASTQ X0, Y0
 	MOVQ         count+48(FP), DX
 	MOVQ         x_len+32(FP), BX
+	MOVQ         ·prefetchBytes+0(SB), R9
 	ADDQ         AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y1
 	VMOVUPS    (SI)(DI*1), Y2
 	VXORPS     Y0, Y1, Y3
@@ -1378,22 +1425,24 @@ TEXT ·mergePairsMinFloat32AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
 	VMINPS     Y0, Y1, Y0
 	VANDPS     Y2, Y1, Y2
 	VORPS      Y2, Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VMOVUPS    Y0, (CX)(DI*1)
 	ADDQ       $0x20, DI
 	CMPQ       DI, DX
@@ -1412,22 +1461,24 @@ TEXT ·mergePairsMinFloat64AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
 	VMINPD     Y0, Y1, Y0
 	VANDPS     Y2, Y1, Y2
 	VORPS      Y2, Y0, Y0
-	VCMPPD     $0x03, Y1, Y1, Y2
-	VBLENDVPD  Y2, Y1, Y0, Y0
+	VCMPPD     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VMOVUPS    Y0, (CX)(DI*1)
 	ADDQ       $0x20, DI
 	CMPQ       DI, DX
@@ -1446,14 +1497,16 @@ TEXT ·mergePairsMaxInt32AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPMAXSD    Y1, Y0, Y0
@@ -1475,14 +1528,16 @@ TEXT ·mergePairsMaxInt64AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPCMPGTQ   Y1, Y0, Y2
@@ -1505,14 +1560,16 @@ TEXT ·mergePairsMaxUint32AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPMAXUD    Y1, Y0, Y0
@@ -1537,14 +1594,16 @@ TEXT ·mergePairsMaxUint64AVX2(SB), NOSPLIT, $0-56
 	VPBROADCASTQ X0, Y0
 	MOVQ         count+48(FP), DX
 	MOVQ         x_len+32(FP), BX
+	MOVQ         ·prefetchBytes+0(SB), R9
 	ADDQ         AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y1
 	VMOVUPS    (SI)(DI*1), Y2
 	VXORPS     Y0, Y1, Y3
@@ -1569,14 +1628,16 @@ TEXT ·mergePairsMaxFloat32AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
@@ -1584,8 +1645,8 @@ column2:
 	VANDNPS    Y0, Y1, Y0
 	VANDPS     Y2, Y0, Y0
 	VXORPS     Y0, Y3, Y0
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VMOVUPS    Y0, (CX)(DI*1)
 	ADDQ       $0x20, DI
 	CMPQ       DI, DX
@@ -1604,14 +1665,16 @@ TEXT ·mergePairsMaxFloat64AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
@@ -1619,8 +1682,8 @@ column2:
 	VANDNPS    Y0, Y1, Y0
 	VANDPS     Y2, Y0, Y0
 	VXORPS     Y0, Y3, Y0
-	VCMPPD     $0x03, Y1, Y1, Y2
-	VBLENDVPD  Y2, Y1, Y0, Y0
+	VCMPPD     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VMOVUPS    Y0, (CX)(DI*1)
 	ADDQ       $0x20, DI
 	CMPQ       DI, DX
@@ -1639,14 +1702,16 @@ TEXT ·mergePairsMinIgnoreNaNFloat32AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
@@ -1673,14 +1738,16 @@ TEXT ·mergePairsMinIgnoreNaNFloat64AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
@@ -1707,14 +1774,16 @@ TEXT ·mergePairsMaxIgnoreNaNFloat32AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
@@ -1742,14 +1811,16 @@ TEXT ·mergePairsMaxIgnoreNaNFloat64AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
@@ -2116,46 +2187,47 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldLanesSumInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VPADDD     Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
 	VPADDD     Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VPADDD     Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
 	VPADDD     Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VPADDD     Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
 	VPADDD     Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VPADDD     Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
@@ -2163,10 +2235,10 @@ loop1:
 	VPADDD     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPADDD     Y4, Y0, Y0
 	VPADDD     Y5, Y1, Y1
@@ -2190,46 +2262,47 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldLanesSumInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VPADDQ     Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
 	VPADDQ     Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VPADDQ     Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
 	VPADDQ     Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VPADDQ     Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
 	VPADDQ     Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VPADDQ     Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
@@ -2237,10 +2310,10 @@ loop1:
 	VPADDQ     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPADDQ     Y4, Y0, Y0
 	VPADDQ     Y5, Y1, Y1
@@ -2262,46 +2335,47 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesSumFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VADDPS     Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
 	VADDPS     Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VADDPS     Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
 	VADDPS     Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VADDPS     Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
 	VADDPS     Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VADDPS     Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
@@ -2309,10 +2383,10 @@ loop1:
 	VADDPS     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VADDPS     Y4, Y0, Y0
 	VADDPS     Y5, Y1, Y1
@@ -2336,46 +2410,47 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesSumFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VADDPD     Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
 	VADDPD     Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VADDPD     Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
 	VADDPD     Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VADDPD     Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
 	VADDPD     Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VADDPD     Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
@@ -2383,10 +2458,10 @@ loop1:
 	VADDPD     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VADDPD     Y4, Y0, Y0
 	VADDPD     Y5, Y1, Y1
@@ -2408,100 +2483,101 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldLanesDotInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	MOVQ       y_base+48(FP), CX
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	MOVQ       y_base+48(FP), DX
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Y0
-	VMOVUPS    (CX), Y1
+	VMOVUPS    (DX), Y1
 	VPMULLD    Y1, Y0, Y0
 	VMOVUPS    32(AX), Y1
-	VMOVUPS    32(CX), Y2
+	VMOVUPS    32(DX), Y2
 	VPMULLD    Y2, Y1, Y1
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Y2
-	VMOVUPS    64(CX), Y3
+	VMOVUPS    64(DX), Y3
 	VPMULLD    Y3, Y2, Y2
 	VMOVUPS    96(AX), Y3
-	VMOVUPS    96(CX), Y4
+	VMOVUPS    96(DX), Y4
 	VPMULLD    Y4, Y3, Y3
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Y4
-	VMOVUPS    128(CX), Y5
+	VMOVUPS    128(DX), Y5
 	VPMULLD    Y5, Y4, Y4
 	VMOVUPS    160(AX), Y5
-	VMOVUPS    160(CX), Y6
+	VMOVUPS    160(DX), Y6
 	VPMULLD    Y6, Y5, Y5
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Y6
-	VMOVUPS    192(CX), Y7
+	VMOVUPS    192(DX), Y7
 	VPMULLD    Y7, Y6, Y6
 	VMOVUPS    224(AX), Y7
-	VMOVUPS    224(CX), Y8
+	VMOVUPS    224(DX), Y8
 	VPMULLD    Y8, Y7, Y7
-	MOVQ       x_len+32(FP), DX
+	MOVQ       x_len+32(FP), BX
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Y8
-	VMOVUPS    (CX), Y9
+	VMOVUPS    (DX), Y9
 	VPMULLD    Y9, Y8, Y8
 	VPADDD     Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
-	VMOVUPS    32(CX), Y9
+	VMOVUPS    32(DX), Y9
 	VPMULLD    Y9, Y8, Y8
 	VPADDD     Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Y8
-	VMOVUPS    64(CX), Y9
+	VMOVUPS    64(DX), Y9
 	VPMULLD    Y9, Y8, Y8
 	VPADDD     Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
-	VMOVUPS    96(CX), Y9
+	VMOVUPS    96(DX), Y9
 	VPMULLD    Y9, Y8, Y8
 	VPADDD     Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Y8
-	VMOVUPS    128(CX), Y9
+	VMOVUPS    128(DX), Y9
 	VPMULLD    Y9, Y8, Y8
 	VPADDD     Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
-	VMOVUPS    160(CX), Y9
+	VMOVUPS    160(DX), Y9
 	VPMULLD    Y9, Y8, Y8
 	VPADDD     Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Y8
-	VMOVUPS    192(CX), Y9
+	VMOVUPS    192(DX), Y9
 	VPMULLD    Y9, Y8, Y8
 	VPADDD     Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
 	VMOVUPS    224(AX), Y8
-	VMOVUPS    224(CX), Y9
+	VMOVUPS    224(DX), Y9
 	VPMULLD    Y9, Y8, Y8
 	VPADDD     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 
 test2:
-	CMPQ       DX, $0x00000100
+	CMPQ       BX, $0x00000100
 	JAE        loop1
 	VPADDD     Y4, Y0, Y0
 	VPADDD     Y5, Y1, Y1
@@ -2525,11 +2601,12 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldLanesDotInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	MOVQ       y_base+48(FP), CX
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	MOVQ       y_base+48(FP), DX
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Y0
-	VMOVUPS    (CX), Y1
+	VMOVUPS    (DX), Y1
 	VPSRLQ     $0x20, Y0, Y2
 	VPMULUDQ   Y2, Y1, Y2
 	VPSRLQ     $0x20, Y1, Y3
@@ -2539,7 +2616,7 @@ TEXT ·foldLanesDotInt64AVX2(SB), NOSPLIT, $0-72
 	VPSLLQ     $0x20, Y2, Y1
 	VPADDQ     Y1, Y0, Y0
 	VMOVUPS    32(AX), Y1
-	VMOVUPS    32(CX), Y2
+	VMOVUPS    32(DX), Y2
 	VPSRLQ     $0x20, Y1, Y3
 	VPMULUDQ   Y3, Y2, Y3
 	VPSRLQ     $0x20, Y2, Y4
@@ -2548,10 +2625,10 @@ TEXT ·foldLanesDotInt64AVX2(SB), NOSPLIT, $0-72
 	VPMULUDQ   Y1, Y2, Y1
 	VPSLLQ     $0x20, Y3, Y2
 	VPADDQ     Y2, Y1, Y1
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Y2
-	VMOVUPS    64(CX), Y3
+	VMOVUPS    64(DX), Y3
 	VPSRLQ     $0x20, Y2, Y4
 	VPMULUDQ   Y4, Y3, Y4
 	VPSRLQ     $0x20, Y3, Y5
@@ -2561,7 +2638,7 @@ TEXT ·foldLanesDotInt64AVX2(SB), NOSPLIT, $0-72
 	VPSLLQ     $0x20, Y4, Y3
 	VPADDQ     Y3, Y2, Y2
 	VMOVUPS    96(AX), Y3
-	VMOVUPS    96(CX), Y4
+	VMOVUPS    96(DX), Y4
 	VPSRLQ     $0x20, Y3, Y5
 	VPMULUDQ   Y5, Y4, Y5
 	VPSRLQ     $0x20, Y4, Y6
@@ -2570,10 +2647,10 @@ TEXT ·foldLanesDotInt64AVX2(SB), NOSPLIT, $0-72
 	VPMULUDQ   Y3, Y4, Y3
 	VPSLLQ     $0x20, Y5, Y4
 	VPADDQ     Y4, Y3, Y3
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Y4
-	VMOVUPS    128(CX), Y5
+	VMOVUPS    128(DX), Y5
 	VPSRLQ     $0x20, Y4, Y6
 	VPMULUDQ   Y6, Y5, Y6
 	VPSRLQ     $0x20, Y5, Y7
@@ -2583,7 +2660,7 @@ TEXT ·foldLanesDotInt64AVX2(SB), NOSPLIT, $0-72
 	VPSLLQ     $0x20, Y6, Y5
 	VPADDQ     Y5, Y4, Y4
 	VMOVUPS    160(AX), Y5
-	VMOVUPS    160(CX), Y6
+	VMOVUPS    160(DX), Y6
 	VPSRLQ     $0x20, Y5, Y7
 	VPMULUDQ   Y7, Y6, Y7
 	VPSRLQ     $0x20, Y6, Y8
@@ -2592,10 +2669,10 @@ TEXT ·foldLanesDotInt64AVX2(SB), NOSPLIT, $0-72
 	VPMULUDQ   Y5, Y6, Y5
 	VPSLLQ     $0x20, Y7, Y6
 	VPADDQ     Y6, Y5, Y5
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Y6
-	VMOVUPS    192(CX), Y7
+	VMOVUPS    192(DX), Y7
 	VPSRLQ     $0x20, Y6, Y8
 	VPMULUDQ   Y8, Y7, Y8
 	VPSRLQ     $0x20, Y7, Y9
@@ -2605,7 +2682,7 @@ TEXT ·foldLanesDotInt64AVX2(SB), NOSPLIT, $0-72
 	VPSLLQ     $0x20, Y8, Y7
 	VPADDQ     Y7, Y6, Y6
 	VMOVUPS    224(AX), Y7
-	VMOVUPS    224(CX), Y8
+	VMOVUPS    224(DX), Y8
 	VPSRLQ     $0x20, Y7, Y9
 	VPMULUDQ   Y9, Y8, Y9
 	VPSRLQ     $0x20, Y8, Y10
@@ -2614,17 +2691,17 @@ TEXT ·foldLanesDotInt64AVX2(SB), NOSPLIT, $0-72
 	VPMULUDQ   Y7, Y8, Y7
 	VPSLLQ     $0x20, Y9, Y8
 	VPADDQ     Y8, Y7, Y7
-	MOVQ       x_len+32(FP), DX
+	MOVQ       x_len+32(FP), BX
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Y8
-	VMOVUPS    (CX), Y9
+	VMOVUPS    (DX), Y9
 	VPSRLQ     $0x20, Y8, Y10
 	VPMULUDQ   Y10, Y9, Y10
 	VPSRLQ     $0x20, Y9, Y11
@@ -2636,7 +2713,7 @@ loop1:
 	VPADDQ     Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
-	VMOVUPS    32(CX), Y9
+	VMOVUPS    32(DX), Y9
 	VPSRLQ     $0x20, Y8, Y10
 	VPMULUDQ   Y10, Y9, Y10
 	VPSRLQ     $0x20, Y9, Y11
@@ -2647,10 +2724,10 @@ loop1:
 	VPADDQ     Y9, Y8, Y8
 	VPADDQ     Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Y8
-	VMOVUPS    64(CX), Y9
+	VMOVUPS    64(DX), Y9
 	VPSRLQ     $0x20, Y8, Y10
 	VPMULUDQ   Y10, Y9, Y10
 	VPSRLQ     $0x20, Y9, Y11
@@ -2662,7 +2739,7 @@ loop1:
 	VPADDQ     Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
-	VMOVUPS    96(CX), Y9
+	VMOVUPS    96(DX), Y9
 	VPSRLQ     $0x20, Y8, Y10
 	VPMULUDQ   Y10, Y9, Y10
 	VPSRLQ     $0x20, Y9, Y11
@@ -2673,10 +2750,10 @@ loop1:
 	VPADDQ     Y9, Y8, Y8
 	VPADDQ     Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Y8
-	VMOVUPS    128(CX), Y9
+	VMOVUPS    128(DX), Y9
 	VPSRLQ     $0x20, Y8, Y10
 	VPMULUDQ   Y10, Y9, Y10
 	VPSRLQ     $0x20, Y9, Y11
@@ -2688,7 +2765,7 @@ loop1:
 	VPADDQ     Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
-	VMOVUPS    160(CX), Y9
+	VMOVUPS    160(DX), Y9
 	VPSRLQ     $0x20, Y8, Y10
 	VPMULUDQ   Y10, Y9, Y10
 	VPSRLQ     $0x20, Y9, Y11
@@ -2699,10 +2776,10 @@ loop1:
 	VPADDQ     Y9, Y8, Y8
 	VPADDQ     Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Y8
-	VMOVUPS    192(CX), Y9
+	VMOVUPS    192(DX), Y9
 	VPSRLQ     $0x20, Y8, Y10
 	VPMULUDQ   Y10, Y9, Y10
 	VPSRLQ     $0x20, Y9, Y11
@@ -2714,7 +2791,7 @@ loop1:
 	VPADDQ     Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
 	VMOVUPS    224(AX), Y8
-	VMOVUPS    224(CX), Y9
+	VMOVUPS    224(DX), Y9
 	VPSRLQ     $0x20, Y8, Y10
 	VPMULUDQ   Y10, Y9, Y10
 	VPSRLQ     $0x20, Y9, Y11
@@ -2726,11 +2803,11 @@ loop1:
 	VPADDQ     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 
 test2:
-	CMPQ       DX, $0x00000100
+	CMPQ       BX, $0x00000100
 	JAE        loop1
 	VPADDQ     Y4, Y0, Y0
 	VPADDQ     Y5, Y1, Y1
@@ -2752,100 +2829,101 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesDotFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	MOVQ       y_base+48(FP), CX
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	MOVQ       y_base+48(FP), DX
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Y0
-	VMOVUPS    (CX), Y1
+	VMOVUPS    (DX), Y1
 	VMULPS     Y1, Y0, Y0
 	VMOVUPS    32(AX), Y1
-	VMOVUPS    32(CX), Y2
+	VMOVUPS    32(DX), Y2
 	VMULPS     Y2, Y1, Y1
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Y2
-	VMOVUPS    64(CX), Y3
+	VMOVUPS    64(DX), Y3
 	VMULPS     Y3, Y2, Y2
 	VMOVUPS    96(AX), Y3
-	VMOVUPS    96(CX), Y4
+	VMOVUPS    96(DX), Y4
 	VMULPS     Y4, Y3, Y3
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Y4
-	VMOVUPS    128(CX), Y5
+	VMOVUPS    128(DX), Y5
 	VMULPS     Y5, Y4, Y4
 	VMOVUPS    160(AX), Y5
-	VMOVUPS    160(CX), Y6
+	VMOVUPS    160(DX), Y6
 	VMULPS     Y6, Y5, Y5
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Y6
-	VMOVUPS    192(CX), Y7
+	VMOVUPS    192(DX), Y7
 	VMULPS     Y7, Y6, Y6
 	VMOVUPS    224(AX), Y7
-	VMOVUPS    224(CX), Y8
+	VMOVUPS    224(DX), Y8
 	VMULPS     Y8, Y7, Y7
-	MOVQ       x_len+32(FP), DX
+	MOVQ       x_len+32(FP), BX
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Y8
-	VMOVUPS    (CX), Y9
+	VMOVUPS    (DX), Y9
 	VMULPS     Y9, Y8, Y8
 	VADDPS     Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
-	VMOVUPS    32(CX), Y9
+	VMOVUPS    32(DX), Y9
 	VMULPS     Y9, Y8, Y8
 	VADDPS     Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Y8
-	VMOVUPS    64(CX), Y9
+	VMOVUPS    64(DX), Y9
 	VMULPS     Y9, Y8, Y8
 	VADDPS     Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
-	VMOVUPS    96(CX), Y9
+	VMOVUPS    96(DX), Y9
 	VMULPS     Y9, Y8, Y8
 	VADDPS     Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Y8
-	VMOVUPS    128(CX), Y9
+	VMOVUPS    128(DX), Y9
 	VMULPS     Y9, Y8, Y8
 	VADDPS     Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
-	VMOVUPS    160(CX), Y9
+	VMOVUPS    160(DX), Y9
 	VMULPS     Y9, Y8, Y8
 	VADDPS     Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Y8
-	VMOVUPS    192(CX), Y9
+	VMOVUPS    192(DX), Y9
 	VMULPS     Y9, Y8, Y8
 	VADDPS     Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
 	VMOVUPS    224(AX), Y8
-	VMOVUPS    224(CX), Y9
+	VMOVUPS    224(DX), Y9
 	VMULPS     Y9, Y8, Y8
 	VADDPS     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 
 test2:
-	CMPQ       DX, $0x00000100
+	CMPQ       BX, $0x00000100
 	JAE        loop1
 	VADDPS     Y4, Y0, Y0
 	VADDPS     Y5, Y1, Y1
@@ -2869,100 +2947,101 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesDotFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	MOVQ       y_base+48(FP), CX
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	MOVQ       y_base+48(FP), DX
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Y0
-	VMOVUPS    (CX), Y1
+	VMOVUPS    (DX), Y1
 	VMULPD     Y1, Y0, Y0
 	VMOVUPS    32(AX), Y1
-	VMOVUPS    32(CX), Y2
+	VMOVUPS    32(DX), Y2
 	VMULPD     Y2, Y1, Y1
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Y2
-	VMOVUPS    64(CX), Y3
+	VMOVUPS    64(DX), Y3
 	VMULPD     Y3, Y2, Y2
 	VMOVUPS    96(AX), Y3
-	VMOVUPS    96(CX), Y4
+	VMOVUPS    96(DX), Y4
 	VMULPD     Y4, Y3, Y3
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Y4
-	VMOVUPS    128(CX), Y5
+	VMOVUPS    128(DX), Y5
 	VMULPD     Y5, Y4, Y4
 	VMOVUPS    160(AX), Y5
-	VMOVUPS    160(CX), Y6
+	VMOVUPS    160(DX), Y6
 	VMULPD     Y6, Y5, Y5
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Y6
-	VMOVUPS    192(CX), Y7
+	VMOVUPS    192(DX), Y7
 	VMULPD     Y7, Y6, Y6
 	VMOVUPS    224(AX), Y7
-	VMOVUPS    224(CX), Y8
+	VMOVUPS    224(DX), Y8
 	VMULPD     Y8, Y7, Y7
-	MOVQ       x_len+32(FP), DX
+	MOVQ       x_len+32(FP), BX
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Y8
-	VMOVUPS    (CX), Y9
+	VMOVUPS    (DX), Y9
 	VMULPD     Y9, Y8, Y8
 	VADDPD     Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
-	VMOVUPS    32(CX), Y9
+	VMOVUPS    32(DX), Y9
 	VMULPD     Y9, Y8, Y8
 	VADDPD     Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Y8
-	VMOVUPS    64(CX), Y9
+	VMOVUPS    64(DX), Y9
 	VMULPD     Y9, Y8, Y8
 	VADDPD     Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
-	VMOVUPS    96(CX), Y9
+	VMOVUPS    96(DX), Y9
 	VMULPD     Y9, Y8, Y8
 	VADDPD     Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Y8
-	VMOVUPS    128(CX), Y9
+	VMOVUPS    128(DX), Y9
 	VMULPD     Y9, Y8, Y8
 	VADDPD     Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
-	VMOVUPS    160(CX), Y9
+	VMOVUPS    160(DX), Y9
 	VMULPD     Y9, Y8, Y8
 	VADDPD     Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Y8
-	VMOVUPS    192(CX), Y9
+	VMOVUPS    192(DX), Y9
 	VMULPD     Y9, Y8, Y8
 	VADDPD     Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
 	VMOVUPS    224(AX), Y8
-	VMOVUPS    224(CX), Y9
+	VMOVUPS    224(DX), Y9
 	VMULPD     Y9, Y8, Y8
 	VADDPD     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 
 test2:
-	CMPQ       DX, $0x00000100
+	CMPQ       BX, $0x00000100
 	JAE        loop1
 	VADDPD     Y4, Y0, Y0
 	VADDPD     Y5, Y1, Y1
@@ -2984,23 +3063,24 @@ test2:
 // Requires: AVX, F16C, MMX+
 TEXT ·foldLanesSumFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VCVTPH2PS  (AX), Y0
 	VCVTPH2PS  16(AX), Y1
 	VCVTPH2PS  32(AX), Y2
 	VCVTPH2PS  48(AX), Y3
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VCVTPH2PS  64(AX), Y4
 	VCVTPH2PS  80(AX), Y5
 	VCVTPH2PS  96(AX), Y6
 	VCVTPH2PS  112(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000080, AX
-	SUBQ       $0x00000080, CX
+	SUBQ       $0x00000080, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VCVTPH2PS  (AX), Y8
 	VADDPS     Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
@@ -3013,7 +3093,7 @@ loop1:
 	VCVTPH2PS  48(AX), Y8
 	VADDPS     Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VCVTPH2PS  64(AX), Y8
 	VADDPS     Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
@@ -3027,10 +3107,10 @@ loop1:
 	VADDPS     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000080, AX
-	SUBQ       $0x00000080, CX
+	SUBQ       $0x00000080, DX
 
 test2:
-	CMPQ       CX, $0x00000080
+	CMPQ       DX, $0x00000080
 	JAE        loop1
 	VADDPS     Y4, Y0, Y0
 	VADDPS     Y5, Y1, Y1
@@ -3054,7 +3134,8 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldLanesSumBFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VPMOVZXWD  16(AX), Y1
@@ -3063,7 +3144,7 @@ TEXT ·foldLanesSumBFloat16AVX2(SB), NOSPLIT, $0-72
 	VPSLLD     $0x10, Y2, Y2
 	VPMOVZXWD  48(AX), Y3
 	VPSLLD     $0x10, Y3, Y3
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VPMOVZXWD  64(AX), Y4
 	VPSLLD     $0x10, Y4, Y4
 	VPMOVZXWD  80(AX), Y5
@@ -3072,13 +3153,13 @@ TEXT ·foldLanesSumBFloat16AVX2(SB), NOSPLIT, $0-72
 	VPSLLD     $0x10, Y6, Y6
 	VPMOVZXWD  112(AX), Y7
 	VPSLLD     $0x10, Y7, Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000080, AX
-	SUBQ       $0x00000080, CX
+	SUBQ       $0x00000080, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Y8
 	VPSLLD     $0x10, Y8, Y8
 	VADDPS     Y8, Y0, Y0
@@ -3095,7 +3176,7 @@ loop1:
 	VPSLLD     $0x10, Y8, Y8
 	VADDPS     Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VPMOVZXWD  64(AX), Y8
 	VPSLLD     $0x10, Y8, Y8
 	VADDPS     Y8, Y4, Y4
@@ -3113,10 +3194,10 @@ loop1:
 	VADDPS     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000080, AX
-	SUBQ       $0x00000080, CX
+	SUBQ       $0x00000080, DX
 
 test2:
-	CMPQ       CX, $0x00000080
+	CMPQ       DX, $0x00000080
 	JAE        loop1
 	VADDPS     Y4, Y0, Y0
 	VADDPS     Y5, Y1, Y1
@@ -3140,46 +3221,47 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldLanesMinInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VPMINSD    Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
 	VPMINSD    Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VPMINSD    Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
 	VPMINSD    Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VPMINSD    Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
 	VPMINSD    Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VPMINSD    Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
@@ -3187,10 +3269,10 @@ loop1:
 	VPMINSD    Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPMINSD    Y4, Y0, Y0
 	VPMINSD    Y5, Y1, Y1
@@ -3214,25 +3296,26 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldLanesMinInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VPCMPGTQ   Y8, Y0, Y9
 	VBLENDVPD  Y9, Y8, Y0, Y0
@@ -3241,7 +3324,7 @@ loop1:
 	VPCMPGTQ   Y8, Y1, Y9
 	VBLENDVPD  Y9, Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VPCMPGTQ   Y8, Y2, Y9
 	VBLENDVPD  Y9, Y8, Y2, Y2
@@ -3250,7 +3333,7 @@ loop1:
 	VPCMPGTQ   Y8, Y3, Y9
 	VBLENDVPD  Y9, Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VPCMPGTQ   Y8, Y4, Y9
 	VBLENDVPD  Y9, Y8, Y4, Y4
@@ -3259,7 +3342,7 @@ loop1:
 	VPCMPGTQ   Y8, Y5, Y9
 	VBLENDVPD  Y9, Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VPCMPGTQ   Y8, Y6, Y9
 	VBLENDVPD  Y9, Y8, Y6, Y6
@@ -3269,10 +3352,10 @@ loop1:
 	VBLENDVPD  Y9, Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPCMPGTQ   Y4, Y0, Y8
 	VBLENDVPD  Y8, Y4, Y0, Y0
@@ -3303,46 +3386,47 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldLanesMinUint32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VPMINUD    Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
 	VPMINUD    Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VPMINUD    Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
 	VPMINUD    Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VPMINUD    Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
 	VPMINUD    Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VPMINUD    Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
@@ -3350,10 +3434,10 @@ loop1:
 	VPMINUD    Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPMINUD    Y4, Y0, Y0
 	VPMINUD    Y5, Y1, Y1
@@ -3377,28 +3461,29 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldLanesMinUint64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
-	MOVQ         $0x8000000000000000, CX
-	VMOVQ        CX, X0
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         $0x8000000000000000, DX
+	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Y0
-	PREFETCHT0   768(AX)
+	PREFETCHT0   (AX)(CX*1)
 	VMOVUPS      (AX), Y1
 	VMOVUPS      32(AX), Y2
-	PREFETCHT0   832(AX)
+	PREFETCHT0   64(AX)(CX*1)
 	VMOVUPS      64(AX), Y3
 	VMOVUPS      96(AX), Y4
-	PREFETCHT0   896(AX)
+	PREFETCHT0   128(AX)(CX*1)
 	VMOVUPS      128(AX), Y5
 	VMOVUPS      160(AX), Y6
-	PREFETCHT0   960(AX)
+	PREFETCHT0   192(AX)(CX*1)
 	VMOVUPS      192(AX), Y7
 	VMOVUPS      224(AX), Y8
-	MOVQ         x_len+32(FP), CX
+	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000100, AX
-	SUBQ         $0x00000100, CX
+	SUBQ         $0x00000100, DX
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y9
 	VXORPS     Y0, Y1, Y10
 	VXORPS     Y0, Y9, Y11
@@ -3411,7 +3496,7 @@ loop1:
 	VPCMPGTQ   Y11, Y10, Y10
 	VBLENDVPD  Y10, Y9, Y2, Y2
 	VMOVAPS    Y2, Y2
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y9
 	VXORPS     Y0, Y3, Y10
 	VXORPS     Y0, Y9, Y11
@@ -3424,7 +3509,7 @@ loop1:
 	VPCMPGTQ   Y11, Y10, Y10
 	VBLENDVPD  Y10, Y9, Y4, Y4
 	VMOVAPS    Y4, Y4
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y9
 	VXORPS     Y0, Y5, Y10
 	VXORPS     Y0, Y9, Y11
@@ -3437,7 +3522,7 @@ loop1:
 	VPCMPGTQ   Y11, Y10, Y10
 	VBLENDVPD  Y10, Y9, Y6, Y6
 	VMOVAPS    Y6, Y6
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y9
 	VXORPS     Y0, Y7, Y10
 	VXORPS     Y0, Y9, Y11
@@ -3451,10 +3536,10 @@ loop1:
 	VBLENDVPD  Y10, Y9, Y8, Y8
 	VMOVAPS    Y8, Y8
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VXORPS     Y0, Y1, Y9
 	VXORPS     Y0, Y5, Y10
@@ -3503,161 +3588,162 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesMinFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VCMPPS     $0x00, Y8, Y0, Y9
 	VMINPS     Y0, Y8, Y0
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y0, Y0
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y0, Y0
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
 	VCMPPS     $0x00, Y8, Y1, Y9
 	VMINPS     Y1, Y8, Y1
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y1, Y1
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y1, Y1
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VCMPPS     $0x00, Y8, Y2, Y9
 	VMINPS     Y2, Y8, Y2
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y2, Y2
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y2, Y2
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
 	VCMPPS     $0x00, Y8, Y3, Y9
 	VMINPS     Y3, Y8, Y3
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y3, Y3
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y3, Y3
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VCMPPS     $0x00, Y8, Y4, Y9
 	VMINPS     Y4, Y8, Y4
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y4, Y4
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y4, Y4
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
 	VCMPPS     $0x00, Y8, Y5, Y9
 	VMINPS     Y5, Y8, Y5
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y5, Y5
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y5, Y5
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VCMPPS     $0x00, Y8, Y6, Y9
 	VMINPS     Y6, Y8, Y6
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y6, Y6
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y6, Y6
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
 	VMOVUPS    224(AX), Y8
 	VCMPPS     $0x00, Y8, Y7, Y9
 	VMINPS     Y7, Y8, Y7
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y7, Y7
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPS     $0x00, Y4, Y0, Y8
 	VMINPS     Y0, Y4, Y0
 	VANDPS     Y8, Y4, Y8
 	VORPS      Y8, Y0, Y0
-	VCMPPS     $0x03, Y4, Y4, Y8
-	VBLENDVPS  Y8, Y4, Y0, Y0
+	VCMPPS     $0x03, Y4, Y4, Y4
+	VORPS      Y4, Y0, Y0
 	VCMPPS     $0x00, Y5, Y1, Y4
 	VMINPS     Y1, Y5, Y1
 	VANDPS     Y4, Y5, Y4
 	VORPS      Y4, Y1, Y1
 	VCMPPS     $0x03, Y5, Y5, Y4
-	VBLENDVPS  Y4, Y5, Y1, Y1
+	VORPS      Y4, Y1, Y1
 	VCMPPS     $0x00, Y6, Y2, Y4
 	VMINPS     Y2, Y6, Y2
 	VANDPS     Y4, Y6, Y4
 	VORPS      Y4, Y2, Y2
 	VCMPPS     $0x03, Y6, Y6, Y4
-	VBLENDVPS  Y4, Y6, Y2, Y2
+	VORPS      Y4, Y2, Y2
 	VCMPPS     $0x00, Y7, Y3, Y4
 	VMINPS     Y3, Y7, Y3
 	VANDPS     Y4, Y7, Y4
 	VORPS      Y4, Y3, Y3
 	VCMPPS     $0x03, Y7, Y7, Y4
-	VBLENDVPS  Y4, Y7, Y3, Y3
+	VORPS      Y4, Y3, Y3
 	VCMPPS     $0x00, Y2, Y0, Y4
 	VMINPS     Y0, Y2, Y0
 	VANDPS     Y4, Y2, Y4
 	VORPS      Y4, Y0, Y0
-	VCMPPS     $0x03, Y2, Y2, Y4
-	VBLENDVPS  Y4, Y2, Y0, Y0
+	VCMPPS     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y0, Y0
 	VCMPPS     $0x00, Y3, Y1, Y2
 	VMINPS     Y1, Y3, Y1
 	VANDPS     Y2, Y3, Y2
 	VORPS      Y2, Y1, Y1
 	VCMPPS     $0x03, Y3, Y3, Y2
-	VBLENDVPS  Y2, Y3, Y1, Y1
+	VORPS      Y2, Y1, Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
 	VMINPS     Y0, Y1, Y0
 	VANDPS     Y2, Y1, Y2
 	VORPS      Y2, Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
 	VMINPS     Y0, Y1, Y0
 	VANDPS     Y2, Y1, Y2
 	VORPS      Y2, Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
 	VMINPS     Y0, Y1, Y0
 	VANDPS     Y2, Y1, Y2
 	VORPS      Y2, Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
 	VMINPS     Y0, Y1, Y0
 	VANDPS     Y2, Y1, Y2
 	VORPS      Y2, Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	MOVQ       dst_base+0(FP), AX
 	VMOVSS     X0, (AX)
 	VZEROUPPER
@@ -3667,154 +3753,155 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesMinFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VCMPPD     $0x00, Y8, Y0, Y9
 	VMINPD     Y0, Y8, Y0
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y0, Y0
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y0, Y0
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
 	VCMPPD     $0x00, Y8, Y1, Y9
 	VMINPD     Y1, Y8, Y1
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y1, Y1
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y1, Y1
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VCMPPD     $0x00, Y8, Y2, Y9
 	VMINPD     Y2, Y8, Y2
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y2, Y2
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y2, Y2
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
 	VCMPPD     $0x00, Y8, Y3, Y9
 	VMINPD     Y3, Y8, Y3
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y3, Y3
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y3, Y3
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VCMPPD     $0x00, Y8, Y4, Y9
 	VMINPD     Y4, Y8, Y4
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y4, Y4
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y4, Y4
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
 	VCMPPD     $0x00, Y8, Y5, Y9
 	VMINPD     Y5, Y8, Y5
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y5, Y5
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y5, Y5
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VCMPPD     $0x00, Y8, Y6, Y9
 	VMINPD     Y6, Y8, Y6
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y6, Y6
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y6, Y6
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
 	VMOVUPS    224(AX), Y8
 	VCMPPD     $0x00, Y8, Y7, Y9
 	VMINPD     Y7, Y8, Y7
 	VANDPS     Y9, Y8, Y9
 	VORPS      Y9, Y7, Y7
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y7, Y7
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPD     $0x00, Y4, Y0, Y8
 	VMINPD     Y0, Y4, Y0
 	VANDPS     Y8, Y4, Y8
 	VORPS      Y8, Y0, Y0
-	VCMPPD     $0x03, Y4, Y4, Y8
-	VBLENDVPD  Y8, Y4, Y0, Y0
+	VCMPPD     $0x03, Y4, Y4, Y4
+	VORPS      Y4, Y0, Y0
 	VCMPPD     $0x00, Y5, Y1, Y4
 	VMINPD     Y1, Y5, Y1
 	VANDPS     Y4, Y5, Y4
 	VORPS      Y4, Y1, Y1
 	VCMPPD     $0x03, Y5, Y5, Y4
-	VBLENDVPD  Y4, Y5, Y1, Y1
+	VORPS      Y4, Y1, Y1
 	VCMPPD     $0x00, Y6, Y2, Y4
 	VMINPD     Y2, Y6, Y2
 	VANDPS     Y4, Y6, Y4
 	VORPS      Y4, Y2, Y2
 	VCMPPD     $0x03, Y6, Y6, Y4
-	VBLENDVPD  Y4, Y6, Y2, Y2
+	VORPS      Y4, Y2, Y2
 	VCMPPD     $0x00, Y7, Y3, Y4
 	VMINPD     Y3, Y7, Y3
 	VANDPS     Y4, Y7, Y4
 	VORPS      Y4, Y3, Y3
 	VCMPPD     $0x03, Y7, Y7, Y4
-	VBLENDVPD  Y4, Y7, Y3, Y3
+	VORPS      Y4, Y3, Y3
 	VCMPPD     $0x00, Y2, Y0, Y4
 	VMINPD     Y0, Y2, Y0
 	VANDPS     Y4, Y2, Y4
 	VORPS      Y4, Y0, Y0
-	VCMPPD     $0x03, Y2, Y2, Y4
-	VBLENDVPD  Y4, Y2, Y0, Y0
+	VCMPPD     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y0, Y0
 	VCMPPD     $0x00, Y3, Y1, Y2
 	VMINPD     Y1, Y3, Y1
 	VANDPS     Y2, Y3, Y2
 	VORPS      Y2, Y1, Y1
 	VCMPPD     $0x03, Y3, Y3, Y2
-	VBLENDVPD  Y2, Y3, Y1, Y1
+	VORPS      Y2, Y1, Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
 	VMINPD     Y0, Y1, Y0
 	VANDPS     Y2, Y1, Y2
 	VORPS      Y2, Y0, Y0
-	VCMPPD     $0x03, Y1, Y1, Y2
-	VBLENDVPD  Y2, Y1, Y0, Y0
+	VCMPPD     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
 	VMINPD     Y0, Y1, Y0
 	VANDPS     Y2, Y1, Y2
 	VORPS      Y2, Y0, Y0
-	VCMPPD     $0x03, Y1, Y1, Y2
-	VBLENDVPD  Y2, Y1, Y0, Y0
+	VCMPPD     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
 	VMINPD     Y0, Y1, Y0
 	VANDPS     Y2, Y1, Y2
 	VORPS      Y2, Y0, Y0
-	VCMPPD     $0x03, Y1, Y1, Y2
-	VBLENDVPD  Y2, Y1, Y0, Y0
+	VCMPPD     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	MOVQ       dst_base+0(FP), AX
 	VMOVSD     X0, (AX)
 	VZEROUPPER
@@ -3824,46 +3911,47 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldLanesMaxInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VPMAXSD    Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
 	VPMAXSD    Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VPMAXSD    Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
 	VPMAXSD    Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VPMAXSD    Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
 	VPMAXSD    Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VPMAXSD    Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
@@ -3871,10 +3959,10 @@ loop1:
 	VPMAXSD    Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPMAXSD    Y4, Y0, Y0
 	VPMAXSD    Y5, Y1, Y1
@@ -3898,25 +3986,26 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldLanesMaxInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VPCMPGTQ   Y8, Y0, Y9
 	VBLENDVPD  Y9, Y0, Y8, Y0
@@ -3925,7 +4014,7 @@ loop1:
 	VPCMPGTQ   Y8, Y1, Y9
 	VBLENDVPD  Y9, Y1, Y8, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VPCMPGTQ   Y8, Y2, Y9
 	VBLENDVPD  Y9, Y2, Y8, Y2
@@ -3934,7 +4023,7 @@ loop1:
 	VPCMPGTQ   Y8, Y3, Y9
 	VBLENDVPD  Y9, Y3, Y8, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VPCMPGTQ   Y8, Y4, Y9
 	VBLENDVPD  Y9, Y4, Y8, Y4
@@ -3943,7 +4032,7 @@ loop1:
 	VPCMPGTQ   Y8, Y5, Y9
 	VBLENDVPD  Y9, Y5, Y8, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VPCMPGTQ   Y8, Y6, Y9
 	VBLENDVPD  Y9, Y6, Y8, Y6
@@ -3953,10 +4042,10 @@ loop1:
 	VBLENDVPD  Y9, Y7, Y8, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPCMPGTQ   Y4, Y0, Y8
 	VBLENDVPD  Y8, Y0, Y4, Y0
@@ -3987,46 +4076,47 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldLanesMaxUint32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VPMAXUD    Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
 	VPMAXUD    Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VPMAXUD    Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
 	VPMAXUD    Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VPMAXUD    Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
 	VPMAXUD    Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VPMAXUD    Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
@@ -4034,10 +4124,10 @@ loop1:
 	VPMAXUD    Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPMAXUD    Y4, Y0, Y0
 	VPMAXUD    Y5, Y1, Y1
@@ -4061,28 +4151,29 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldLanesMaxUint64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
-	MOVQ         $0x8000000000000000, CX
-	VMOVQ        CX, X0
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         $0x8000000000000000, DX
+	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Y0
-	PREFETCHT0   768(AX)
+	PREFETCHT0   (AX)(CX*1)
 	VMOVUPS      (AX), Y1
 	VMOVUPS      32(AX), Y2
-	PREFETCHT0   832(AX)
+	PREFETCHT0   64(AX)(CX*1)
 	VMOVUPS      64(AX), Y3
 	VMOVUPS      96(AX), Y4
-	PREFETCHT0   896(AX)
+	PREFETCHT0   128(AX)(CX*1)
 	VMOVUPS      128(AX), Y5
 	VMOVUPS      160(AX), Y6
-	PREFETCHT0   960(AX)
+	PREFETCHT0   192(AX)(CX*1)
 	VMOVUPS      192(AX), Y7
 	VMOVUPS      224(AX), Y8
-	MOVQ         x_len+32(FP), CX
+	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000100, AX
-	SUBQ         $0x00000100, CX
+	SUBQ         $0x00000100, DX
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y9
 	VXORPS     Y0, Y1, Y10
 	VXORPS     Y0, Y9, Y11
@@ -4095,7 +4186,7 @@ loop1:
 	VPCMPGTQ   Y11, Y10, Y10
 	VBLENDVPD  Y10, Y2, Y9, Y2
 	VMOVAPS    Y2, Y2
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y9
 	VXORPS     Y0, Y3, Y10
 	VXORPS     Y0, Y9, Y11
@@ -4108,7 +4199,7 @@ loop1:
 	VPCMPGTQ   Y11, Y10, Y10
 	VBLENDVPD  Y10, Y4, Y9, Y4
 	VMOVAPS    Y4, Y4
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y9
 	VXORPS     Y0, Y5, Y10
 	VXORPS     Y0, Y9, Y11
@@ -4121,7 +4212,7 @@ loop1:
 	VPCMPGTQ   Y11, Y10, Y10
 	VBLENDVPD  Y10, Y6, Y9, Y6
 	VMOVAPS    Y6, Y6
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y9
 	VXORPS     Y0, Y7, Y10
 	VXORPS     Y0, Y9, Y11
@@ -4135,10 +4226,10 @@ loop1:
 	VBLENDVPD  Y10, Y8, Y9, Y8
 	VMOVAPS    Y8, Y8
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VXORPS     Y0, Y1, Y9
 	VXORPS     Y0, Y5, Y10
@@ -4187,33 +4278,34 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesMaxFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VCMPPS     $0x00, Y8, Y0, Y9
 	VMAXPS     Y0, Y8, Y10
 	VANDNPS    Y0, Y8, Y0
 	VANDPS     Y9, Y0, Y0
 	VXORPS     Y0, Y10, Y0
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y0, Y0
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
 	VCMPPS     $0x00, Y8, Y1, Y9
@@ -4221,18 +4313,18 @@ loop1:
 	VANDNPS    Y1, Y8, Y1
 	VANDPS     Y9, Y1, Y1
 	VXORPS     Y1, Y10, Y1
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y1, Y1
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VCMPPS     $0x00, Y8, Y2, Y9
 	VMAXPS     Y2, Y8, Y10
 	VANDNPS    Y2, Y8, Y2
 	VANDPS     Y9, Y2, Y2
 	VXORPS     Y2, Y10, Y2
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y2, Y2
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
 	VCMPPS     $0x00, Y8, Y3, Y9
@@ -4240,18 +4332,18 @@ loop1:
 	VANDNPS    Y3, Y8, Y3
 	VANDPS     Y9, Y3, Y3
 	VXORPS     Y3, Y10, Y3
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y3, Y3
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VCMPPS     $0x00, Y8, Y4, Y9
 	VMAXPS     Y4, Y8, Y10
 	VANDNPS    Y4, Y8, Y4
 	VANDPS     Y9, Y4, Y4
 	VXORPS     Y4, Y10, Y4
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y4, Y4
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
 	VCMPPS     $0x00, Y8, Y5, Y9
@@ -4259,18 +4351,18 @@ loop1:
 	VANDNPS    Y5, Y8, Y5
 	VANDPS     Y9, Y5, Y5
 	VXORPS     Y5, Y10, Y5
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y5, Y5
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VCMPPS     $0x00, Y8, Y6, Y9
 	VMAXPS     Y6, Y8, Y10
 	VANDNPS    Y6, Y8, Y6
 	VANDPS     Y9, Y6, Y6
 	VXORPS     Y6, Y10, Y6
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y6, Y6
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
 	VMOVUPS    224(AX), Y8
 	VCMPPS     $0x00, Y8, Y7, Y9
@@ -4278,88 +4370,88 @@ loop1:
 	VANDNPS    Y7, Y8, Y7
 	VANDPS     Y9, Y7, Y7
 	VXORPS     Y7, Y10, Y7
-	VCMPPS     $0x03, Y8, Y8, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
+	VCMPPS     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPS     $0x00, Y4, Y0, Y8
 	VMAXPS     Y0, Y4, Y9
 	VANDNPS    Y0, Y4, Y0
 	VANDPS     Y8, Y0, Y0
 	VXORPS     Y0, Y9, Y0
-	VCMPPS     $0x03, Y4, Y4, Y8
-	VBLENDVPS  Y8, Y4, Y0, Y0
+	VCMPPS     $0x03, Y4, Y4, Y4
+	VORPS      Y4, Y0, Y0
 	VCMPPS     $0x00, Y5, Y1, Y4
 	VMAXPS     Y1, Y5, Y8
 	VANDNPS    Y1, Y5, Y1
 	VANDPS     Y4, Y1, Y1
 	VXORPS     Y1, Y8, Y1
 	VCMPPS     $0x03, Y5, Y5, Y4
-	VBLENDVPS  Y4, Y5, Y1, Y1
+	VORPS      Y4, Y1, Y1
 	VCMPPS     $0x00, Y6, Y2, Y4
 	VMAXPS     Y2, Y6, Y5
 	VANDNPS    Y2, Y6, Y2
 	VANDPS     Y4, Y2, Y2
 	VXORPS     Y2, Y5, Y2
 	VCMPPS     $0x03, Y6, Y6, Y4
-	VBLENDVPS  Y4, Y6, Y2, Y2
+	VORPS      Y4, Y2, Y2
 	VCMPPS     $0x00, Y7, Y3, Y4
 	VMAXPS     Y3, Y7, Y5
 	VANDNPS    Y3, Y7, Y3
 	VANDPS     Y4, Y3, Y3
 	VXORPS     Y3, Y5, Y3
 	VCMPPS     $0x03, Y7, Y7, Y4
-	VBLENDVPS  Y4, Y7, Y3, Y3
+	VORPS      Y4, Y3, Y3
 	VCMPPS     $0x00, Y2, Y0, Y4
 	VMAXPS     Y0, Y2, Y5
 	VANDNPS    Y0, Y2, Y0
 	VANDPS     Y4, Y0, Y0
 	VXORPS     Y0, Y5, Y0
-	VCMPPS     $0x03, Y2, Y2, Y4
-	VBLENDVPS  Y4, Y2, Y0, Y0
+	VCMPPS     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y0, Y0
 	VCMPPS     $0x00, Y3, Y1, Y2
 	VMAXPS     Y1, Y3, Y4
 	VANDNPS    Y1, Y3, Y1
 	VANDPS     Y2, Y1, Y1
 	VXORPS     Y1, Y4, Y1
 	VCMPPS     $0x03, Y3, Y3, Y2
-	VBLENDVPS  Y2, Y3, Y1, Y1
+	VORPS      Y2, Y1, Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
 	VMAXPS     Y0, Y1, Y3
 	VANDNPS    Y0, Y1, Y0
 	VANDPS     Y2, Y0, Y0
 	VXORPS     Y0, Y3, Y0
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
 	VMAXPS     Y0, Y1, Y3
 	VANDNPS    Y0, Y1, Y0
 	VANDPS     Y2, Y0, Y0
 	VXORPS     Y0, Y3, Y0
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
 	VMAXPS     Y0, Y1, Y3
 	VANDNPS    Y0, Y1, Y0
 	VANDPS     Y2, Y0, Y0
 	VXORPS     Y0, Y3, Y0
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VPERMILPS  $0xb1, Y0, Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
 	VMAXPS     Y0, Y1, Y3
 	VANDNPS    Y0, Y1, Y0
 	VANDPS     Y2, Y0, Y0
 	VXORPS     Y0, Y3, Y0
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	MOVQ       dst_base+0(FP), AX
 	VMOVSS     X0, (AX)
 	VZEROUPPER
@@ -4369,33 +4461,34 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesMaxFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VCMPPD     $0x00, Y8, Y0, Y9
 	VMAXPD     Y0, Y8, Y10
 	VANDNPS    Y0, Y8, Y0
 	VANDPS     Y9, Y0, Y0
 	VXORPS     Y0, Y10, Y0
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y0, Y0
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y0, Y0
 	VMOVAPS    Y0, Y0
 	VMOVUPS    32(AX), Y8
 	VCMPPD     $0x00, Y8, Y1, Y9
@@ -4403,18 +4496,18 @@ loop1:
 	VANDNPS    Y1, Y8, Y1
 	VANDPS     Y9, Y1, Y1
 	VXORPS     Y1, Y10, Y1
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y1, Y1
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VCMPPD     $0x00, Y8, Y2, Y9
 	VMAXPD     Y2, Y8, Y10
 	VANDNPS    Y2, Y8, Y2
 	VANDPS     Y9, Y2, Y2
 	VXORPS     Y2, Y10, Y2
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y2, Y2
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y2, Y2
 	VMOVAPS    Y2, Y2
 	VMOVUPS    96(AX), Y8
 	VCMPPD     $0x00, Y8, Y3, Y9
@@ -4422,18 +4515,18 @@ loop1:
 	VANDNPS    Y3, Y8, Y3
 	VANDPS     Y9, Y3, Y3
 	VXORPS     Y3, Y10, Y3
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y3, Y3
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VCMPPD     $0x00, Y8, Y4, Y9
 	VMAXPD     Y4, Y8, Y10
 	VANDNPS    Y4, Y8, Y4
 	VANDPS     Y9, Y4, Y4
 	VXORPS     Y4, Y10, Y4
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y4, Y4
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y4, Y4
 	VMOVAPS    Y4, Y4
 	VMOVUPS    160(AX), Y8
 	VCMPPD     $0x00, Y8, Y5, Y9
@@ -4441,18 +4534,18 @@ loop1:
 	VANDNPS    Y5, Y8, Y5
 	VANDPS     Y9, Y5, Y5
 	VXORPS     Y5, Y10, Y5
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y5, Y5
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VCMPPD     $0x00, Y8, Y6, Y9
 	VMAXPD     Y6, Y8, Y10
 	VANDNPS    Y6, Y8, Y6
 	VANDPS     Y9, Y6, Y6
 	VXORPS     Y6, Y10, Y6
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y6, Y6
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y6, Y6
 	VMOVAPS    Y6, Y6
 	VMOVUPS    224(AX), Y8
 	VCMPPD     $0x00, Y8, Y7, Y9
@@ -4460,80 +4553,80 @@ loop1:
 	VANDNPS    Y7, Y8, Y7
 	VANDPS     Y9, Y7, Y7
 	VXORPS     Y7, Y10, Y7
-	VCMPPD     $0x03, Y8, Y8, Y9
-	VBLENDVPD  Y9, Y8, Y7, Y7
+	VCMPPD     $0x03, Y8, Y8, Y8
+	VORPS      Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPD     $0x00, Y4, Y0, Y8
 	VMAXPD     Y0, Y4, Y9
 	VANDNPS    Y0, Y4, Y0
 	VANDPS     Y8, Y0, Y0
 	VXORPS     Y0, Y9, Y0
-	VCMPPD     $0x03, Y4, Y4, Y8
-	VBLENDVPD  Y8, Y4, Y0, Y0
+	VCMPPD     $0x03, Y4, Y4, Y4
+	VORPS      Y4, Y0, Y0
 	VCMPPD     $0x00, Y5, Y1, Y4
 	VMAXPD     Y1, Y5, Y8
 	VANDNPS    Y1, Y5, Y1
 	VANDPS     Y4, Y1, Y1
 	VXORPS     Y1, Y8, Y1
 	VCMPPD     $0x03, Y5, Y5, Y4
-	VBLENDVPD  Y4, Y5, Y1, Y1
+	VORPS      Y4, Y1, Y1
 	VCMPPD     $0x00, Y6, Y2, Y4
 	VMAXPD     Y2, Y6, Y5
 	VANDNPS    Y2, Y6, Y2
 	VANDPS     Y4, Y2, Y2
 	VXORPS     Y2, Y5, Y2
 	VCMPPD     $0x03, Y6, Y6, Y4
-	VBLENDVPD  Y4, Y6, Y2, Y2
+	VORPS      Y4, Y2, Y2
 	VCMPPD     $0x00, Y7, Y3, Y4
 	VMAXPD     Y3, Y7, Y5
 	VANDNPS    Y3, Y7, Y3
 	VANDPS     Y4, Y3, Y3
 	VXORPS     Y3, Y5, Y3
 	VCMPPD     $0x03, Y7, Y7, Y4
-	VBLENDVPD  Y4, Y7, Y3, Y3
+	VORPS      Y4, Y3, Y3
 	VCMPPD     $0x00, Y2, Y0, Y4
 	VMAXPD     Y0, Y2, Y5
 	VANDNPS    Y0, Y2, Y0
 	VANDPS     Y4, Y0, Y0
 	VXORPS     Y0, Y5, Y0
-	VCMPPD     $0x03, Y2, Y2, Y4
-	VBLENDVPD  Y4, Y2, Y0, Y0
+	VCMPPD     $0x03, Y2, Y2, Y2
+	VORPS      Y2, Y0, Y0
 	VCMPPD     $0x00, Y3, Y1, Y2
 	VMAXPD     Y1, Y3, Y4
 	VANDNPS    Y1, Y3, Y1
 	VANDPS     Y2, Y1, Y1
 	VXORPS     Y1, Y4, Y1
 	VCMPPD     $0x03, Y3, Y3, Y2
-	VBLENDVPD  Y2, Y3, Y1, Y1
+	VORPS      Y2, Y1, Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
 	VMAXPD     Y0, Y1, Y3
 	VANDNPS    Y0, Y1, Y0
 	VANDPS     Y2, Y0, Y0
 	VXORPS     Y0, Y3, Y0
-	VCMPPD     $0x03, Y1, Y1, Y2
-	VBLENDVPD  Y2, Y1, Y0, Y0
+	VCMPPD     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VPERM2F128 $0x01, Y0, Y0, Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
 	VMAXPD     Y0, Y1, Y3
 	VANDNPS    Y0, Y1, Y0
 	VANDPS     Y2, Y0, Y0
 	VXORPS     Y0, Y3, Y0
-	VCMPPD     $0x03, Y1, Y1, Y2
-	VBLENDVPD  Y2, Y1, Y0, Y0
+	VCMPPD     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
 	VMAXPD     Y0, Y1, Y3
 	VANDNPS    Y0, Y1, Y0
 	VANDPS     Y2, Y0, Y0
 	VXORPS     Y0, Y3, Y0
-	VCMPPD     $0x03, Y1, Y1, Y2
-	VBLENDVPD  Y2, Y1, Y0, Y0
+	VCMPPD     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	MOVQ       dst_base+0(FP), AX
 	VMOVSD     X0, (AX)
 	VZEROUPPER
@@ -4543,41 +4636,42 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesSumIgnoreNaNFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VCMPPS     $0x07, Y0, Y0, Y1
 	VANDPS     Y1, Y0, Y0
 	VMOVUPS    32(AX), Y1
 	VCMPPS     $0x07, Y1, Y1, Y2
 	VANDPS     Y2, Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
 	VANDPS     Y3, Y2, Y2
 	VMOVUPS    96(AX), Y3
 	VCMPPS     $0x07, Y3, Y3, Y4
 	VANDPS     Y4, Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VCMPPS     $0x07, Y4, Y4, Y5
 	VANDPS     Y5, Y4, Y4
 	VMOVUPS    160(AX), Y5
 	VCMPPS     $0x07, Y5, Y5, Y6
 	VANDPS     Y6, Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VCMPPS     $0x07, Y6, Y6, Y7
 	VANDPS     Y7, Y6, Y6
 	VMOVUPS    224(AX), Y7
 	VCMPPS     $0x07, Y7, Y7, Y8
 	VANDPS     Y8, Y7, Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VCMPPS     $0x07, Y8, Y8, Y9
 	VANDPS     Y9, Y8, Y8
@@ -4588,7 +4682,7 @@ loop1:
 	VANDPS     Y9, Y8, Y8
 	VADDPS     Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VCMPPS     $0x07, Y8, Y8, Y9
 	VANDPS     Y9, Y8, Y8
@@ -4599,7 +4693,7 @@ loop1:
 	VANDPS     Y9, Y8, Y8
 	VADDPS     Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VCMPPS     $0x07, Y8, Y8, Y9
 	VANDPS     Y9, Y8, Y8
@@ -4610,7 +4704,7 @@ loop1:
 	VANDPS     Y9, Y8, Y8
 	VADDPS     Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VCMPPS     $0x07, Y8, Y8, Y9
 	VANDPS     Y9, Y8, Y8
@@ -4622,10 +4716,10 @@ loop1:
 	VADDPS     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VADDPS     Y4, Y0, Y0
 	VADDPS     Y5, Y1, Y1
@@ -4649,41 +4743,42 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesSumIgnoreNaNFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VCMPPD     $0x07, Y0, Y0, Y1
 	VANDPS     Y1, Y0, Y0
 	VMOVUPS    32(AX), Y1
 	VCMPPD     $0x07, Y1, Y1, Y2
 	VANDPS     Y2, Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
 	VANDPS     Y3, Y2, Y2
 	VMOVUPS    96(AX), Y3
 	VCMPPD     $0x07, Y3, Y3, Y4
 	VANDPS     Y4, Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VCMPPD     $0x07, Y4, Y4, Y5
 	VANDPS     Y5, Y4, Y4
 	VMOVUPS    160(AX), Y5
 	VCMPPD     $0x07, Y5, Y5, Y6
 	VANDPS     Y6, Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VCMPPD     $0x07, Y6, Y6, Y7
 	VANDPS     Y7, Y6, Y6
 	VMOVUPS    224(AX), Y7
 	VCMPPD     $0x07, Y7, Y7, Y8
 	VANDPS     Y8, Y7, Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VCMPPD     $0x07, Y8, Y8, Y9
 	VANDPS     Y9, Y8, Y8
@@ -4694,7 +4789,7 @@ loop1:
 	VANDPS     Y9, Y8, Y8
 	VADDPD     Y8, Y1, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VCMPPD     $0x07, Y8, Y8, Y9
 	VANDPS     Y9, Y8, Y8
@@ -4705,7 +4800,7 @@ loop1:
 	VANDPS     Y9, Y8, Y8
 	VADDPD     Y8, Y3, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VCMPPD     $0x07, Y8, Y8, Y9
 	VANDPS     Y9, Y8, Y8
@@ -4716,7 +4811,7 @@ loop1:
 	VANDPS     Y9, Y8, Y8
 	VADDPD     Y8, Y5, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VCMPPD     $0x07, Y8, Y8, Y9
 	VANDPS     Y9, Y8, Y8
@@ -4728,10 +4823,10 @@ loop1:
 	VADDPD     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VADDPD     Y4, Y0, Y0
 	VADDPD     Y5, Y1, Y1
@@ -4753,25 +4848,26 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesMinIgnoreNaNFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VCMPPS     $0x00, Y8, Y0, Y9
 	VMINPS     Y0, Y8, Y10
@@ -4788,7 +4884,7 @@ loop1:
 	VCMPPS     $0x03, Y1, Y1, Y1
 	VBLENDVPS  Y1, Y8, Y9, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VCMPPS     $0x00, Y8, Y2, Y9
 	VMINPS     Y2, Y8, Y10
@@ -4805,7 +4901,7 @@ loop1:
 	VCMPPS     $0x03, Y3, Y3, Y3
 	VBLENDVPS  Y3, Y8, Y9, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VCMPPS     $0x00, Y8, Y4, Y9
 	VMINPS     Y4, Y8, Y10
@@ -4822,7 +4918,7 @@ loop1:
 	VCMPPS     $0x03, Y5, Y5, Y5
 	VBLENDVPS  Y5, Y8, Y9, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VCMPPS     $0x00, Y8, Y6, Y9
 	VMINPS     Y6, Y8, Y10
@@ -4840,10 +4936,10 @@ loop1:
 	VBLENDVPS  Y7, Y8, Y9, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPS     $0x00, Y4, Y0, Y8
 	VMINPS     Y0, Y4, Y9
@@ -4917,25 +5013,26 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesMinIgnoreNaNFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VCMPPD     $0x00, Y8, Y0, Y9
 	VMINPD     Y0, Y8, Y10
@@ -4952,7 +5049,7 @@ loop1:
 	VCMPPD     $0x03, Y1, Y1, Y1
 	VBLENDVPD  Y1, Y8, Y9, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VCMPPD     $0x00, Y8, Y2, Y9
 	VMINPD     Y2, Y8, Y10
@@ -4969,7 +5066,7 @@ loop1:
 	VCMPPD     $0x03, Y3, Y3, Y3
 	VBLENDVPD  Y3, Y8, Y9, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VCMPPD     $0x00, Y8, Y4, Y9
 	VMINPD     Y4, Y8, Y10
@@ -4986,7 +5083,7 @@ loop1:
 	VCMPPD     $0x03, Y5, Y5, Y5
 	VBLENDVPD  Y5, Y8, Y9, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VCMPPD     $0x00, Y8, Y6, Y9
 	VMINPD     Y6, Y8, Y10
@@ -5004,10 +5101,10 @@ loop1:
 	VBLENDVPD  Y7, Y8, Y9, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPD     $0x00, Y4, Y0, Y8
 	VMINPD     Y0, Y4, Y9
@@ -5074,25 +5171,26 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesMaxIgnoreNaNFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VCMPPS     $0x00, Y8, Y0, Y9
 	VMAXPS     Y0, Y8, Y10
@@ -5111,7 +5209,7 @@ loop1:
 	VCMPPS     $0x03, Y1, Y1, Y1
 	VBLENDVPS  Y1, Y8, Y9, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VCMPPS     $0x00, Y8, Y2, Y9
 	VMAXPS     Y2, Y8, Y10
@@ -5130,7 +5228,7 @@ loop1:
 	VCMPPS     $0x03, Y3, Y3, Y3
 	VBLENDVPS  Y3, Y8, Y9, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VCMPPS     $0x00, Y8, Y4, Y9
 	VMAXPS     Y4, Y8, Y10
@@ -5149,7 +5247,7 @@ loop1:
 	VCMPPS     $0x03, Y5, Y5, Y5
 	VBLENDVPS  Y5, Y8, Y9, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VCMPPS     $0x00, Y8, Y6, Y9
 	VMAXPS     Y6, Y8, Y10
@@ -5169,10 +5267,10 @@ loop1:
 	VBLENDVPS  Y7, Y8, Y9, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPS     $0x00, Y4, Y0, Y8
 	VMAXPS     Y0, Y4, Y9
@@ -5256,25 +5354,26 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldLanesMaxIgnoreNaNFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y2
 	VMOVUPS    96(AX), Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y4
 	VMOVUPS    160(AX), Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y6
 	VMOVUPS    224(AX), Y7
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y8
 	VCMPPD     $0x00, Y8, Y0, Y9
 	VMAXPD     Y0, Y8, Y10
@@ -5293,7 +5392,7 @@ loop1:
 	VCMPPD     $0x03, Y1, Y1, Y1
 	VBLENDVPD  Y1, Y8, Y9, Y1
 	VMOVAPS    Y1, Y1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y8
 	VCMPPD     $0x00, Y8, Y2, Y9
 	VMAXPD     Y2, Y8, Y10
@@ -5312,7 +5411,7 @@ loop1:
 	VCMPPD     $0x03, Y3, Y3, Y3
 	VBLENDVPD  Y3, Y8, Y9, Y3
 	VMOVAPS    Y3, Y3
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y8
 	VCMPPD     $0x00, Y8, Y4, Y9
 	VMAXPD     Y4, Y8, Y10
@@ -5331,7 +5430,7 @@ loop1:
 	VCMPPD     $0x03, Y5, Y5, Y5
 	VBLENDVPD  Y5, Y8, Y9, Y5
 	VMOVAPS    Y5, Y5
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y8
 	VCMPPD     $0x00, Y8, Y6, Y9
 	VMAXPD     Y6, Y8, Y10
@@ -5351,10 +5450,10 @@ loop1:
 	VBLENDVPD  Y7, Y8, Y9, Y7
 	VMOVAPS    Y7, Y7
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPD     $0x00, Y4, Y0, Y8
 	VMAXPD     Y0, Y4, Y9
@@ -5430,12 +5529,13 @@ test2:
 // Requires: AVX, F16C, MMX+
 TEXT ·foldRoundSumFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VCVTPH2PS  (AX), Y0
 	VCVTPH2PS  16(AX), Y1
 	VSHUFPS    $0x88, Y1, Y0, Y2
@@ -5449,7 +5549,7 @@ loop1:
 	VSHUFPS    $0x88, Y1, Y0, Y2
 	VSHUFPS    $0xdd, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VCVTPH2PS  64(AX), Y1
 	VCVTPH2PS  80(AX), Y2
 	VSHUFPS    $0x88, Y2, Y1, Y3
@@ -5466,13 +5566,13 @@ loop1:
 	VBLENDPS   $0xf0, Y1, Y0, Y2
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
-	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y0, (DX)
 	ADDQ       $0x00000080, AX
-	ADDQ       $0x00000020, CX
-	SUBQ       $0x00000080, DX
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000080, BX
 
 test2:
-	CMPQ DX, $0x00000080
+	CMPQ BX, $0x00000080
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -5481,12 +5581,13 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldRoundSumBFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Y0
 	VPSLLD     $0x10, Y0, Y0
 	VPMOVZXWD  16(AX), Y1
@@ -5504,7 +5605,7 @@ loop1:
 	VSHUFPS    $0x88, Y1, Y0, Y2
 	VSHUFPS    $0xdd, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VPMOVZXWD  64(AX), Y1
 	VPSLLD     $0x10, Y1, Y1
 	VPMOVZXWD  80(AX), Y2
@@ -5525,13 +5626,13 @@ loop1:
 	VBLENDPS   $0xf0, Y1, Y0, Y2
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
-	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y0, (DX)
 	ADDQ       $0x00000080, AX
-	ADDQ       $0x00000020, CX
-	SUBQ       $0x00000080, DX
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000080, BX
 
 test2:
-	CMPQ DX, $0x00000080
+	CMPQ BX, $0x00000080
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -5540,18 +5641,19 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldRoundSumFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
 	VSHUFPS    $0x88, Y1, Y0, Y2
 	VSHUFPS    $0xdd, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y1
 	VMOVUPS    96(AX), Y2
 	VSHUFPS    $0x88, Y2, Y1, Y3
@@ -5560,13 +5662,13 @@ loop1:
 	VSHUFPS    $0x88, Y1, Y0, Y2
 	VSHUFPS    $0xdd, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y1
 	VMOVUPS    160(AX), Y2
 	VSHUFPS    $0x88, Y2, Y1, Y3
 	VSHUFPS    $0xdd, Y2, Y1, Y1
 	VADDPS     Y1, Y3, Y1
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y2
 	VMOVUPS    224(AX), Y3
 	VSHUFPS    $0x88, Y3, Y2, Y4
@@ -5578,13 +5680,13 @@ loop1:
 	VBLENDPS   $0xf0, Y1, Y0, Y2
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
-	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y0, (DX)
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000020, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000100, BX
 
 test2:
-	CMPQ DX, $0x00000100
+	CMPQ BX, $0x00000100
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -5593,18 +5695,19 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldRoundSumFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VMOVUPS    32(AX), Y1
 	VUNPCKLPD  Y1, Y0, Y2
 	VUNPCKHPD  Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y1
 	VMOVUPS    96(AX), Y2
 	VUNPCKLPD  Y2, Y1, Y3
@@ -5613,13 +5716,13 @@ loop1:
 	VBLENDPS   $0xf0, Y1, Y0, Y2
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y1
 	VMOVUPS    160(AX), Y2
 	VUNPCKLPD  Y2, Y1, Y3
 	VUNPCKHPD  Y2, Y1, Y1
 	VADDPD     Y1, Y3, Y1
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y2
 	VMOVUPS    224(AX), Y3
 	VUNPCKLPD  Y3, Y2, Y4
@@ -5631,13 +5734,13 @@ loop1:
 	VUNPCKLPD  Y1, Y0, Y2
 	VUNPCKHPD  Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
-	PREFETCHT0 1024(AX)
+	PREFETCHT0 256(AX)(CX*1)
 	VMOVUPS    256(AX), Y1
 	VMOVUPS    288(AX), Y2
 	VUNPCKLPD  Y2, Y1, Y3
 	VUNPCKHPD  Y2, Y1, Y1
 	VADDPD     Y1, Y3, Y1
-	PREFETCHT0 1088(AX)
+	PREFETCHT0 320(AX)(CX*1)
 	VMOVUPS    320(AX), Y2
 	VMOVUPS    352(AX), Y3
 	VUNPCKLPD  Y3, Y2, Y4
@@ -5646,13 +5749,13 @@ loop1:
 	VBLENDPS   $0xf0, Y2, Y1, Y3
 	VPERM2F128 $0x21, Y2, Y1, Y1
 	VADDPD     Y1, Y3, Y1
-	PREFETCHT0 1152(AX)
+	PREFETCHT0 384(AX)(CX*1)
 	VMOVUPS    384(AX), Y2
 	VMOVUPS    416(AX), Y3
 	VUNPCKLPD  Y3, Y2, Y4
 	VUNPCKHPD  Y3, Y2, Y2
 	VADDPD     Y2, Y4, Y2
-	PREFETCHT0 1216(AX)
+	PREFETCHT0 448(AX)(CX*1)
 	VMOVUPS    448(AX), Y3
 	VMOVUPS    480(AX), Y4
 	VUNPCKLPD  Y4, Y3, Y5
@@ -5667,13 +5770,13 @@ loop1:
 	VBLENDPS   $0xf0, Y1, Y0, Y2
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
-	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y0, (DX)
 	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000020, CX
-	SUBQ       $0x00000200, DX
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000200, BX
 
 test2:
-	CMPQ DX, $0x00000200
+	CMPQ BX, $0x00000200
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -5682,30 +5785,31 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldRoundDotFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ y_base+48(FP), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ dst_base+0(FP), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Y0
-	VMOVUPS    (CX), Y1
+	VMOVUPS    (DX), Y1
 	VMULPS     Y1, Y0, Y0
 	VMOVUPS    32(AX), Y1
-	VMOVUPS    32(CX), Y2
+	VMOVUPS    32(DX), Y2
 	VMULPS     Y2, Y1, Y1
 	VSHUFPS    $0x88, Y1, Y0, Y2
 	VSHUFPS    $0xdd, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Y1
-	VMOVUPS    64(CX), Y2
+	VMOVUPS    64(DX), Y2
 	VMULPS     Y2, Y1, Y1
 	VMOVUPS    96(AX), Y2
-	VMOVUPS    96(CX), Y3
+	VMOVUPS    96(DX), Y3
 	VMULPS     Y3, Y2, Y2
 	VSHUFPS    $0x88, Y2, Y1, Y3
 	VSHUFPS    $0xdd, Y2, Y1, Y1
@@ -5713,24 +5817,24 @@ loop1:
 	VSHUFPS    $0x88, Y1, Y0, Y2
 	VSHUFPS    $0xdd, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Y1
-	VMOVUPS    128(CX), Y2
+	VMOVUPS    128(DX), Y2
 	VMULPS     Y2, Y1, Y1
 	VMOVUPS    160(AX), Y2
-	VMOVUPS    160(CX), Y3
+	VMOVUPS    160(DX), Y3
 	VMULPS     Y3, Y2, Y2
 	VSHUFPS    $0x88, Y2, Y1, Y3
 	VSHUFPS    $0xdd, Y2, Y1, Y1
 	VADDPS     Y1, Y3, Y1
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Y2
-	VMOVUPS    192(CX), Y3
+	VMOVUPS    192(DX), Y3
 	VMULPS     Y3, Y2, Y2
 	VMOVUPS    224(AX), Y3
-	VMOVUPS    224(CX), Y4
+	VMOVUPS    224(DX), Y4
 	VMULPS     Y4, Y3, Y3
 	VSHUFPS    $0x88, Y3, Y2, Y4
 	VSHUFPS    $0xdd, Y3, Y2, Y2
@@ -5741,14 +5845,14 @@ loop1:
 	VBLENDPS   $0xf0, Y1, Y0, Y2
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
-	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y0, (BX)
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	ADDQ       $0x00000020, DX
-	SUBQ       $0x00000100, BX
+	ADDQ       $0x00000100, DX
+	ADDQ       $0x00000020, BX
+	SUBQ       $0x00000100, SI
 
 test2:
-	CMPQ BX, $0x00000100
+	CMPQ SI, $0x00000100
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -5757,30 +5861,31 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldRoundDotFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ y_base+48(FP), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ dst_base+0(FP), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Y0
-	VMOVUPS    (CX), Y1
+	VMOVUPS    (DX), Y1
 	VMULPD     Y1, Y0, Y0
 	VMOVUPS    32(AX), Y1
-	VMOVUPS    32(CX), Y2
+	VMOVUPS    32(DX), Y2
 	VMULPD     Y2, Y1, Y1
 	VUNPCKLPD  Y1, Y0, Y2
 	VUNPCKHPD  Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Y1
-	VMOVUPS    64(CX), Y2
+	VMOVUPS    64(DX), Y2
 	VMULPD     Y2, Y1, Y1
 	VMOVUPS    96(AX), Y2
-	VMOVUPS    96(CX), Y3
+	VMOVUPS    96(DX), Y3
 	VMULPD     Y3, Y2, Y2
 	VUNPCKLPD  Y2, Y1, Y3
 	VUNPCKHPD  Y2, Y1, Y1
@@ -5788,24 +5893,24 @@ loop1:
 	VBLENDPS   $0xf0, Y1, Y0, Y2
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Y1
-	VMOVUPS    128(CX), Y2
+	VMOVUPS    128(DX), Y2
 	VMULPD     Y2, Y1, Y1
 	VMOVUPS    160(AX), Y2
-	VMOVUPS    160(CX), Y3
+	VMOVUPS    160(DX), Y3
 	VMULPD     Y3, Y2, Y2
 	VUNPCKLPD  Y2, Y1, Y3
 	VUNPCKHPD  Y2, Y1, Y1
 	VADDPD     Y1, Y3, Y1
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Y2
-	VMOVUPS    192(CX), Y3
+	VMOVUPS    192(DX), Y3
 	VMULPD     Y3, Y2, Y2
 	VMOVUPS    224(AX), Y3
-	VMOVUPS    224(CX), Y4
+	VMOVUPS    224(DX), Y4
 	VMULPD     Y4, Y3, Y3
 	VUNPCKLPD  Y3, Y2, Y4
 	VUNPCKHPD  Y3, Y2, Y2
@@ -5816,24 +5921,24 @@ loop1:
 	VUNPCKLPD  Y1, Y0, Y2
 	VUNPCKHPD  Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
-	PREFETCHT0 1024(AX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 256(AX)(CX*1)
+	PREFETCHT0 256(DX)(CX*1)
 	VMOVUPS    256(AX), Y1
-	VMOVUPS    256(CX), Y2
+	VMOVUPS    256(DX), Y2
 	VMULPD     Y2, Y1, Y1
 	VMOVUPS    288(AX), Y2
-	VMOVUPS    288(CX), Y3
+	VMOVUPS    288(DX), Y3
 	VMULPD     Y3, Y2, Y2
 	VUNPCKLPD  Y2, Y1, Y3
 	VUNPCKHPD  Y2, Y1, Y1
 	VADDPD     Y1, Y3, Y1
-	PREFETCHT0 1088(AX)
-	PREFETCHT0 1088(CX)
+	PREFETCHT0 320(AX)(CX*1)
+	PREFETCHT0 320(DX)(CX*1)
 	VMOVUPS    320(AX), Y2
-	VMOVUPS    320(CX), Y3
+	VMOVUPS    320(DX), Y3
 	VMULPD     Y3, Y2, Y2
 	VMOVUPS    352(AX), Y3
-	VMOVUPS    352(CX), Y4
+	VMOVUPS    352(DX), Y4
 	VMULPD     Y4, Y3, Y3
 	VUNPCKLPD  Y3, Y2, Y4
 	VUNPCKHPD  Y3, Y2, Y2
@@ -5841,24 +5946,24 @@ loop1:
 	VBLENDPS   $0xf0, Y2, Y1, Y3
 	VPERM2F128 $0x21, Y2, Y1, Y1
 	VADDPD     Y1, Y3, Y1
-	PREFETCHT0 1152(AX)
-	PREFETCHT0 1152(CX)
+	PREFETCHT0 384(AX)(CX*1)
+	PREFETCHT0 384(DX)(CX*1)
 	VMOVUPS    384(AX), Y2
-	VMOVUPS    384(CX), Y3
+	VMOVUPS    384(DX), Y3
 	VMULPD     Y3, Y2, Y2
 	VMOVUPS    416(AX), Y3
-	VMOVUPS    416(CX), Y4
+	VMOVUPS    416(DX), Y4
 	VMULPD     Y4, Y3, Y3
 	VUNPCKLPD  Y3, Y2, Y4
 	VUNPCKHPD  Y3, Y2, Y2
 	VADDPD     Y2, Y4, Y2
-	PREFETCHT0 1216(AX)
-	PREFETCHT0 1216(CX)
+	PREFETCHT0 448(AX)(CX*1)
+	PREFETCHT0 448(DX)(CX*1)
 	VMOVUPS    448(AX), Y3
-	VMOVUPS    448(CX), Y4
+	VMOVUPS    448(DX), Y4
 	VMULPD     Y4, Y3, Y3
 	VMOVUPS    480(AX), Y4
-	VMOVUPS    480(CX), Y5
+	VMOVUPS    480(DX), Y5
 	VMULPD     Y5, Y4, Y4
 	VUNPCKLPD  Y4, Y3, Y5
 	VUNPCKHPD  Y4, Y3, Y3
@@ -5872,14 +5977,14 @@ loop1:
 	VBLENDPS   $0xf0, Y1, Y0, Y2
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
-	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y0, (BX)
 	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000200, CX
-	ADDQ       $0x00000020, DX
-	SUBQ       $0x00000200, BX
+	ADDQ       $0x00000200, DX
+	ADDQ       $0x00000020, BX
+	SUBQ       $0x00000200, SI
 
 test2:
-	CMPQ BX, $0x00000200
+	CMPQ SI, $0x00000200
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -5888,12 +5993,13 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldRoundSumIgnoreNaNFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VCMPPS     $0x07, Y0, Y0, Y1
 	VANDPS     Y1, Y0, Y0
@@ -5903,7 +6009,7 @@ loop1:
 	VSHUFPS    $0x88, Y1, Y0, Y2
 	VSHUFPS    $0xdd, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y1
 	VCMPPS     $0x07, Y1, Y1, Y2
 	VANDPS     Y2, Y1, Y1
@@ -5916,7 +6022,7 @@ loop1:
 	VSHUFPS    $0x88, Y1, Y0, Y2
 	VSHUFPS    $0xdd, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y1
 	VCMPPS     $0x07, Y1, Y1, Y2
 	VANDPS     Y2, Y1, Y1
@@ -5926,7 +6032,7 @@ loop1:
 	VSHUFPS    $0x88, Y2, Y1, Y3
 	VSHUFPS    $0xdd, Y2, Y1, Y1
 	VADDPS     Y1, Y3, Y1
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y2
 	VCMPPS     $0x07, Y2, Y2, Y3
 	VANDPS     Y3, Y2, Y2
@@ -5942,13 +6048,13 @@ loop1:
 	VBLENDPS   $0xf0, Y1, Y0, Y2
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
-	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y0, (DX)
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000020, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000100, BX
 
 test2:
-	CMPQ DX, $0x00000100
+	CMPQ BX, $0x00000100
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -5957,12 +6063,13 @@ test2:
 // Requires: AVX, MMX+
 TEXT ·foldRoundSumIgnoreNaNFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y0
 	VCMPPD     $0x07, Y0, Y0, Y1
 	VANDPS     Y1, Y0, Y0
@@ -5972,7 +6079,7 @@ loop1:
 	VUNPCKLPD  Y1, Y0, Y2
 	VUNPCKHPD  Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y1
 	VCMPPD     $0x07, Y1, Y1, Y2
 	VANDPS     Y2, Y1, Y1
@@ -5985,7 +6092,7 @@ loop1:
 	VBLENDPS   $0xf0, Y1, Y0, Y2
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y1
 	VCMPPD     $0x07, Y1, Y1, Y2
 	VANDPS     Y2, Y1, Y1
@@ -5995,7 +6102,7 @@ loop1:
 	VUNPCKLPD  Y2, Y1, Y3
 	VUNPCKHPD  Y2, Y1, Y1
 	VADDPD     Y1, Y3, Y1
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
 	VANDPS     Y3, Y2, Y2
@@ -6011,7 +6118,7 @@ loop1:
 	VUNPCKLPD  Y1, Y0, Y2
 	VUNPCKHPD  Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
-	PREFETCHT0 1024(AX)
+	PREFETCHT0 256(AX)(CX*1)
 	VMOVUPS    256(AX), Y1
 	VCMPPD     $0x07, Y1, Y1, Y2
 	VANDPS     Y2, Y1, Y1
@@ -6021,7 +6128,7 @@ loop1:
 	VUNPCKLPD  Y2, Y1, Y3
 	VUNPCKHPD  Y2, Y1, Y1
 	VADDPD     Y1, Y3, Y1
-	PREFETCHT0 1088(AX)
+	PREFETCHT0 320(AX)(CX*1)
 	VMOVUPS    320(AX), Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
 	VANDPS     Y3, Y2, Y2
@@ -6034,7 +6141,7 @@ loop1:
 	VBLENDPS   $0xf0, Y2, Y1, Y3
 	VPERM2F128 $0x21, Y2, Y1, Y1
 	VADDPD     Y1, Y3, Y1
-	PREFETCHT0 1152(AX)
+	PREFETCHT0 384(AX)(CX*1)
 	VMOVUPS    384(AX), Y2
 	VCMPPD     $0x07, Y2, Y2, Y3
 	VANDPS     Y3, Y2, Y2
@@ -6044,7 +6151,7 @@ loop1:
 	VUNPCKLPD  Y3, Y2, Y4
 	VUNPCKHPD  Y3, Y2, Y2
 	VADDPD     Y2, Y4, Y2
-	PREFETCHT0 1216(AX)
+	PREFETCHT0 448(AX)(CX*1)
 	VMOVUPS    448(AX), Y3
 	VCMPPD     $0x07, Y3, Y3, Y4
 	VANDPS     Y4, Y3, Y3
@@ -6063,13 +6170,13 @@ loop1:
 	VBLENDPS   $0xf0, Y1, Y0, Y2
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
-	VMOVUPS    Y0, (CX)
+	VMOVUPS    Y0, (DX)
 	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000020, CX
-	SUBQ       $0x00000200, DX
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000200, BX
 
 test2:
-	CMPQ DX, $0x00000200
+	CMPQ BX, $0x00000200
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -6085,12 +6192,13 @@ TEXT ·prefixTileSumFloat32AVX2(SB), NOSPLIT, $288-72
 	MOVQ         $0x8000000080000000, DX
 	VMOVQ        DX, X1
 	VPBROADCASTQ X1, Y1
-	XORQ         DX, DX
-	MOVQ         x_len+32(FP), BX
+	MOVQ         ·tileAheadBytes+0(SB), DX
+	XORQ         BX, BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0  8192(AX)
+	PREFETCHT0  (AX)(DX*1)
 	VMOVUPS     (AX), Y2
 	VMOVSLDUP   Y2, Y3
 	VBLENDPS    $0x55, Y1, Y3, Y3
@@ -6109,7 +6217,7 @@ loop1:
 	VPERMILPS   $0xff, Y3, Y4
 	VINSERTF128 $0x01, X4, Y1, Y4
 	VADDPS      Y3, Y4, Y3
-	PREFETCHT0  8256(AX)
+	PREFETCHT0  64(AX)(DX*1)
 	VMOVUPS     64(AX), Y4
 	VMOVSLDUP   Y4, Y5
 	VBLENDPS    $0x55, Y1, Y5, Y5
@@ -6128,7 +6236,7 @@ loop1:
 	VPERMILPS   $0xff, Y5, Y6
 	VINSERTF128 $0x01, X6, Y1, Y6
 	VADDPS      Y5, Y6, Y5
-	PREFETCHT0  8320(AX)
+	PREFETCHT0  128(AX)(DX*1)
 	VMOVUPS     128(AX), Y6
 	VMOVSLDUP   Y6, Y7
 	VBLENDPS    $0x55, Y1, Y7, Y7
@@ -6147,7 +6255,7 @@ loop1:
 	VPERMILPS   $0xff, Y7, Y8
 	VINSERTF128 $0x01, X8, Y1, Y8
 	VADDPS      Y7, Y8, Y7
-	PREFETCHT0  8384(AX)
+	PREFETCHT0  192(AX)(DX*1)
 	VMOVUPS     192(AX), Y8
 	VMOVSLDUP   Y8, Y9
 	VBLENDPS    $0x55, Y1, Y9, Y9
@@ -6192,13 +6300,13 @@ loop1:
 	VADDPS      Y7, Y10, Y7
 	VADDPS      Y8, Y10, Y8
 	VADDPS      Y9, Y10, Y9
-	MOVQ        DX, SI
-	LEAQ        (SP), DI
+	MOVQ        BX, DI
+	LEAQ        (SP), R8
 
 join3:
-	SHRQ         $0x01, SI
+	SHRQ         $0x01, DI
 	JCC          joined4
-	VBROADCASTSS 28(DI), Y10
+	VBROADCASTSS 28(R8), Y10
 	VADDPS       Y2, Y10, Y2
 	VFMADD213PS  Y10, Y0, Y3
 	VADDPS       Y4, Y10, Y4
@@ -6207,18 +6315,18 @@ join3:
 	VFMADD213PS  Y10, Y0, Y7
 	VADDPS       Y8, Y10, Y8
 	VFMADD213PS  Y10, Y0, Y9
-	ADDQ         $0x20, DI
+	ADDQ         $0x20, R8
 	JMP          join3
 
 joined4:
-	VMOVUPS Y9, (DI)
-	TESTQ   SI, SI
+	VMOVUPS Y9, (R8)
+	TESTQ   DI, DI
 	JZ      done6
 
 more5:
-	TZCNTQ       SI, R8
-	SHLQ         $0x05, R8
-	VBROADCASTSS 60(DI)(R8*1), Y10
+	TZCNTQ       DI, R9
+	SHLQ         $0x05, R9
+	VBROADCASTSS 60(R8)(R9*1), Y10
 	VADDPS       Y2, Y10, Y2
 	VFMADD213PS  Y10, Y0, Y3
 	VADDPS       Y4, Y10, Y4
@@ -6227,7 +6335,7 @@ more5:
 	VFMADD213PS  Y10, Y0, Y7
 	VADDPS       Y8, Y10, Y8
 	VFMADD213PS  Y10, Y0, Y9
-	BLSRQ        SI, SI
+	BLSRQ        DI, DI
 	JNZ          more5
 
 done6:
@@ -6239,13 +6347,13 @@ done6:
 	VMOVUPS Y7, 160(CX)
 	VMOVUPS Y8, 192(CX)
 	VMOVUPS Y9, 224(CX)
-	INCQ    DX
+	INCQ    BX
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, CX
-	SUBQ    $0x00000100, BX
+	SUBQ    $0x00000100, SI
 
 test2:
-	CMPQ BX, $0x00000100
+	CMPQ SI, $0x00000100
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -6261,12 +6369,13 @@ TEXT ·prefixTileSumFloat64AVX2(SB), NOSPLIT, $288-72
 	MOVQ         $0x8000000000000000, DX
 	VMOVQ        DX, X1
 	VPBROADCASTQ X1, Y1
-	XORQ         DX, DX
-	MOVQ         x_len+32(FP), BX
+	MOVQ         ·tileAheadBytes+0(SB), DX
+	XORQ         BX, BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0  8192(AX)
+	PREFETCHT0  (AX)(DX*1)
 	VMOVUPS     (AX), Y2
 	VSHUFPS     $0x44, Y2, Y1, Y3
 	VADDPD      Y2, Y3, Y2
@@ -6279,7 +6388,7 @@ loop1:
 	VPERMILPS   $0xee, Y3, Y4
 	VINSERTF128 $0x01, X4, Y1, Y4
 	VADDPD      Y3, Y4, Y3
-	PREFETCHT0  8256(AX)
+	PREFETCHT0  64(AX)(DX*1)
 	VMOVUPS     64(AX), Y4
 	VSHUFPS     $0x44, Y4, Y1, Y5
 	VADDPD      Y4, Y5, Y4
@@ -6292,7 +6401,7 @@ loop1:
 	VPERMILPS   $0xee, Y5, Y6
 	VINSERTF128 $0x01, X6, Y1, Y6
 	VADDPD      Y5, Y6, Y5
-	PREFETCHT0  8320(AX)
+	PREFETCHT0  128(AX)(DX*1)
 	VMOVUPS     128(AX), Y6
 	VSHUFPS     $0x44, Y6, Y1, Y7
 	VADDPD      Y6, Y7, Y6
@@ -6305,7 +6414,7 @@ loop1:
 	VPERMILPS   $0xee, Y7, Y8
 	VINSERTF128 $0x01, X8, Y1, Y8
 	VADDPD      Y7, Y8, Y7
-	PREFETCHT0  8384(AX)
+	PREFETCHT0  192(AX)(DX*1)
 	VMOVUPS     192(AX), Y8
 	VSHUFPS     $0x44, Y8, Y1, Y9
 	VADDPD      Y8, Y9, Y8
@@ -6344,13 +6453,13 @@ loop1:
 	VADDPD      Y7, Y10, Y7
 	VADDPD      Y8, Y10, Y8
 	VADDPD      Y9, Y10, Y9
-	MOVQ        DX, SI
-	LEAQ        (SP), DI
+	MOVQ        BX, DI
+	LEAQ        (SP), R8
 
 join3:
-	SHRQ         $0x01, SI
+	SHRQ         $0x01, DI
 	JCC          joined4
-	VBROADCASTSD 24(DI), Y10
+	VBROADCASTSD 24(R8), Y10
 	VADDPD       Y2, Y10, Y2
 	VFMADD213PD  Y10, Y0, Y3
 	VADDPD       Y4, Y10, Y4
@@ -6359,18 +6468,18 @@ join3:
 	VFMADD213PD  Y10, Y0, Y7
 	VADDPD       Y8, Y10, Y8
 	VFMADD213PD  Y10, Y0, Y9
-	ADDQ         $0x20, DI
+	ADDQ         $0x20, R8
 	JMP          join3
 
 joined4:
-	VMOVUPS Y9, (DI)
-	TESTQ   SI, SI
+	VMOVUPS Y9, (R8)
+	TESTQ   DI, DI
 	JZ      done6
 
 more5:
-	TZCNTQ       SI, R8
-	SHLQ         $0x05, R8
-	VBROADCASTSD 56(DI)(R8*1), Y10
+	TZCNTQ       DI, R9
+	SHLQ         $0x05, R9
+	VBROADCASTSD 56(R8)(R9*1), Y10
 	VADDPD       Y2, Y10, Y2
 	VFMADD213PD  Y10, Y0, Y3
 	VADDPD       Y4, Y10, Y4
@@ -6379,7 +6488,7 @@ more5:
 	VFMADD213PD  Y10, Y0, Y7
 	VADDPD       Y8, Y10, Y8
 	VFMADD213PD  Y10, Y0, Y9
-	BLSRQ        SI, SI
+	BLSRQ        DI, DI
 	JNZ          more5
 
 done6:
@@ -6391,13 +6500,13 @@ done6:
 	VMOVUPS Y7, 160(CX)
 	VMOVUPS Y8, 192(CX)
 	VMOVUPS Y9, 224(CX)
-	INCQ    DX
+	INCQ    BX
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, CX
-	SUBQ    $0x00000100, BX
+	SUBQ    $0x00000100, SI
 
 test2:
-	CMPQ BX, $0x00000100
+	CMPQ SI, $0x00000100
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -6906,10 +7015,11 @@ test6:
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·countNumbersSumFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
-	MOVQ         $0x0000000100000001, CX
-	VMOVQ        CX, X0
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         $0x0000000100000001, DX
+	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Y0
-	PREFETCHT0   768(AX)
+	PREFETCHT0   (AX)(CX*1)
 	VCVTPH2PS    (AX), Y1
 	VCMPPS       $0x07, Y1, Y1, Y1
 	VANDPS       Y1, Y0, Y1
@@ -6922,7 +7032,7 @@ TEXT ·countNumbersSumFloat16AVX2(SB), NOSPLIT, $0-72
 	VCVTPH2PS    48(AX), Y4
 	VCMPPS       $0x07, Y4, Y4, Y4
 	VANDPS       Y4, Y0, Y4
-	PREFETCHT0   832(AX)
+	PREFETCHT0   64(AX)(CX*1)
 	VCVTPH2PS    64(AX), Y5
 	VCMPPS       $0x07, Y5, Y5, Y5
 	VANDPS       Y5, Y0, Y5
@@ -6935,13 +7045,13 @@ TEXT ·countNumbersSumFloat16AVX2(SB), NOSPLIT, $0-72
 	VCVTPH2PS    112(AX), Y8
 	VCMPPS       $0x07, Y8, Y8, Y8
 	VANDPS       Y8, Y0, Y8
-	MOVQ         x_len+32(FP), CX
+	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000080, AX
-	SUBQ         $0x00000080, CX
+	SUBQ         $0x00000080, DX
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VCVTPH2PS  (AX), Y9
 	VCMPPS     $0x07, Y9, Y9, Y9
 	VANDPS     Y9, Y0, Y9
@@ -6962,7 +7072,7 @@ loop1:
 	VANDPS     Y9, Y0, Y9
 	VPADDD     Y9, Y4, Y4
 	VMOVAPS    Y4, Y4
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VCVTPH2PS  64(AX), Y9
 	VCMPPS     $0x07, Y9, Y9, Y9
 	VANDPS     Y9, Y0, Y9
@@ -6984,10 +7094,10 @@ loop1:
 	VPADDD     Y9, Y8, Y8
 	VMOVAPS    Y8, Y8
 	ADDQ       $0x00000080, AX
-	SUBQ       $0x00000080, CX
+	SUBQ       $0x00000080, DX
 
 test2:
-	CMPQ       CX, $0x00000080
+	CMPQ       DX, $0x00000080
 	JAE        loop1
 	VPADDD     Y5, Y1, Y0
 	VPADDD     Y6, Y2, Y1
@@ -7011,10 +7121,11 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·countNumbersSumBFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
-	MOVQ         $0x0000000100000001, CX
-	VMOVQ        CX, X0
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         $0x0000000100000001, DX
+	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Y0
-	PREFETCHT0   768(AX)
+	PREFETCHT0   (AX)(CX*1)
 	VPMOVZXWD    (AX), Y1
 	VPSLLD       $0x10, Y1, Y1
 	VCMPPS       $0x07, Y1, Y1, Y1
@@ -7031,7 +7142,7 @@ TEXT ·countNumbersSumBFloat16AVX2(SB), NOSPLIT, $0-72
 	VPSLLD       $0x10, Y4, Y4
 	VCMPPS       $0x07, Y4, Y4, Y4
 	VANDPS       Y4, Y0, Y4
-	PREFETCHT0   832(AX)
+	PREFETCHT0   64(AX)(CX*1)
 	VPMOVZXWD    64(AX), Y5
 	VPSLLD       $0x10, Y5, Y5
 	VCMPPS       $0x07, Y5, Y5, Y5
@@ -7048,13 +7159,13 @@ TEXT ·countNumbersSumBFloat16AVX2(SB), NOSPLIT, $0-72
 	VPSLLD       $0x10, Y8, Y8
 	VCMPPS       $0x07, Y8, Y8, Y8
 	VANDPS       Y8, Y0, Y8
-	MOVQ         x_len+32(FP), CX
+	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000080, AX
-	SUBQ         $0x00000080, CX
+	SUBQ         $0x00000080, DX
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Y9
 	VPSLLD     $0x10, Y9, Y9
 	VCMPPS     $0x07, Y9, Y9, Y9
@@ -7079,7 +7190,7 @@ loop1:
 	VANDPS     Y9, Y0, Y9
 	VPADDD     Y9, Y4, Y4
 	VMOVAPS    Y4, Y4
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VPMOVZXWD  64(AX), Y9
 	VPSLLD     $0x10, Y9, Y9
 	VCMPPS     $0x07, Y9, Y9, Y9
@@ -7105,10 +7216,10 @@ loop1:
 	VPADDD     Y9, Y8, Y8
 	VMOVAPS    Y8, Y8
 	ADDQ       $0x00000080, AX
-	SUBQ       $0x00000080, CX
+	SUBQ       $0x00000080, DX
 
 test2:
-	CMPQ       CX, $0x00000080
+	CMPQ       DX, $0x00000080
 	JAE        loop1
 	VPADDD     Y5, Y1, Y0
 	VPADDD     Y6, Y2, Y1
@@ -7132,44 +7243,45 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·countNumbersSumFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
-	MOVQ         $0x0000000100000001, CX
-	VMOVQ        CX, X0
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         $0x0000000100000001, DX
+	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Y0
-	PREFETCHT0   768(AX)
+	PREFETCHT0   (AX)(CX*1)
 	VMOVUPS      (AX), Y1
 	VCMPPS       $0x07, Y1, Y1, Y1
 	VANDPS       Y1, Y0, Y1
 	VMOVUPS      32(AX), Y2
 	VCMPPS       $0x07, Y2, Y2, Y2
 	VANDPS       Y2, Y0, Y2
-	PREFETCHT0   832(AX)
+	PREFETCHT0   64(AX)(CX*1)
 	VMOVUPS      64(AX), Y3
 	VCMPPS       $0x07, Y3, Y3, Y3
 	VANDPS       Y3, Y0, Y3
 	VMOVUPS      96(AX), Y4
 	VCMPPS       $0x07, Y4, Y4, Y4
 	VANDPS       Y4, Y0, Y4
-	PREFETCHT0   896(AX)
+	PREFETCHT0   128(AX)(CX*1)
 	VMOVUPS      128(AX), Y5
 	VCMPPS       $0x07, Y5, Y5, Y5
 	VANDPS       Y5, Y0, Y5
 	VMOVUPS      160(AX), Y6
 	VCMPPS       $0x07, Y6, Y6, Y6
 	VANDPS       Y6, Y0, Y6
-	PREFETCHT0   960(AX)
+	PREFETCHT0   192(AX)(CX*1)
 	VMOVUPS      192(AX), Y7
 	VCMPPS       $0x07, Y7, Y7, Y7
 	VANDPS       Y7, Y0, Y7
 	VMOVUPS      224(AX), Y8
 	VCMPPS       $0x07, Y8, Y8, Y8
 	VANDPS       Y8, Y0, Y8
-	MOVQ         x_len+32(FP), CX
+	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000100, AX
-	SUBQ         $0x00000100, CX
+	SUBQ         $0x00000100, DX
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y9
 	VCMPPS     $0x07, Y9, Y9, Y9
 	VANDPS     Y9, Y0, Y9
@@ -7180,7 +7292,7 @@ loop1:
 	VANDPS     Y9, Y0, Y9
 	VPADDD     Y9, Y2, Y2
 	VMOVAPS    Y2, Y2
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y9
 	VCMPPS     $0x07, Y9, Y9, Y9
 	VANDPS     Y9, Y0, Y9
@@ -7191,7 +7303,7 @@ loop1:
 	VANDPS     Y9, Y0, Y9
 	VPADDD     Y9, Y4, Y4
 	VMOVAPS    Y4, Y4
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y9
 	VCMPPS     $0x07, Y9, Y9, Y9
 	VANDPS     Y9, Y0, Y9
@@ -7202,7 +7314,7 @@ loop1:
 	VANDPS     Y9, Y0, Y9
 	VPADDD     Y9, Y6, Y6
 	VMOVAPS    Y6, Y6
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y9
 	VCMPPS     $0x07, Y9, Y9, Y9
 	VANDPS     Y9, Y0, Y9
@@ -7214,10 +7326,10 @@ loop1:
 	VPADDD     Y9, Y8, Y8
 	VMOVAPS    Y8, Y8
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPADDD     Y5, Y1, Y0
 	VPADDD     Y6, Y2, Y1
@@ -7241,44 +7353,45 @@ test2:
 // Requires: AVX, AVX2, MMX+
 TEXT ·countNumbersSumFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
-	MOVQ         $0x0000000000000001, CX
-	VMOVQ        CX, X0
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         $0x0000000000000001, DX
+	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Y0
-	PREFETCHT0   768(AX)
+	PREFETCHT0   (AX)(CX*1)
 	VMOVUPS      (AX), Y1
 	VCMPPD       $0x07, Y1, Y1, Y1
 	VANDPS       Y1, Y0, Y1
 	VMOVUPS      32(AX), Y2
 	VCMPPD       $0x07, Y2, Y2, Y2
 	VANDPS       Y2, Y0, Y2
-	PREFETCHT0   832(AX)
+	PREFETCHT0   64(AX)(CX*1)
 	VMOVUPS      64(AX), Y3
 	VCMPPD       $0x07, Y3, Y3, Y3
 	VANDPS       Y3, Y0, Y3
 	VMOVUPS      96(AX), Y4
 	VCMPPD       $0x07, Y4, Y4, Y4
 	VANDPS       Y4, Y0, Y4
-	PREFETCHT0   896(AX)
+	PREFETCHT0   128(AX)(CX*1)
 	VMOVUPS      128(AX), Y5
 	VCMPPD       $0x07, Y5, Y5, Y5
 	VANDPS       Y5, Y0, Y5
 	VMOVUPS      160(AX), Y6
 	VCMPPD       $0x07, Y6, Y6, Y6
 	VANDPS       Y6, Y0, Y6
-	PREFETCHT0   960(AX)
+	PREFETCHT0   192(AX)(CX*1)
 	VMOVUPS      192(AX), Y7
 	VCMPPD       $0x07, Y7, Y7, Y7
 	VANDPS       Y7, Y0, Y7
 	VMOVUPS      224(AX), Y8
 	VCMPPD       $0x07, Y8, Y8, Y8
 	VANDPS       Y8, Y0, Y8
-	MOVQ         x_len+32(FP), CX
+	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000100, AX
-	SUBQ         $0x00000100, CX
+	SUBQ         $0x00000100, DX
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Y9
 	VCMPPD     $0x07, Y9, Y9, Y9
 	VANDPS     Y9, Y0, Y9
@@ -7289,7 +7402,7 @@ loop1:
 	VANDPS     Y9, Y0, Y9
 	VPADDQ     Y9, Y2, Y2
 	VMOVAPS    Y2, Y2
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Y9
 	VCMPPD     $0x07, Y9, Y9, Y9
 	VANDPS     Y9, Y0, Y9
@@ -7300,7 +7413,7 @@ loop1:
 	VANDPS     Y9, Y0, Y9
 	VPADDQ     Y9, Y4, Y4
 	VMOVAPS    Y4, Y4
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Y9
 	VCMPPD     $0x07, Y9, Y9, Y9
 	VANDPS     Y9, Y0, Y9
@@ -7311,7 +7424,7 @@ loop1:
 	VANDPS     Y9, Y0, Y9
 	VPADDQ     Y9, Y6, Y6
 	VMOVAPS    Y6, Y6
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Y9
 	VCMPPD     $0x07, Y9, Y9, Y9
 	VANDPS     Y9, Y0, Y9
@@ -7323,10 +7436,10 @@ loop1:
 	VPADDQ     Y9, Y8, Y8
 	VMOVAPS    Y8, Y8
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPADDQ     Y5, Y1, Y0
 	VPADDQ     Y6, Y2, Y1
@@ -7419,20 +7532,21 @@ TEXT ·sliceTwiceExactSumFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         y_base+48(FP), DX
 	VBROADCASTSD (DX), Y0
 	VBROADCASTSD 8(DX), Y1
-	MOVQ         $0x0000000000000000, BX
-	VMOVQ        BX, X2
+	MOVQ         ·tileAheadBytes+0(SB), BX
+	MOVQ         $0x0000000000000000, SI
+	VMOVQ        SI, X2
 	VPBROADCASTQ X2, Y2
-	MOVQ         $0x0000000000000000, BX
-	VMOVQ        BX, X3
+	MOVQ         $0x0000000000000000, SI
+	VMOVQ        SI, X3
 	VPBROADCASTQ X3, Y3
-	MOVQ         $0x0000000000000000, BX
-	VMOVQ        BX, X4
+	MOVQ         $0x0000000000000000, SI
+	VMOVQ        SI, X4
 	VPBROADCASTQ X4, Y4
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 8192(AX)
+	PREFETCHT0 (AX)(BX*1)
 	VMOVUPS    (AX), Y5
 	VADDPD     Y0, Y5, Y6
 	VPADDQ     Y6, Y2, Y2
@@ -7457,10 +7571,10 @@ loop1:
 	VMOVUPS    Y5, 32(CX)
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ       BX, $0x00000040
+	CMPQ       SI, $0x00000040
 	JAE        loop1
 	VPERM2F128 $0x01, Y2, Y2, Y0
 	VPADDQ     Y2, Y0, Y0
@@ -7485,21 +7599,22 @@ test2:
 TEXT ·streamAVX2(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(DX*1)
 	VMOVUPS    (AX), Y0
 	VMOVNTPS   Y0, (CX)
 	VMOVUPS    32(AX), Y0
 	VMOVNTPS   Y0, 32(CX)
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000040, DX
+	SUBQ       $0x00000040, BX
 
 test2:
-	CMPQ DX, $0x00000040
+	CMPQ BX, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -7657,4 +7772,13 @@ test2:
 	CMPQ BX, $0x00000040
 	JAE  loop1
 	VZEROUPPER
+	RET
+
+// func vendorPrefix() uint32
+// Requires: CPUID
+TEXT ·vendorPrefix(SB), NOSPLIT, $0-4
+	XORL AX, AX
+	XORL CX, CX
+	CPUID
+	MOVL BX, ret+0(FP)
 	RET

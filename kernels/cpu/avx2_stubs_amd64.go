@@ -229,3 +229,6 @@ func zip8AVX2(dst []byte, x []byte, y []byte)
 func unzip4AVX2(dst []byte, x []byte, y []byte)
 
 func unzip8AVX2(dst []byte, x []byte, y []byte)
+
+// vendorPrefix returns the first four letters of the processor's vendor.
+func vendorPrefix() uint32

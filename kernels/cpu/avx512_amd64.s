@@ -8,20 +8,21 @@
 // Requires: AVX, AVX512F, MMX+
 TEXT ·liftLinesSumFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VCVTPH2PS  (AX), Z0
-	VMOVUPS    Z0, (CX)
+	VMOVUPS    Z0, (DX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000020, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000020, BX
 
 test2:
-	CMPQ DX, $0x00000020
+	CMPQ BX, $0x00000020
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -30,21 +31,22 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·liftLinesSumBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Z0
 	VPSLLD     $0x10, Z0, Z0
-	VMOVUPS    Z0, (CX)
+	VMOVUPS    Z0, (DX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000020, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000020, BX
 
 test2:
-	CMPQ DX, $0x00000020
+	CMPQ BX, $0x00000020
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -53,25 +55,26 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·liftLinesDotFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ y_base+48(FP), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ dst_base+0(FP), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VCVTPH2PS  (AX), Z0
-	VCVTPH2PS  (CX), Z1
+	VCVTPH2PS  (DX), Z1
 	VMULPS     Z1, Z0, Z0
-	VMOVUPS    Z0, (DX)
+	VMOVUPS    Z0, (BX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000020, CX
-	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000020, BX
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000040, BX
+	SUBQ       $0x00000020, SI
 
 test2:
-	CMPQ BX, $0x00000020
+	CMPQ SI, $0x00000020
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -80,22 +83,48 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·liftLinesDotBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ y_base+48(FP), CX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ dst_base+0(FP), BX
+	MOVQ x_len+32(FP), SI
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
+	VPMOVZXWD  (AX), Z0
+	VPSLLD     $0x10, Z0, Z0
+	VPMOVZXWD  (DX), Z1
+	VPSLLD     $0x10, Z1, Z1
+	VMULPS     Z1, Z0, Z0
+	VMOVUPS    Z0, (BX)
+	ADDQ       $0x00000020, AX
+	ADDQ       $0x00000020, DX
+	ADDQ       $0x00000040, BX
+	SUBQ       $0x00000020, SI
+
+test2:
+	CMPQ SI, $0x00000020
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func liftLinesSumIgnoreNaNFloat16AVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·liftLinesSumIgnoreNaNFloat16AVX512(SB), NOSPLIT, $0-72
+	MOVQ x_base+24(FP), AX
+	MOVQ ·prefetchBytes+0(SB), CX
 	MOVQ dst_base+0(FP), DX
 	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
-	VPMOVZXWD  (AX), Z0
-	VPSLLD     $0x10, Z0, Z0
-	VPMOVZXWD  (CX), Z1
-	VPSLLD     $0x10, Z1, Z1
-	VMULPS     Z1, Z0, Z0
+	PREFETCHT0 (AX)(CX*1)
+	VCVTPH2PS  (AX), Z0
+	VCMPPS     $0x07, Z0, Z0, K1
+	VMOVAPS.Z  Z0, K1, Z0
 	VMOVUPS    Z0, (DX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000020, CX
 	ADDQ       $0x00000040, DX
 	SUBQ       $0x00000020, BX
 
@@ -105,51 +134,28 @@ test2:
 	VZEROUPPER
 	RET
 
-// func liftLinesSumIgnoreNaNFloat16AVX512(dst []byte, x []byte, y []byte)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·liftLinesSumIgnoreNaNFloat16AVX512(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
-	JMP  test2
-
-loop1:
-	PREFETCHT0 768(AX)
-	VCVTPH2PS  (AX), Z0
-	VCMPPS     $0x07, Z0, Z0, K1
-	VMOVAPS.Z  Z0, K1, Z0
-	VMOVUPS    Z0, (CX)
-	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000020, DX
-
-test2:
-	CMPQ DX, $0x00000020
-	JAE  loop1
-	VZEROUPPER
-	RET
-
 // func liftLinesSumIgnoreNaNBFloat16AVX512(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·liftLinesSumIgnoreNaNBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VCMPPS     $0x07, Z0, Z0, K1
 	VMOVAPS.Z  Z0, K1, Z0
-	VMOVUPS    Z0, (CX)
+	VMOVUPS    Z0, (DX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000020, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000020, BX
 
 test2:
-	CMPQ DX, $0x00000020
+	CMPQ BX, $0x00000020
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -158,22 +164,23 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·liftLinesSumIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
 	VCMPPS     $0x07, Z0, Z0, K1
 	VMOVAPS.Z  Z0, K1, Z0
-	VMOVUPS    Z0, (CX)
+	VMOVUPS    Z0, (DX)
 	ADDQ       $0x00000040, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000040, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000040, BX
 
 test2:
-	CMPQ DX, $0x00000040
+	CMPQ BX, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -182,22 +189,23 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·liftLinesSumIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
 	VCMPPD     $0x07, Z0, Z0, K1
 	VMOVAPD.Z  Z0, K1, Z0
-	VMOVUPS    Z0, (CX)
+	VMOVUPS    Z0, (DX)
 	ADDQ       $0x00000040, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000040, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000040, BX
 
 test2:
-	CMPQ DX, $0x00000040
+	CMPQ BX, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -206,24 +214,25 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·liftLinesExactSumFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VCVTPH2PS  (AX), Z0
 	VCVTPS2PD  Y0, Z1
 	VSHUFF32X4 $0x4e, Z0, Z0, Z0
 	VCVTPS2PD  Y0, Z0
-	VMOVUPS    Z1, (CX)
-	VMOVUPS    Z0, 64(CX)
+	VMOVUPS    Z1, (DX)
+	VMOVUPS    Z0, 64(DX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000080, CX
-	SUBQ       $0x00000020, DX
+	ADDQ       $0x00000080, DX
+	SUBQ       $0x00000020, BX
 
 test2:
-	CMPQ DX, $0x00000020
+	CMPQ BX, $0x00000020
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -232,25 +241,26 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·liftLinesExactSumBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VCVTPS2PD  Y0, Z1
 	VSHUFF32X4 $0x4e, Z0, Z0, Z0
 	VCVTPS2PD  Y0, Z0
-	VMOVUPS    Z1, (CX)
-	VMOVUPS    Z0, 64(CX)
+	VMOVUPS    Z1, (DX)
+	VMOVUPS    Z0, 64(DX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000080, CX
-	SUBQ       $0x00000020, DX
+	ADDQ       $0x00000080, DX
+	SUBQ       $0x00000020, BX
 
 test2:
-	CMPQ DX, $0x00000020
+	CMPQ BX, $0x00000020
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -259,24 +269,25 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·liftLinesExactSumFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
 	VCVTPS2PD  Y0, Z1
 	VSHUFF32X4 $0x4e, Z0, Z0, Z0
 	VCVTPS2PD  Y0, Z0
-	VMOVUPS    Z1, (CX)
-	VMOVUPS    Z0, 64(CX)
+	VMOVUPS    Z1, (DX)
+	VMOVUPS    Z0, 64(DX)
 	ADDQ       $0x00000040, AX
-	ADDQ       $0x00000080, CX
-	SUBQ       $0x00000040, DX
+	ADDQ       $0x00000080, DX
+	SUBQ       $0x00000040, BX
 
 test2:
-	CMPQ DX, $0x00000040
+	CMPQ BX, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -287,12 +298,13 @@ TEXT ·mergeLinesSumInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z0
 	VMOVUPS    (CX), Z1
 	VPADDD     Z1, Z0, Z0
@@ -300,10 +312,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -314,12 +326,13 @@ TEXT ·mergeLinesSumInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z0
 	VMOVUPS    (CX), Z1
 	VPADDQ     Z1, Z0, Z0
@@ -327,10 +340,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -341,15 +354,16 @@ TEXT ·mergeLinesSumFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7fc000007fc00000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Z0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z2
 	VMOVUPS    (CX), Z3
 	VADDPS     Z3, Z2, Z2
@@ -359,10 +373,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -373,15 +387,16 @@ TEXT ·mergeLinesSumFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7ff8000000000000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7ff8000000000000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Z0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z2
 	VMOVUPS    (CX), Z3
 	VADDPD     Z3, Z2, Z2
@@ -391,10 +406,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -405,12 +420,13 @@ TEXT ·mergeLinesMinInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z0
 	VMOVUPS    (CX), Z1
 	VPMINSD    Z1, Z0, Z0
@@ -418,10 +434,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -432,12 +448,13 @@ TEXT ·mergeLinesMinInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z0
 	VMOVUPS    (CX), Z1
 	VPMINSQ    Z1, Z0, Z0
@@ -445,10 +462,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -459,12 +476,13 @@ TEXT ·mergeLinesMinUint32AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z0
 	VMOVUPS    (CX), Z1
 	VPMINUD    Z1, Z0, Z0
@@ -472,10 +490,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -486,12 +504,13 @@ TEXT ·mergeLinesMinUint64AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z0
 	VMOVUPS    (CX), Z1
 	VPMINUQ    Z1, Z0, Z0
@@ -499,10 +518,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -513,15 +532,16 @@ TEXT ·mergeLinesMinFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7fc000007fc00000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Z0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z3
 	VMOVUPS    (CX), Z4
 	VCMPPS     $0x00, Z4, Z3, K1
@@ -536,10 +556,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -550,15 +570,16 @@ TEXT ·mergeLinesMinFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7ff8000000000000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7ff8000000000000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Z0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z3
 	VMOVUPS    (CX), Z4
 	VCMPPD     $0x00, Z4, Z3, K1
@@ -573,10 +594,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -587,12 +608,13 @@ TEXT ·mergeLinesMaxInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z0
 	VMOVUPS    (CX), Z1
 	VPMAXSD    Z1, Z0, Z0
@@ -600,10 +622,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -614,12 +636,13 @@ TEXT ·mergeLinesMaxInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z0
 	VMOVUPS    (CX), Z1
 	VPMAXSQ    Z1, Z0, Z0
@@ -627,10 +650,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -641,12 +664,13 @@ TEXT ·mergeLinesMaxUint32AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z0
 	VMOVUPS    (CX), Z1
 	VPMAXUD    Z1, Z0, Z0
@@ -654,10 +678,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -668,12 +692,13 @@ TEXT ·mergeLinesMaxUint64AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ y_base+48(FP), CX
 	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z0
 	VMOVUPS    (CX), Z1
 	VPMAXUQ    Z1, Z0, Z0
@@ -681,10 +706,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -695,15 +720,16 @@ TEXT ·mergeLinesMaxFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7fc000007fc00000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Z0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z3
 	VMOVUPS    (CX), Z4
 	VCMPPS     $0x00, Z4, Z3, K1
@@ -719,10 +745,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -733,15 +759,16 @@ TEXT ·mergeLinesMaxFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7ff8000000000000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7ff8000000000000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Z0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z3
 	VMOVUPS    (CX), Z4
 	VCMPPD     $0x00, Z4, Z3, K1
@@ -757,10 +784,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -771,15 +798,16 @@ TEXT ·mergeLinesMinIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7fc000007fc00000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Z0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z3
 	VMOVUPS    (CX), Z4
 	VCMPPS     $0x00, Z4, Z3, K1
@@ -794,10 +822,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -808,15 +836,16 @@ TEXT ·mergeLinesMinIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7ff8000000000000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7ff8000000000000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Z0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z3
 	VMOVUPS    (CX), Z4
 	VCMPPD     $0x00, Z4, Z3, K1
@@ -831,10 +860,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -845,15 +874,16 @@ TEXT ·mergeLinesMaxIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7fc000007fc00000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Z0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z3
 	VMOVUPS    (CX), Z4
 	VCMPPS     $0x00, Z4, Z3, K1
@@ -869,10 +899,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -883,15 +913,16 @@ TEXT ·mergeLinesMaxIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
 	MOVQ         y_base+48(FP), CX
 	MOVQ         dst_base+0(FP), DX
-	MOVQ         $0x7ff8000000000000, BX
-	VMOVQ        BX, X0
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x7ff8000000000000, SI
+	VMOVQ        SI, X0
 	VPBROADCASTQ X0, Z0
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
 	VMOVUPS    (AX), Z3
 	VMOVUPS    (CX), Z4
 	VCMPPD     $0x00, Z4, Z3, K1
@@ -907,10 +938,10 @@ loop1:
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
 	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ BX, $0x00000040
+	CMPQ SI, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -922,14 +953,16 @@ TEXT ·mergePairsSumInt32AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPADDD     Y1, Y0, Y0
@@ -951,14 +984,16 @@ TEXT ·mergePairsSumInt64AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPADDQ     Y1, Y0, Y0
@@ -980,14 +1015,16 @@ TEXT ·mergePairsSumFloat32AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VADDPS     Y1, Y0, Y0
@@ -1009,14 +1046,16 @@ TEXT ·mergePairsSumFloat64AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VADDPD     Y1, Y0, Y0
@@ -1038,14 +1077,16 @@ TEXT ·mergePairsMinInt32AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPMINSD    Y1, Y0, Y0
@@ -1067,14 +1108,16 @@ TEXT ·mergePairsMinInt64AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPCMPGTQ   Y1, Y0, Y2
@@ -1097,14 +1140,16 @@ TEXT ·mergePairsMinUint32AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPMINUD    Y1, Y0, Y0
@@ -1129,14 +1174,16 @@ TEXT ·mergePairsMinUint64AVX512(SB), NOSPLIT, $0-56
 	VPBROADCASTQ X0, Y0
 	MOVQ         count+48(FP), DX
 	MOVQ         x_len+32(FP), BX
+	MOVQ         ·prefetchBytes+0(SB), R9
 	ADDQ         AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y1
 	VMOVUPS    (SI)(DI*1), Y2
 	VXORPS     Y0, Y1, Y3
@@ -1161,22 +1208,24 @@ TEXT ·mergePairsMinFloat32AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
 	VMINPS     Y0, Y1, Y0
 	VANDPS     Y2, Y1, Y2
 	VORPS      Y2, Y0, Y0
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VMOVUPS    Y0, (CX)(DI*1)
 	ADDQ       $0x20, DI
 	CMPQ       DI, DX
@@ -1195,22 +1244,24 @@ TEXT ·mergePairsMinFloat64AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
 	VMINPD     Y0, Y1, Y0
 	VANDPS     Y2, Y1, Y2
 	VORPS      Y2, Y0, Y0
-	VCMPPD     $0x03, Y1, Y1, Y2
-	VBLENDVPD  Y2, Y1, Y0, Y0
+	VCMPPD     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VMOVUPS    Y0, (CX)(DI*1)
 	ADDQ       $0x20, DI
 	CMPQ       DI, DX
@@ -1229,14 +1280,16 @@ TEXT ·mergePairsMaxInt32AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPMAXSD    Y1, Y0, Y0
@@ -1258,14 +1311,16 @@ TEXT ·mergePairsMaxInt64AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPCMPGTQ   Y1, Y0, Y2
@@ -1288,14 +1343,16 @@ TEXT ·mergePairsMaxUint32AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VPMAXUD    Y1, Y0, Y0
@@ -1320,14 +1377,16 @@ TEXT ·mergePairsMaxUint64AVX512(SB), NOSPLIT, $0-56
 	VPBROADCASTQ X0, Y0
 	MOVQ         count+48(FP), DX
 	MOVQ         x_len+32(FP), BX
+	MOVQ         ·prefetchBytes+0(SB), R9
 	ADDQ         AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y1
 	VMOVUPS    (SI)(DI*1), Y2
 	VXORPS     Y0, Y1, Y3
@@ -1352,14 +1411,16 @@ TEXT ·mergePairsMaxFloat32AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
@@ -1367,8 +1428,8 @@ column2:
 	VANDNPS    Y0, Y1, Y0
 	VANDPS     Y2, Y0, Y0
 	VXORPS     Y0, Y3, Y0
-	VCMPPS     $0x03, Y1, Y1, Y2
-	VBLENDVPS  Y2, Y1, Y0, Y0
+	VCMPPS     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VMOVUPS    Y0, (CX)(DI*1)
 	ADDQ       $0x20, DI
 	CMPQ       DI, DX
@@ -1387,14 +1448,16 @@ TEXT ·mergePairsMaxFloat64AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
@@ -1402,8 +1465,8 @@ column2:
 	VANDNPS    Y0, Y1, Y0
 	VANDPS     Y2, Y0, Y0
 	VXORPS     Y0, Y3, Y0
-	VCMPPD     $0x03, Y1, Y1, Y2
-	VBLENDVPD  Y2, Y1, Y0, Y0
+	VCMPPD     $0x03, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	VMOVUPS    Y0, (CX)(DI*1)
 	ADDQ       $0x20, DI
 	CMPQ       DI, DX
@@ -1422,14 +1485,16 @@ TEXT ·mergePairsMinIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
@@ -1456,14 +1521,16 @@ TEXT ·mergePairsMinIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
@@ -1490,14 +1557,16 @@ TEXT ·mergePairsMaxIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPS     $0x00, Y1, Y0, Y2
@@ -1525,14 +1594,16 @@ TEXT ·mergePairsMaxIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), CX
 	MOVQ count+48(FP), DX
 	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), R9
 	ADDQ AX, BX
 
 pair1:
 	LEAQ (AX)(DX*1), SI
+	LEAQ (AX)(R9*1), R8
 	XORQ DI, DI
 
 column2:
-	PREFETCHT0 768(AX)(DI*2)
+	PREFETCHT0 (R8)(DI*2)
 	VMOVUPS    (AX)(DI*1), Y0
 	VMOVUPS    (SI)(DI*1), Y1
 	VCMPPD     $0x00, Y1, Y0, Y2
@@ -1824,41 +1895,42 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesSumInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VPADDD     Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VPADDD     Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VPADDD     Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VPADDD     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPADDD     Z2, Z0, Z0
 	VPADDD     Z3, Z1, Z1
@@ -1880,41 +1952,42 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesSumInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VPADDQ     Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VPADDQ     Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VPADDQ     Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VPADDQ     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPADDQ     Z2, Z0, Z0
 	VPADDQ     Z3, Z1, Z1
@@ -1934,41 +2007,42 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesSumFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VADDPS     Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VADDPS     Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VADDPS     Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VADDPS     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VADDPS     Z2, Z0, Z0
 	VADDPS     Z3, Z1, Z1
@@ -1990,41 +2064,42 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesSumFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VADDPD     Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VADDPD     Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VADDPD     Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VADDPD     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z1, Z1
@@ -2044,68 +2119,69 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesDotInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	MOVQ       y_base+48(FP), CX
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	MOVQ       y_base+48(FP), DX
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Z0
-	VMOVUPS    (CX), Z1
+	VMOVUPS    (DX), Z1
 	VPMULLD    Z1, Z0, Z0
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	VMOVUPS    64(CX), Z2
+	VMOVUPS    64(DX), Z2
 	VPMULLD    Z2, Z1, Z1
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	VMOVUPS    128(CX), Z3
+	VMOVUPS    128(DX), Z3
 	VPMULLD    Z3, Z2, Z2
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	VMOVUPS    192(CX), Z4
+	VMOVUPS    192(DX), Z4
 	VPMULLD    Z4, Z3, Z3
-	MOVQ       x_len+32(FP), DX
+	MOVQ       x_len+32(FP), BX
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Z4
-	VMOVUPS    (CX), Z5
+	VMOVUPS    (DX), Z5
 	VPMULLD    Z5, Z4, Z4
 	VPADDD     Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Z4
-	VMOVUPS    64(CX), Z5
+	VMOVUPS    64(DX), Z5
 	VPMULLD    Z5, Z4, Z4
 	VPADDD     Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Z4
-	VMOVUPS    128(CX), Z5
+	VMOVUPS    128(DX), Z5
 	VPMULLD    Z5, Z4, Z4
 	VPADDD     Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Z4
-	VMOVUPS    192(CX), Z5
+	VMOVUPS    192(DX), Z5
 	VPMULLD    Z5, Z4, Z4
 	VPADDD     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 
 test2:
-	CMPQ       DX, $0x00000100
+	CMPQ       BX, $0x00000100
 	JAE        loop1
 	VPADDD     Z2, Z0, Z0
 	VPADDD     Z3, Z1, Z1
@@ -2127,68 +2203,69 @@ test2:
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·foldLanesDotInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	MOVQ       y_base+48(FP), CX
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	MOVQ       y_base+48(FP), DX
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Z0
-	VMOVUPS    (CX), Z1
+	VMOVUPS    (DX), Z1
 	VPMULLQ    Z1, Z0, Z0
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	VMOVUPS    64(CX), Z2
+	VMOVUPS    64(DX), Z2
 	VPMULLQ    Z2, Z1, Z1
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	VMOVUPS    128(CX), Z3
+	VMOVUPS    128(DX), Z3
 	VPMULLQ    Z3, Z2, Z2
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	VMOVUPS    192(CX), Z4
+	VMOVUPS    192(DX), Z4
 	VPMULLQ    Z4, Z3, Z3
-	MOVQ       x_len+32(FP), DX
+	MOVQ       x_len+32(FP), BX
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Z4
-	VMOVUPS    (CX), Z5
+	VMOVUPS    (DX), Z5
 	VPMULLQ    Z5, Z4, Z4
 	VPADDQ     Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Z4
-	VMOVUPS    64(CX), Z5
+	VMOVUPS    64(DX), Z5
 	VPMULLQ    Z5, Z4, Z4
 	VPADDQ     Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Z4
-	VMOVUPS    128(CX), Z5
+	VMOVUPS    128(DX), Z5
 	VPMULLQ    Z5, Z4, Z4
 	VPADDQ     Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Z4
-	VMOVUPS    192(CX), Z5
+	VMOVUPS    192(DX), Z5
 	VPMULLQ    Z5, Z4, Z4
 	VPADDQ     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 
 test2:
-	CMPQ       DX, $0x00000100
+	CMPQ       BX, $0x00000100
 	JAE        loop1
 	VPADDQ     Z2, Z0, Z0
 	VPADDQ     Z3, Z1, Z1
@@ -2208,68 +2285,69 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesDotFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	MOVQ       y_base+48(FP), CX
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	MOVQ       y_base+48(FP), DX
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Z0
-	VMOVUPS    (CX), Z1
+	VMOVUPS    (DX), Z1
 	VMULPS     Z1, Z0, Z0
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	VMOVUPS    64(CX), Z2
+	VMOVUPS    64(DX), Z2
 	VMULPS     Z2, Z1, Z1
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	VMOVUPS    128(CX), Z3
+	VMOVUPS    128(DX), Z3
 	VMULPS     Z3, Z2, Z2
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	VMOVUPS    192(CX), Z4
+	VMOVUPS    192(DX), Z4
 	VMULPS     Z4, Z3, Z3
-	MOVQ       x_len+32(FP), DX
+	MOVQ       x_len+32(FP), BX
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Z4
-	VMOVUPS    (CX), Z5
+	VMOVUPS    (DX), Z5
 	VMULPS     Z5, Z4, Z4
 	VADDPS     Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Z4
-	VMOVUPS    64(CX), Z5
+	VMOVUPS    64(DX), Z5
 	VMULPS     Z5, Z4, Z4
 	VADDPS     Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Z4
-	VMOVUPS    128(CX), Z5
+	VMOVUPS    128(DX), Z5
 	VMULPS     Z5, Z4, Z4
 	VADDPS     Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Z4
-	VMOVUPS    192(CX), Z5
+	VMOVUPS    192(DX), Z5
 	VMULPS     Z5, Z4, Z4
 	VADDPS     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 
 test2:
-	CMPQ       DX, $0x00000100
+	CMPQ       BX, $0x00000100
 	JAE        loop1
 	VADDPS     Z2, Z0, Z0
 	VADDPS     Z3, Z1, Z1
@@ -2291,68 +2369,69 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesDotFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	MOVQ       y_base+48(FP), CX
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	MOVQ       y_base+48(FP), DX
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Z0
-	VMOVUPS    (CX), Z1
+	VMOVUPS    (DX), Z1
 	VMULPD     Z1, Z0, Z0
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	VMOVUPS    64(CX), Z2
+	VMOVUPS    64(DX), Z2
 	VMULPD     Z2, Z1, Z1
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	VMOVUPS    128(CX), Z3
+	VMOVUPS    128(DX), Z3
 	VMULPD     Z3, Z2, Z2
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	VMOVUPS    192(CX), Z4
+	VMOVUPS    192(DX), Z4
 	VMULPD     Z4, Z3, Z3
-	MOVQ       x_len+32(FP), DX
+	MOVQ       x_len+32(FP), BX
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Z4
-	VMOVUPS    (CX), Z5
+	VMOVUPS    (DX), Z5
 	VMULPD     Z5, Z4, Z4
 	VADDPD     Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Z4
-	VMOVUPS    64(CX), Z5
+	VMOVUPS    64(DX), Z5
 	VMULPD     Z5, Z4, Z4
 	VADDPD     Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Z4
-	VMOVUPS    128(CX), Z5
+	VMOVUPS    128(DX), Z5
 	VMULPD     Z5, Z4, Z4
 	VADDPD     Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Z4
-	VMOVUPS    192(CX), Z5
+	VMOVUPS    192(DX), Z5
 	VMULPD     Z5, Z4, Z4
 	VADDPD     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, CX
-	SUBQ       $0x00000100, DX
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
 
 test2:
-	CMPQ       DX, $0x00000100
+	CMPQ       BX, $0x00000100
 	JAE        loop1
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z1, Z1
@@ -2372,26 +2451,27 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesSumFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VCVTPH2PS  (AX), Z0
 	VCVTPH2PS  32(AX), Z1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VCVTPH2PS  64(AX), Z2
 	VCVTPH2PS  96(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000080, AX
-	SUBQ       $0x00000080, CX
+	SUBQ       $0x00000080, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VCVTPH2PS  (AX), Z4
 	VADDPS     Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
 	VCVTPH2PS  32(AX), Z4
 	VADDPS     Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VCVTPH2PS  64(AX), Z4
 	VADDPS     Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
@@ -2399,10 +2479,10 @@ loop1:
 	VADDPS     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000080, AX
-	SUBQ       $0x00000080, CX
+	SUBQ       $0x00000080, DX
 
 test2:
-	CMPQ       CX, $0x00000080
+	CMPQ       DX, $0x00000080
 	JAE        loop1
 	VADDPS     Z2, Z0, Z0
 	VADDPS     Z3, Z1, Z1
@@ -2424,23 +2504,24 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesSumBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VPMOVZXWD  32(AX), Z1
 	VPSLLD     $0x10, Z1, Z1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VPMOVZXWD  64(AX), Z2
 	VPSLLD     $0x10, Z2, Z2
 	VPMOVZXWD  96(AX), Z3
 	VPSLLD     $0x10, Z3, Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000080, AX
-	SUBQ       $0x00000080, CX
+	SUBQ       $0x00000080, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Z4
 	VPSLLD     $0x10, Z4, Z4
 	VADDPS     Z4, Z0, Z0
@@ -2449,7 +2530,7 @@ loop1:
 	VPSLLD     $0x10, Z4, Z4
 	VADDPS     Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VPMOVZXWD  64(AX), Z4
 	VPSLLD     $0x10, Z4, Z4
 	VADDPS     Z4, Z2, Z2
@@ -2459,10 +2540,10 @@ loop1:
 	VADDPS     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000080, AX
-	SUBQ       $0x00000080, CX
+	SUBQ       $0x00000080, DX
 
 test2:
-	CMPQ       CX, $0x00000080
+	CMPQ       DX, $0x00000080
 	JAE        loop1
 	VADDPS     Z2, Z0, Z0
 	VADDPS     Z3, Z1, Z1
@@ -2484,41 +2565,42 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesMinInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VPMINSD    Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VPMINSD    Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VPMINSD    Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VPMINSD    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPMINSD    Z2, Z0, Z0
 	VPMINSD    Z3, Z1, Z1
@@ -2540,41 +2622,42 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesMinInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VPMINSQ    Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VPMINSQ    Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VPMINSQ    Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VPMINSQ    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPMINSQ    Z2, Z0, Z0
 	VPMINSQ    Z3, Z1, Z1
@@ -2594,41 +2677,42 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesMinUint32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VPMINUD    Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VPMINUD    Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VPMINUD    Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VPMINUD    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPMINUD    Z2, Z0, Z0
 	VPMINUD    Z3, Z1, Z1
@@ -2650,41 +2734,42 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesMinUint64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VPMINUQ    Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VPMINUQ    Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VPMINUQ    Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VPMINUQ    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPMINUQ    Z2, Z0, Z0
 	VPMINUQ    Z3, Z1, Z1
@@ -2704,21 +2789,22 @@ test2:
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·foldLanesMinFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VCMPPS     $0x00, Z4, Z0, K1
 	VMINPS     Z0, Z4, Z0
@@ -2727,7 +2813,7 @@ loop1:
 	VCMPPS     $0x03, Z4, Z4, K1
 	VBLENDMPS  Z4, Z0, K1, Z5
 	VMOVAPS    Z5, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VCMPPS     $0x00, Z4, Z1, K1
 	VMINPS     Z1, Z4, Z1
@@ -2736,7 +2822,7 @@ loop1:
 	VCMPPS     $0x03, Z4, Z4, K1
 	VBLENDMPS  Z4, Z1, K1, Z6
 	VMOVAPS    Z6, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VCMPPS     $0x00, Z4, Z2, K1
 	VMINPS     Z2, Z4, Z2
@@ -2745,7 +2831,7 @@ loop1:
 	VCMPPS     $0x03, Z4, Z4, K1
 	VBLENDMPS  Z4, Z2, K1, Z7
 	VMOVAPS    Z7, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VCMPPS     $0x00, Z4, Z3, K1
 	VMINPS     Z3, Z4, Z3
@@ -2755,10 +2841,10 @@ loop1:
 	VBLENDMPS  Z4, Z3, K1, Z8
 	VMOVAPS    Z8, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPS     $0x00, Z2, Z0, K1
 	VMINPS     Z0, Z2, Z0
@@ -2815,21 +2901,22 @@ test2:
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·foldLanesMinFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VCMPPD     $0x00, Z4, Z0, K1
 	VMINPD     Z0, Z4, Z0
@@ -2838,7 +2925,7 @@ loop1:
 	VCMPPD     $0x03, Z4, Z4, K1
 	VBLENDMPD  Z4, Z0, K1, Z5
 	VMOVAPS    Z5, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VCMPPD     $0x00, Z4, Z1, K1
 	VMINPD     Z1, Z4, Z1
@@ -2847,7 +2934,7 @@ loop1:
 	VCMPPD     $0x03, Z4, Z4, K1
 	VBLENDMPD  Z4, Z1, K1, Z6
 	VMOVAPS    Z6, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VCMPPD     $0x00, Z4, Z2, K1
 	VMINPD     Z2, Z4, Z2
@@ -2856,7 +2943,7 @@ loop1:
 	VCMPPD     $0x03, Z4, Z4, K1
 	VBLENDMPD  Z4, Z2, K1, Z7
 	VMOVAPS    Z7, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VCMPPD     $0x00, Z4, Z3, K1
 	VMINPD     Z3, Z4, Z3
@@ -2866,10 +2953,10 @@ loop1:
 	VBLENDMPD  Z4, Z3, K1, Z8
 	VMOVAPS    Z8, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPD     $0x00, Z2, Z0, K1
 	VMINPD     Z0, Z2, Z0
@@ -2919,41 +3006,42 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesMaxInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VPMAXSD    Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VPMAXSD    Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VPMAXSD    Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VPMAXSD    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPMAXSD    Z2, Z0, Z0
 	VPMAXSD    Z3, Z1, Z1
@@ -2975,41 +3063,42 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesMaxInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VPMAXSQ    Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VPMAXSQ    Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VPMAXSQ    Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VPMAXSQ    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPMAXSQ    Z2, Z0, Z0
 	VPMAXSQ    Z3, Z1, Z1
@@ -3029,41 +3118,42 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesMaxUint32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VPMAXUD    Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VPMAXUD    Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VPMAXUD    Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VPMAXUD    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPMAXUD    Z2, Z0, Z0
 	VPMAXUD    Z3, Z1, Z1
@@ -3085,41 +3175,42 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesMaxUint64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VPMAXUQ    Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VPMAXUQ    Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VPMAXUQ    Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VPMAXUQ    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPMAXUQ    Z2, Z0, Z0
 	VPMAXUQ    Z3, Z1, Z1
@@ -3139,21 +3230,22 @@ test2:
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·foldLanesMaxFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VCMPPS     $0x00, Z4, Z0, K1
 	VMAXPS     Z0, Z4, Z5
@@ -3163,7 +3255,7 @@ loop1:
 	VCMPPS     $0x03, Z4, Z4, K1
 	VBLENDMPS  Z4, Z0, K1, Z6
 	VMOVAPS    Z6, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VCMPPS     $0x00, Z4, Z1, K1
 	VMAXPS     Z1, Z4, Z5
@@ -3173,7 +3265,7 @@ loop1:
 	VCMPPS     $0x03, Z4, Z4, K1
 	VBLENDMPS  Z4, Z1, K1, Z7
 	VMOVAPS    Z7, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VCMPPS     $0x00, Z4, Z2, K1
 	VMAXPS     Z2, Z4, Z5
@@ -3183,7 +3275,7 @@ loop1:
 	VCMPPS     $0x03, Z4, Z4, K1
 	VBLENDMPS  Z4, Z2, K1, Z8
 	VMOVAPS    Z8, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VCMPPS     $0x00, Z4, Z3, K1
 	VMAXPS     Z3, Z4, Z5
@@ -3194,10 +3286,10 @@ loop1:
 	VBLENDMPS  Z4, Z3, K1, Z9
 	VMOVAPS    Z9, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPS     $0x00, Z2, Z0, K1
 	VMAXPS     Z0, Z2, Z4
@@ -3261,21 +3353,22 @@ test2:
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·foldLanesMaxFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VCMPPD     $0x00, Z4, Z0, K1
 	VMAXPD     Z0, Z4, Z5
@@ -3285,7 +3378,7 @@ loop1:
 	VCMPPD     $0x03, Z4, Z4, K1
 	VBLENDMPD  Z4, Z0, K1, Z6
 	VMOVAPS    Z6, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VCMPPD     $0x00, Z4, Z1, K1
 	VMAXPD     Z1, Z4, Z5
@@ -3295,7 +3388,7 @@ loop1:
 	VCMPPD     $0x03, Z4, Z4, K1
 	VBLENDMPD  Z4, Z1, K1, Z7
 	VMOVAPS    Z7, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VCMPPD     $0x00, Z4, Z2, K1
 	VMAXPD     Z2, Z4, Z5
@@ -3305,7 +3398,7 @@ loop1:
 	VCMPPD     $0x03, Z4, Z4, K1
 	VBLENDMPD  Z4, Z2, K1, Z8
 	VMOVAPS    Z8, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VCMPPD     $0x00, Z4, Z3, K1
 	VMAXPD     Z3, Z4, Z5
@@ -3316,10 +3409,10 @@ loop1:
 	VBLENDMPD  Z4, Z3, K1, Z9
 	VMOVAPS    Z9, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPD     $0x00, Z2, Z0, K1
 	VMAXPD     Z0, Z2, Z4
@@ -3375,57 +3468,58 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesSumIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
 	VCMPPS     $0x07, Z0, Z0, K1
 	VMOVAPS.Z  Z0, K1, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
 	VCMPPS     $0x07, Z1, Z1, K1
 	VMOVAPS.Z  Z1, K1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
 	VCMPPS     $0x07, Z2, Z2, K1
 	VMOVAPS.Z  Z2, K1, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
 	VCMPPS     $0x07, Z3, Z3, K1
 	VMOVAPS.Z  Z3, K1, Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VCMPPS     $0x07, Z4, Z4, K1
 	VMOVAPS.Z  Z4, K1, Z4
 	VADDPS     Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VCMPPS     $0x07, Z4, Z4, K1
 	VMOVAPS.Z  Z4, K1, Z4
 	VADDPS     Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VCMPPS     $0x07, Z4, Z4, K1
 	VMOVAPS.Z  Z4, K1, Z4
 	VADDPS     Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VCMPPS     $0x07, Z4, Z4, K1
 	VMOVAPS.Z  Z4, K1, Z4
 	VADDPS     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VADDPS     Z2, Z0, Z0
 	VADDPS     Z3, Z1, Z1
@@ -3447,57 +3541,58 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldLanesSumIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
 	VCMPPD     $0x07, Z0, Z0, K1
 	VMOVAPD.Z  Z0, K1, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
 	VCMPPD     $0x07, Z1, Z1, K1
 	VMOVAPD.Z  Z1, K1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
 	VCMPPD     $0x07, Z2, Z2, K1
 	VMOVAPD.Z  Z2, K1, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
 	VCMPPD     $0x07, Z3, Z3, K1
 	VMOVAPD.Z  Z3, K1, Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VCMPPD     $0x07, Z4, Z4, K1
 	VMOVAPD.Z  Z4, K1, Z4
 	VADDPD     Z4, Z0, Z0
 	VMOVAPS    Z0, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VCMPPD     $0x07, Z4, Z4, K1
 	VMOVAPD.Z  Z4, K1, Z4
 	VADDPD     Z4, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VCMPPD     $0x07, Z4, Z4, K1
 	VMOVAPD.Z  Z4, K1, Z4
 	VADDPD     Z4, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VCMPPD     $0x07, Z4, Z4, K1
 	VMOVAPD.Z  Z4, K1, Z4
 	VADDPD     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VADDPD     Z2, Z0, Z0
 	VADDPD     Z3, Z1, Z1
@@ -3517,21 +3612,22 @@ test2:
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·foldLanesMinIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VCMPPS     $0x00, Z4, Z0, K1
 	VMINPS     Z0, Z4, Z5
@@ -3540,7 +3636,7 @@ loop1:
 	VCMPPS     $0x03, Z0, Z0, K1
 	VBLENDMPS  Z4, Z5, K1, Z7
 	VMOVAPS    Z7, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VCMPPS     $0x00, Z4, Z1, K1
 	VMINPS     Z1, Z4, Z5
@@ -3549,7 +3645,7 @@ loop1:
 	VCMPPS     $0x03, Z1, Z1, K1
 	VBLENDMPS  Z4, Z5, K1, Z8
 	VMOVAPS    Z8, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VCMPPS     $0x00, Z4, Z2, K1
 	VMINPS     Z2, Z4, Z5
@@ -3558,7 +3654,7 @@ loop1:
 	VCMPPS     $0x03, Z2, Z2, K1
 	VBLENDMPS  Z4, Z5, K1, Z9
 	VMOVAPS    Z9, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VCMPPS     $0x00, Z4, Z3, K1
 	VMINPS     Z3, Z4, Z5
@@ -3568,10 +3664,10 @@ loop1:
 	VBLENDMPS  Z4, Z5, K1, Z10
 	VMOVAPS    Z10, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPS     $0x00, Z2, Z0, K1
 	VMINPS     Z0, Z2, Z4
@@ -3628,21 +3724,22 @@ test2:
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·foldLanesMinIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VCMPPD     $0x00, Z4, Z0, K1
 	VMINPD     Z0, Z4, Z5
@@ -3651,7 +3748,7 @@ loop1:
 	VCMPPD     $0x03, Z0, Z0, K1
 	VBLENDMPD  Z4, Z5, K1, Z7
 	VMOVAPS    Z7, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VCMPPD     $0x00, Z4, Z1, K1
 	VMINPD     Z1, Z4, Z5
@@ -3660,7 +3757,7 @@ loop1:
 	VCMPPD     $0x03, Z1, Z1, K1
 	VBLENDMPD  Z4, Z5, K1, Z8
 	VMOVAPS    Z8, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VCMPPD     $0x00, Z4, Z2, K1
 	VMINPD     Z2, Z4, Z5
@@ -3669,7 +3766,7 @@ loop1:
 	VCMPPD     $0x03, Z2, Z2, K1
 	VBLENDMPD  Z4, Z5, K1, Z9
 	VMOVAPS    Z9, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VCMPPD     $0x00, Z4, Z3, K1
 	VMINPD     Z3, Z4, Z5
@@ -3679,10 +3776,10 @@ loop1:
 	VBLENDMPD  Z4, Z5, K1, Z10
 	VMOVAPS    Z10, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPD     $0x00, Z2, Z0, K1
 	VMINPD     Z0, Z2, Z4
@@ -3732,21 +3829,22 @@ test2:
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·foldLanesMaxIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VCMPPS     $0x00, Z4, Z0, K1
 	VMAXPS     Z0, Z4, Z5
@@ -3756,7 +3854,7 @@ loop1:
 	VCMPPS     $0x03, Z0, Z0, K1
 	VBLENDMPS  Z4, Z5, K1, Z7
 	VMOVAPS    Z7, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VCMPPS     $0x00, Z4, Z1, K1
 	VMAXPS     Z1, Z4, Z5
@@ -3766,7 +3864,7 @@ loop1:
 	VCMPPS     $0x03, Z1, Z1, K1
 	VBLENDMPS  Z4, Z5, K1, Z8
 	VMOVAPS    Z8, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VCMPPS     $0x00, Z4, Z2, K1
 	VMAXPS     Z2, Z4, Z5
@@ -3776,7 +3874,7 @@ loop1:
 	VCMPPS     $0x03, Z2, Z2, K1
 	VBLENDMPS  Z4, Z5, K1, Z9
 	VMOVAPS    Z9, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VCMPPS     $0x00, Z4, Z3, K1
 	VMAXPS     Z3, Z4, Z5
@@ -3787,10 +3885,10 @@ loop1:
 	VBLENDMPS  Z4, Z5, K1, Z10
 	VMOVAPS    Z10, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPS     $0x00, Z2, Z0, K1
 	VMAXPS     Z0, Z2, Z4
@@ -3854,21 +3952,22 @@ test2:
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·foldLanesMaxIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_base+24(FP), AX
-	PREFETCHT0 768(AX)
+	MOVQ       ·prefetchBytes+0(SB), CX
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z3
-	MOVQ       x_len+32(FP), CX
+	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 	JMP        test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z4
 	VCMPPD     $0x00, Z4, Z0, K1
 	VMAXPD     Z0, Z4, Z5
@@ -3878,7 +3977,7 @@ loop1:
 	VCMPPD     $0x03, Z0, Z0, K1
 	VBLENDMPD  Z4, Z5, K1, Z7
 	VMOVAPS    Z7, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z4
 	VCMPPD     $0x00, Z4, Z1, K1
 	VMAXPD     Z1, Z4, Z5
@@ -3888,7 +3987,7 @@ loop1:
 	VCMPPD     $0x03, Z1, Z1, K1
 	VBLENDMPD  Z4, Z5, K1, Z8
 	VMOVAPS    Z8, Z1
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z4
 	VCMPPD     $0x00, Z4, Z2, K1
 	VMAXPD     Z2, Z4, Z5
@@ -3898,7 +3997,7 @@ loop1:
 	VCMPPD     $0x03, Z2, Z2, K1
 	VBLENDMPD  Z4, Z5, K1, Z9
 	VMOVAPS    Z9, Z2
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z4
 	VCMPPD     $0x00, Z4, Z3, K1
 	VMAXPD     Z3, Z4, Z5
@@ -3909,10 +4008,10 @@ loop1:
 	VBLENDMPD  Z4, Z5, K1, Z10
 	VMOVAPS    Z10, Z3
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VCMPPD     $0x00, Z2, Z0, K1
 	VMAXPD     Z0, Z2, Z4
@@ -3968,18 +4067,19 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundSumFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VCVTPH2PS  (AX), Z0
 	VCVTPH2PS  32(AX), Z1
 	VSHUFPS    $0x88, Z1, Z0, Z2
 	VSHUFPS    $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VCVTPH2PS  64(AX), Z1
 	VCVTPH2PS  96(AX), Z2
 	VSHUFPS    $0x88, Z2, Z1, Z3
@@ -3988,13 +4088,13 @@ loop1:
 	VSHUFPS    $0x88, Z1, Z0, Z2
 	VSHUFPS    $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VCVTPH2PS  128(AX), Z1
 	VCVTPH2PS  160(AX), Z2
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VCVTPH2PS  192(AX), Z2
 	VCVTPH2PS  224(AX), Z3
 	VSHUFPS    $0x88, Z3, Z2, Z4
@@ -4006,13 +4106,13 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 1024(AX)
+	PREFETCHT0 256(AX)(CX*1)
 	VCVTPH2PS  256(AX), Z1
 	VCVTPH2PS  288(AX), Z2
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 1088(AX)
+	PREFETCHT0 320(AX)(CX*1)
 	VCVTPH2PS  320(AX), Z2
 	VCVTPH2PS  352(AX), Z3
 	VSHUFPS    $0x88, Z3, Z2, Z4
@@ -4021,13 +4121,13 @@ loop1:
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 1152(AX)
+	PREFETCHT0 384(AX)(CX*1)
 	VCVTPH2PS  384(AX), Z2
 	VCVTPH2PS  416(AX), Z3
 	VSHUFPS    $0x88, Z3, Z2, Z4
 	VSHUFPS    $0xdd, Z3, Z2, Z2
 	VADDPS     Z2, Z4, Z2
-	PREFETCHT0 1216(AX)
+	PREFETCHT0 448(AX)(CX*1)
 	VCVTPH2PS  448(AX), Z3
 	VCVTPH2PS  480(AX), Z4
 	VSHUFPS    $0x88, Z4, Z3, Z5
@@ -4042,13 +4142,13 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	VMOVUPS    Z0, (CX)
+	VMOVUPS    Z0, (DX)
 	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000200, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000200, BX
 
 test2:
-	CMPQ DX, $0x00000200
+	CMPQ BX, $0x00000200
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -4057,12 +4157,13 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundSumBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Z0
 	VPSLLD     $0x10, Z0, Z0
 	VPMOVZXWD  32(AX), Z1
@@ -4070,7 +4171,7 @@ loop1:
 	VSHUFPS    $0x88, Z1, Z0, Z2
 	VSHUFPS    $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VPMOVZXWD  64(AX), Z1
 	VPSLLD     $0x10, Z1, Z1
 	VPMOVZXWD  96(AX), Z2
@@ -4081,7 +4182,7 @@ loop1:
 	VSHUFPS    $0x88, Z1, Z0, Z2
 	VSHUFPS    $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VPMOVZXWD  128(AX), Z1
 	VPSLLD     $0x10, Z1, Z1
 	VPMOVZXWD  160(AX), Z2
@@ -4089,7 +4190,7 @@ loop1:
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VPMOVZXWD  192(AX), Z2
 	VPSLLD     $0x10, Z2, Z2
 	VPMOVZXWD  224(AX), Z3
@@ -4103,7 +4204,7 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 1024(AX)
+	PREFETCHT0 256(AX)(CX*1)
 	VPMOVZXWD  256(AX), Z1
 	VPSLLD     $0x10, Z1, Z1
 	VPMOVZXWD  288(AX), Z2
@@ -4111,7 +4212,7 @@ loop1:
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 1088(AX)
+	PREFETCHT0 320(AX)(CX*1)
 	VPMOVZXWD  320(AX), Z2
 	VPSLLD     $0x10, Z2, Z2
 	VPMOVZXWD  352(AX), Z3
@@ -4122,7 +4223,7 @@ loop1:
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 1152(AX)
+	PREFETCHT0 384(AX)(CX*1)
 	VPMOVZXWD  384(AX), Z2
 	VPSLLD     $0x10, Z2, Z2
 	VPMOVZXWD  416(AX), Z3
@@ -4130,7 +4231,7 @@ loop1:
 	VSHUFPS    $0x88, Z3, Z2, Z4
 	VSHUFPS    $0xdd, Z3, Z2, Z2
 	VADDPS     Z2, Z4, Z2
-	PREFETCHT0 1216(AX)
+	PREFETCHT0 448(AX)(CX*1)
 	VPMOVZXWD  448(AX), Z3
 	VPSLLD     $0x10, Z3, Z3
 	VPMOVZXWD  480(AX), Z4
@@ -4147,13 +4248,13 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	VMOVUPS    Z0, (CX)
+	VMOVUPS    Z0, (DX)
 	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000200, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000200, BX
 
 test2:
-	CMPQ DX, $0x00000200
+	CMPQ BX, $0x00000200
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -4162,21 +4263,22 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundSumFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
 	VSHUFPS    $0x88, Z1, Z0, Z2
 	VSHUFPS    $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z1
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z2
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
@@ -4184,16 +4286,16 @@ loop1:
 	VSHUFPS    $0x88, Z1, Z0, Z2
 	VSHUFPS    $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 1024(AX)
+	PREFETCHT0 256(AX)(CX*1)
 	VMOVUPS    256(AX), Z1
-	PREFETCHT0 1088(AX)
+	PREFETCHT0 320(AX)(CX*1)
 	VMOVUPS    320(AX), Z2
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 1152(AX)
+	PREFETCHT0 384(AX)(CX*1)
 	VMOVUPS    384(AX), Z2
-	PREFETCHT0 1216(AX)
+	PREFETCHT0 448(AX)(CX*1)
 	VMOVUPS    448(AX), Z3
 	VSHUFPS    $0x88, Z3, Z2, Z4
 	VSHUFPS    $0xdd, Z3, Z2, Z2
@@ -4204,16 +4306,16 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 1280(AX)
+	PREFETCHT0 512(AX)(CX*1)
 	VMOVUPS    512(AX), Z1
-	PREFETCHT0 1344(AX)
+	PREFETCHT0 576(AX)(CX*1)
 	VMOVUPS    576(AX), Z2
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 1408(AX)
+	PREFETCHT0 640(AX)(CX*1)
 	VMOVUPS    640(AX), Z2
-	PREFETCHT0 1472(AX)
+	PREFETCHT0 704(AX)(CX*1)
 	VMOVUPS    704(AX), Z3
 	VSHUFPS    $0x88, Z3, Z2, Z4
 	VSHUFPS    $0xdd, Z3, Z2, Z2
@@ -4221,16 +4323,16 @@ loop1:
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 1536(AX)
+	PREFETCHT0 768(AX)(CX*1)
 	VMOVUPS    768(AX), Z2
-	PREFETCHT0 1600(AX)
+	PREFETCHT0 832(AX)(CX*1)
 	VMOVUPS    832(AX), Z3
 	VSHUFPS    $0x88, Z3, Z2, Z4
 	VSHUFPS    $0xdd, Z3, Z2, Z2
 	VADDPS     Z2, Z4, Z2
-	PREFETCHT0 1664(AX)
+	PREFETCHT0 896(AX)(CX*1)
 	VMOVUPS    896(AX), Z3
-	PREFETCHT0 1728(AX)
+	PREFETCHT0 960(AX)(CX*1)
 	VMOVUPS    960(AX), Z4
 	VSHUFPS    $0x88, Z4, Z3, Z5
 	VSHUFPS    $0xdd, Z4, Z3, Z3
@@ -4244,13 +4346,13 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	VMOVUPS    Z0, (CX)
+	VMOVUPS    Z0, (DX)
 	ADDQ       $0x00000400, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000400, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000400, BX
 
 test2:
-	CMPQ DX, $0x00000400
+	CMPQ BX, $0x00000400
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -4259,21 +4361,22 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundSumFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
 	VUNPCKLPD  Z1, Z0, Z2
 	VUNPCKHPD  Z1, Z0, Z0
 	VADDPD     Z0, Z2, Z0
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z1
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z2
 	VUNPCKLPD  Z2, Z1, Z3
 	VUNPCKHPD  Z2, Z1, Z1
@@ -4281,16 +4384,16 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPD     Z0, Z2, Z0
-	PREFETCHT0 1024(AX)
+	PREFETCHT0 256(AX)(CX*1)
 	VMOVUPS    256(AX), Z1
-	PREFETCHT0 1088(AX)
+	PREFETCHT0 320(AX)(CX*1)
 	VMOVUPS    320(AX), Z2
 	VUNPCKLPD  Z2, Z1, Z3
 	VUNPCKHPD  Z2, Z1, Z1
 	VADDPD     Z1, Z3, Z1
-	PREFETCHT0 1152(AX)
+	PREFETCHT0 384(AX)(CX*1)
 	VMOVUPS    384(AX), Z2
-	PREFETCHT0 1216(AX)
+	PREFETCHT0 448(AX)(CX*1)
 	VMOVUPS    448(AX), Z3
 	VUNPCKLPD  Z3, Z2, Z4
 	VUNPCKHPD  Z3, Z2, Z2
@@ -4301,13 +4404,13 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPD     Z0, Z2, Z0
-	VMOVUPS    Z0, (CX)
+	VMOVUPS    Z0, (DX)
 	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000200, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000200, BX
 
 test2:
-	CMPQ DX, $0x00000200
+	CMPQ BX, $0x00000200
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -4316,34 +4419,35 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundDotFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ y_base+48(FP), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ dst_base+0(FP), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Z0
-	VMOVUPS    (CX), Z1
+	VMOVUPS    (DX), Z1
 	VMULPS     Z1, Z0, Z0
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	VMOVUPS    64(CX), Z2
+	VMOVUPS    64(DX), Z2
 	VMULPS     Z2, Z1, Z1
 	VSHUFPS    $0x88, Z1, Z0, Z2
 	VSHUFPS    $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Z1
-	VMOVUPS    128(CX), Z2
+	VMOVUPS    128(DX), Z2
 	VMULPS     Z2, Z1, Z1
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Z2
-	VMOVUPS    192(CX), Z3
+	VMOVUPS    192(DX), Z3
 	VMULPS     Z3, Z2, Z2
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
@@ -4351,28 +4455,28 @@ loop1:
 	VSHUFPS    $0x88, Z1, Z0, Z2
 	VSHUFPS    $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 1024(AX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 256(AX)(CX*1)
+	PREFETCHT0 256(DX)(CX*1)
 	VMOVUPS    256(AX), Z1
-	VMOVUPS    256(CX), Z2
+	VMOVUPS    256(DX), Z2
 	VMULPS     Z2, Z1, Z1
-	PREFETCHT0 1088(AX)
-	PREFETCHT0 1088(CX)
+	PREFETCHT0 320(AX)(CX*1)
+	PREFETCHT0 320(DX)(CX*1)
 	VMOVUPS    320(AX), Z2
-	VMOVUPS    320(CX), Z3
+	VMOVUPS    320(DX), Z3
 	VMULPS     Z3, Z2, Z2
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 1152(AX)
-	PREFETCHT0 1152(CX)
+	PREFETCHT0 384(AX)(CX*1)
+	PREFETCHT0 384(DX)(CX*1)
 	VMOVUPS    384(AX), Z2
-	VMOVUPS    384(CX), Z3
+	VMOVUPS    384(DX), Z3
 	VMULPS     Z3, Z2, Z2
-	PREFETCHT0 1216(AX)
-	PREFETCHT0 1216(CX)
+	PREFETCHT0 448(AX)(CX*1)
+	PREFETCHT0 448(DX)(CX*1)
 	VMOVUPS    448(AX), Z3
-	VMOVUPS    448(CX), Z4
+	VMOVUPS    448(DX), Z4
 	VMULPS     Z4, Z3, Z3
 	VSHUFPS    $0x88, Z3, Z2, Z4
 	VSHUFPS    $0xdd, Z3, Z2, Z2
@@ -4383,28 +4487,28 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 1280(AX)
-	PREFETCHT0 1280(CX)
+	PREFETCHT0 512(AX)(CX*1)
+	PREFETCHT0 512(DX)(CX*1)
 	VMOVUPS    512(AX), Z1
-	VMOVUPS    512(CX), Z2
+	VMOVUPS    512(DX), Z2
 	VMULPS     Z2, Z1, Z1
-	PREFETCHT0 1344(AX)
-	PREFETCHT0 1344(CX)
+	PREFETCHT0 576(AX)(CX*1)
+	PREFETCHT0 576(DX)(CX*1)
 	VMOVUPS    576(AX), Z2
-	VMOVUPS    576(CX), Z3
+	VMOVUPS    576(DX), Z3
 	VMULPS     Z3, Z2, Z2
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 1408(AX)
-	PREFETCHT0 1408(CX)
+	PREFETCHT0 640(AX)(CX*1)
+	PREFETCHT0 640(DX)(CX*1)
 	VMOVUPS    640(AX), Z2
-	VMOVUPS    640(CX), Z3
+	VMOVUPS    640(DX), Z3
 	VMULPS     Z3, Z2, Z2
-	PREFETCHT0 1472(AX)
-	PREFETCHT0 1472(CX)
+	PREFETCHT0 704(AX)(CX*1)
+	PREFETCHT0 704(DX)(CX*1)
 	VMOVUPS    704(AX), Z3
-	VMOVUPS    704(CX), Z4
+	VMOVUPS    704(DX), Z4
 	VMULPS     Z4, Z3, Z3
 	VSHUFPS    $0x88, Z3, Z2, Z4
 	VSHUFPS    $0xdd, Z3, Z2, Z2
@@ -4412,28 +4516,28 @@ loop1:
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 1536(AX)
-	PREFETCHT0 1536(CX)
+	PREFETCHT0 768(AX)(CX*1)
+	PREFETCHT0 768(DX)(CX*1)
 	VMOVUPS    768(AX), Z2
-	VMOVUPS    768(CX), Z3
+	VMOVUPS    768(DX), Z3
 	VMULPS     Z3, Z2, Z2
-	PREFETCHT0 1600(AX)
-	PREFETCHT0 1600(CX)
+	PREFETCHT0 832(AX)(CX*1)
+	PREFETCHT0 832(DX)(CX*1)
 	VMOVUPS    832(AX), Z3
-	VMOVUPS    832(CX), Z4
+	VMOVUPS    832(DX), Z4
 	VMULPS     Z4, Z3, Z3
 	VSHUFPS    $0x88, Z3, Z2, Z4
 	VSHUFPS    $0xdd, Z3, Z2, Z2
 	VADDPS     Z2, Z4, Z2
-	PREFETCHT0 1664(AX)
-	PREFETCHT0 1664(CX)
+	PREFETCHT0 896(AX)(CX*1)
+	PREFETCHT0 896(DX)(CX*1)
 	VMOVUPS    896(AX), Z3
-	VMOVUPS    896(CX), Z4
+	VMOVUPS    896(DX), Z4
 	VMULPS     Z4, Z3, Z3
-	PREFETCHT0 1728(AX)
-	PREFETCHT0 1728(CX)
+	PREFETCHT0 960(AX)(CX*1)
+	PREFETCHT0 960(DX)(CX*1)
 	VMOVUPS    960(AX), Z4
-	VMOVUPS    960(CX), Z5
+	VMOVUPS    960(DX), Z5
 	VMULPS     Z5, Z4, Z4
 	VSHUFPS    $0x88, Z4, Z3, Z5
 	VSHUFPS    $0xdd, Z4, Z3, Z3
@@ -4447,14 +4551,14 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	VMOVUPS    Z0, (DX)
+	VMOVUPS    Z0, (BX)
 	ADDQ       $0x00000400, AX
-	ADDQ       $0x00000400, CX
-	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000400, BX
+	ADDQ       $0x00000400, DX
+	ADDQ       $0x00000040, BX
+	SUBQ       $0x00000400, SI
 
 test2:
-	CMPQ BX, $0x00000400
+	CMPQ SI, $0x00000400
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -4463,34 +4567,35 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundDotFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ y_base+48(FP), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ dst_base+0(FP), BX
+	MOVQ x_len+32(FP), SI
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
-	PREFETCHT0 768(CX)
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 (DX)(CX*1)
 	VMOVUPS    (AX), Z0
-	VMOVUPS    (CX), Z1
+	VMOVUPS    (DX), Z1
 	VMULPD     Z1, Z0, Z0
-	PREFETCHT0 832(AX)
-	PREFETCHT0 832(CX)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
 	VMOVUPS    64(AX), Z1
-	VMOVUPS    64(CX), Z2
+	VMOVUPS    64(DX), Z2
 	VMULPD     Z2, Z1, Z1
 	VUNPCKLPD  Z1, Z0, Z2
 	VUNPCKHPD  Z1, Z0, Z0
 	VADDPD     Z0, Z2, Z0
-	PREFETCHT0 896(AX)
-	PREFETCHT0 896(CX)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
 	VMOVUPS    128(AX), Z1
-	VMOVUPS    128(CX), Z2
+	VMOVUPS    128(DX), Z2
 	VMULPD     Z2, Z1, Z1
-	PREFETCHT0 960(AX)
-	PREFETCHT0 960(CX)
+	PREFETCHT0 192(AX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
 	VMOVUPS    192(AX), Z2
-	VMOVUPS    192(CX), Z3
+	VMOVUPS    192(DX), Z3
 	VMULPD     Z3, Z2, Z2
 	VUNPCKLPD  Z2, Z1, Z3
 	VUNPCKHPD  Z2, Z1, Z1
@@ -4498,28 +4603,28 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPD     Z0, Z2, Z0
-	PREFETCHT0 1024(AX)
-	PREFETCHT0 1024(CX)
+	PREFETCHT0 256(AX)(CX*1)
+	PREFETCHT0 256(DX)(CX*1)
 	VMOVUPS    256(AX), Z1
-	VMOVUPS    256(CX), Z2
+	VMOVUPS    256(DX), Z2
 	VMULPD     Z2, Z1, Z1
-	PREFETCHT0 1088(AX)
-	PREFETCHT0 1088(CX)
+	PREFETCHT0 320(AX)(CX*1)
+	PREFETCHT0 320(DX)(CX*1)
 	VMOVUPS    320(AX), Z2
-	VMOVUPS    320(CX), Z3
+	VMOVUPS    320(DX), Z3
 	VMULPD     Z3, Z2, Z2
 	VUNPCKLPD  Z2, Z1, Z3
 	VUNPCKHPD  Z2, Z1, Z1
 	VADDPD     Z1, Z3, Z1
-	PREFETCHT0 1152(AX)
-	PREFETCHT0 1152(CX)
+	PREFETCHT0 384(AX)(CX*1)
+	PREFETCHT0 384(DX)(CX*1)
 	VMOVUPS    384(AX), Z2
-	VMOVUPS    384(CX), Z3
+	VMOVUPS    384(DX), Z3
 	VMULPD     Z3, Z2, Z2
-	PREFETCHT0 1216(AX)
-	PREFETCHT0 1216(CX)
+	PREFETCHT0 448(AX)(CX*1)
+	PREFETCHT0 448(DX)(CX*1)
 	VMOVUPS    448(AX), Z3
-	VMOVUPS    448(CX), Z4
+	VMOVUPS    448(DX), Z4
 	VMULPD     Z4, Z3, Z3
 	VUNPCKLPD  Z3, Z2, Z4
 	VUNPCKHPD  Z3, Z2, Z2
@@ -4530,14 +4635,14 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPD     Z0, Z2, Z0
-	VMOVUPS    Z0, (DX)
+	VMOVUPS    Z0, (BX)
 	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000200, CX
-	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000200, BX
+	ADDQ       $0x00000200, DX
+	ADDQ       $0x00000040, BX
+	SUBQ       $0x00000200, SI
 
 test2:
-	CMPQ BX, $0x00000200
+	CMPQ SI, $0x00000200
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -4546,27 +4651,28 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundSumIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
 	VCMPPS     $0x07, Z0, Z0, K1
 	VMOVAPS.Z  Z0, K1, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
 	VCMPPS     $0x07, Z1, Z1, K1
 	VMOVAPS.Z  Z1, K1, Z1
 	VSHUFPS    $0x88, Z1, Z0, Z2
 	VSHUFPS    $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z1
 	VCMPPS     $0x07, Z1, Z1, K1
 	VMOVAPS.Z  Z1, K1, Z1
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z2
 	VCMPPS     $0x07, Z2, Z2, K1
 	VMOVAPS.Z  Z2, K1, Z2
@@ -4576,22 +4682,22 @@ loop1:
 	VSHUFPS    $0x88, Z1, Z0, Z2
 	VSHUFPS    $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 1024(AX)
+	PREFETCHT0 256(AX)(CX*1)
 	VMOVUPS    256(AX), Z1
 	VCMPPS     $0x07, Z1, Z1, K1
 	VMOVAPS.Z  Z1, K1, Z1
-	PREFETCHT0 1088(AX)
+	PREFETCHT0 320(AX)(CX*1)
 	VMOVUPS    320(AX), Z2
 	VCMPPS     $0x07, Z2, Z2, K1
 	VMOVAPS.Z  Z2, K1, Z2
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 1152(AX)
+	PREFETCHT0 384(AX)(CX*1)
 	VMOVUPS    384(AX), Z2
 	VCMPPS     $0x07, Z2, Z2, K1
 	VMOVAPS.Z  Z2, K1, Z2
-	PREFETCHT0 1216(AX)
+	PREFETCHT0 448(AX)(CX*1)
 	VMOVUPS    448(AX), Z3
 	VCMPPS     $0x07, Z3, Z3, K1
 	VMOVAPS.Z  Z3, K1, Z3
@@ -4604,22 +4710,22 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	PREFETCHT0 1280(AX)
+	PREFETCHT0 512(AX)(CX*1)
 	VMOVUPS    512(AX), Z1
 	VCMPPS     $0x07, Z1, Z1, K1
 	VMOVAPS.Z  Z1, K1, Z1
-	PREFETCHT0 1344(AX)
+	PREFETCHT0 576(AX)(CX*1)
 	VMOVUPS    576(AX), Z2
 	VCMPPS     $0x07, Z2, Z2, K1
 	VMOVAPS.Z  Z2, K1, Z2
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 1408(AX)
+	PREFETCHT0 640(AX)(CX*1)
 	VMOVUPS    640(AX), Z2
 	VCMPPS     $0x07, Z2, Z2, K1
 	VMOVAPS.Z  Z2, K1, Z2
-	PREFETCHT0 1472(AX)
+	PREFETCHT0 704(AX)(CX*1)
 	VMOVUPS    704(AX), Z3
 	VCMPPS     $0x07, Z3, Z3, K1
 	VMOVAPS.Z  Z3, K1, Z3
@@ -4629,22 +4735,22 @@ loop1:
 	VSHUFPS    $0x88, Z2, Z1, Z3
 	VSHUFPS    $0xdd, Z2, Z1, Z1
 	VADDPS     Z1, Z3, Z1
-	PREFETCHT0 1536(AX)
+	PREFETCHT0 768(AX)(CX*1)
 	VMOVUPS    768(AX), Z2
 	VCMPPS     $0x07, Z2, Z2, K1
 	VMOVAPS.Z  Z2, K1, Z2
-	PREFETCHT0 1600(AX)
+	PREFETCHT0 832(AX)(CX*1)
 	VMOVUPS    832(AX), Z3
 	VCMPPS     $0x07, Z3, Z3, K1
 	VMOVAPS.Z  Z3, K1, Z3
 	VSHUFPS    $0x88, Z3, Z2, Z4
 	VSHUFPS    $0xdd, Z3, Z2, Z2
 	VADDPS     Z2, Z4, Z2
-	PREFETCHT0 1664(AX)
+	PREFETCHT0 896(AX)(CX*1)
 	VMOVUPS    896(AX), Z3
 	VCMPPS     $0x07, Z3, Z3, K1
 	VMOVAPS.Z  Z3, K1, Z3
-	PREFETCHT0 1728(AX)
+	PREFETCHT0 960(AX)(CX*1)
 	VMOVUPS    960(AX), Z4
 	VCMPPS     $0x07, Z4, Z4, K1
 	VMOVAPS.Z  Z4, K1, Z4
@@ -4660,13 +4766,13 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
-	VMOVUPS    Z0, (CX)
+	VMOVUPS    Z0, (DX)
 	ADDQ       $0x00000400, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000400, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000400, BX
 
 test2:
-	CMPQ DX, $0x00000400
+	CMPQ BX, $0x00000400
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -4675,27 +4781,28 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundSumIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
-	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z0
 	VCMPPD     $0x07, Z0, Z0, K1
 	VMOVAPD.Z  Z0, K1, Z0
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z1
 	VCMPPD     $0x07, Z1, Z1, K1
 	VMOVAPD.Z  Z1, K1, Z1
 	VUNPCKLPD  Z1, Z0, Z2
 	VUNPCKHPD  Z1, Z0, Z0
 	VADDPD     Z0, Z2, Z0
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z1
 	VCMPPD     $0x07, Z1, Z1, K1
 	VMOVAPD.Z  Z1, K1, Z1
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z2
 	VCMPPD     $0x07, Z2, Z2, K1
 	VMOVAPD.Z  Z2, K1, Z2
@@ -4705,22 +4812,22 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPD     Z0, Z2, Z0
-	PREFETCHT0 1024(AX)
+	PREFETCHT0 256(AX)(CX*1)
 	VMOVUPS    256(AX), Z1
 	VCMPPD     $0x07, Z1, Z1, K1
 	VMOVAPD.Z  Z1, K1, Z1
-	PREFETCHT0 1088(AX)
+	PREFETCHT0 320(AX)(CX*1)
 	VMOVUPS    320(AX), Z2
 	VCMPPD     $0x07, Z2, Z2, K1
 	VMOVAPD.Z  Z2, K1, Z2
 	VUNPCKLPD  Z2, Z1, Z3
 	VUNPCKHPD  Z2, Z1, Z1
 	VADDPD     Z1, Z3, Z1
-	PREFETCHT0 1152(AX)
+	PREFETCHT0 384(AX)(CX*1)
 	VMOVUPS    384(AX), Z2
 	VCMPPD     $0x07, Z2, Z2, K1
 	VMOVAPD.Z  Z2, K1, Z2
-	PREFETCHT0 1216(AX)
+	PREFETCHT0 448(AX)(CX*1)
 	VMOVUPS    448(AX), Z3
 	VCMPPD     $0x07, Z3, Z3, K1
 	VMOVAPD.Z  Z3, K1, Z3
@@ -4733,13 +4840,13 @@ loop1:
 	VSHUFF32X4 $0x88, Z1, Z0, Z2
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPD     Z0, Z2, Z0
-	VMOVUPS    Z0, (CX)
+	VMOVUPS    Z0, (DX)
 	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000200, DX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000200, BX
 
 test2:
-	CMPQ DX, $0x00000200
+	CMPQ BX, $0x00000200
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -4783,12 +4890,13 @@ TEXT ·prefixTileSumFloat32AVX512(SB), NOSPLIT, $576-72
 	MOVQ         $0x0000000f0000000f, DX
 	VMOVQ        DX, X5
 	VPBROADCASTQ X5, Z5
-	XORQ         DX, DX
-	MOVQ         x_len+32(FP), BX
+	MOVQ         ·tileAheadBytes+0(SB), DX
+	XORQ         BX, BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 8192(AX)
+	PREFETCHT0 (AX)(DX*1)
 	VMOVUPS    (AX), Z6
 	VPERMPS    Z6, Z1, Z7
 	VADDPS     Z6, Z7, K1, Z6
@@ -4798,7 +4906,7 @@ loop1:
 	VADDPS     Z6, Z7, K3, Z6
 	VPERMPS    Z6, Z4, Z7
 	VADDPS     Z6, Z7, K4, Z6
-	PREFETCHT0 8256(AX)
+	PREFETCHT0 64(AX)(DX*1)
 	VMOVUPS    64(AX), Z7
 	VPERMPS    Z7, Z1, Z8
 	VADDPS     Z7, Z8, K1, Z7
@@ -4808,7 +4916,7 @@ loop1:
 	VADDPS     Z7, Z8, K3, Z7
 	VPERMPS    Z7, Z4, Z8
 	VADDPS     Z7, Z8, K4, Z7
-	PREFETCHT0 8320(AX)
+	PREFETCHT0 128(AX)(DX*1)
 	VMOVUPS    128(AX), Z8
 	VPERMPS    Z8, Z1, Z9
 	VADDPS     Z8, Z9, K1, Z8
@@ -4818,7 +4926,7 @@ loop1:
 	VADDPS     Z8, Z9, K3, Z8
 	VPERMPS    Z8, Z4, Z9
 	VADDPS     Z8, Z9, K4, Z8
-	PREFETCHT0 8384(AX)
+	PREFETCHT0 192(AX)(DX*1)
 	VMOVUPS    192(AX), Z9
 	VPERMPS    Z9, Z1, Z10
 	VADDPS     Z9, Z10, K1, Z9
@@ -4828,7 +4936,7 @@ loop1:
 	VADDPS     Z9, Z10, K3, Z9
 	VPERMPS    Z9, Z4, Z10
 	VADDPS     Z9, Z10, K4, Z9
-	PREFETCHT0 8448(AX)
+	PREFETCHT0 256(AX)(DX*1)
 	VMOVUPS    256(AX), Z10
 	VPERMPS    Z10, Z1, Z11
 	VADDPS     Z10, Z11, K1, Z10
@@ -4838,7 +4946,7 @@ loop1:
 	VADDPS     Z10, Z11, K3, Z10
 	VPERMPS    Z10, Z4, Z11
 	VADDPS     Z10, Z11, K4, Z10
-	PREFETCHT0 8512(AX)
+	PREFETCHT0 320(AX)(DX*1)
 	VMOVUPS    320(AX), Z11
 	VPERMPS    Z11, Z1, Z12
 	VADDPS     Z11, Z12, K1, Z11
@@ -4848,7 +4956,7 @@ loop1:
 	VADDPS     Z11, Z12, K3, Z11
 	VPERMPS    Z11, Z4, Z12
 	VADDPS     Z11, Z12, K4, Z11
-	PREFETCHT0 8576(AX)
+	PREFETCHT0 384(AX)(DX*1)
 	VMOVUPS    384(AX), Z12
 	VPERMPS    Z12, Z1, Z13
 	VADDPS     Z12, Z13, K1, Z12
@@ -4858,7 +4966,7 @@ loop1:
 	VADDPS     Z12, Z13, K3, Z12
 	VPERMPS    Z12, Z4, Z13
 	VADDPS     Z12, Z13, K4, Z12
-	PREFETCHT0 8640(AX)
+	PREFETCHT0 448(AX)(DX*1)
 	VMOVUPS    448(AX), Z13
 	VPERMPS    Z13, Z1, Z14
 	VADDPS     Z13, Z14, K1, Z13
@@ -4887,13 +4995,13 @@ loop1:
 	VADDPS     Z11, Z14, Z11
 	VADDPS     Z12, Z14, Z12
 	VADDPS     Z13, Z14, Z13
-	MOVQ       DX, SI
-	LEAQ       (SP), DI
+	MOVQ       BX, DI
+	LEAQ       (SP), R8
 
 join3:
-	SHRQ         $0x01, SI
+	SHRQ         $0x01, DI
 	JCC          joined4
-	VBROADCASTSS 60(DI), Z14
+	VBROADCASTSS 60(R8), Z14
 	VADDPS       Z6, Z14, Z6
 	VFMADD213PS  Z14, Z0, Z7
 	VADDPS       Z8, Z14, Z8
@@ -4902,18 +5010,18 @@ join3:
 	VFMADD213PS  Z14, Z0, Z11
 	VADDPS       Z12, Z14, Z12
 	VFMADD213PS  Z14, Z0, Z13
-	ADDQ         $0x40, DI
+	ADDQ         $0x40, R8
 	JMP          join3
 
 joined4:
-	VMOVUPS Z13, (DI)
-	TESTQ   SI, SI
+	VMOVUPS Z13, (R8)
+	TESTQ   DI, DI
 	JZ      done6
 
 more5:
-	TZCNTQ       SI, R8
-	SHLQ         $0x06, R8
-	VBROADCASTSS 124(DI)(R8*1), Z14
+	TZCNTQ       DI, R9
+	SHLQ         $0x06, R9
+	VBROADCASTSS 124(R8)(R9*1), Z14
 	VADDPS       Z6, Z14, Z6
 	VFMADD213PS  Z14, Z0, Z7
 	VADDPS       Z8, Z14, Z8
@@ -4922,7 +5030,7 @@ more5:
 	VFMADD213PS  Z14, Z0, Z11
 	VADDPS       Z12, Z14, Z12
 	VFMADD213PS  Z14, Z0, Z13
-	BLSRQ        SI, SI
+	BLSRQ        DI, DI
 	JNZ          more5
 
 done6:
@@ -4934,13 +5042,13 @@ done6:
 	VMOVUPS Z11, 320(CX)
 	VMOVUPS Z12, 384(CX)
 	VMOVUPS Z13, 448(CX)
-	INCQ    DX
+	INCQ    BX
 	ADDQ    $0x00000200, AX
 	ADDQ    $0x00000200, CX
-	SUBQ    $0x00000200, BX
+	SUBQ    $0x00000200, SI
 
 test2:
-	CMPQ BX, $0x00000200
+	CMPQ SI, $0x00000200
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -4977,12 +5085,13 @@ TEXT ·prefixTileSumFloat64AVX512(SB), NOSPLIT, $576-72
 	MOVQ         $0x0000000000000007, DX
 	VMOVQ        DX, X4
 	VPBROADCASTQ X4, Z4
-	XORQ         DX, DX
-	MOVQ         x_len+32(FP), BX
+	MOVQ         ·tileAheadBytes+0(SB), DX
+	XORQ         BX, BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 8192(AX)
+	PREFETCHT0 (AX)(DX*1)
 	VMOVUPS    (AX), Z5
 	VPERMPD    Z5, Z1, Z6
 	VADDPD     Z5, Z6, K1, Z5
@@ -4990,7 +5099,7 @@ loop1:
 	VADDPD     Z5, Z6, K2, Z5
 	VPERMPD    Z5, Z3, Z6
 	VADDPD     Z5, Z6, K3, Z5
-	PREFETCHT0 8256(AX)
+	PREFETCHT0 64(AX)(DX*1)
 	VMOVUPS    64(AX), Z6
 	VPERMPD    Z6, Z1, Z7
 	VADDPD     Z6, Z7, K1, Z6
@@ -4998,7 +5107,7 @@ loop1:
 	VADDPD     Z6, Z7, K2, Z6
 	VPERMPD    Z6, Z3, Z7
 	VADDPD     Z6, Z7, K3, Z6
-	PREFETCHT0 8320(AX)
+	PREFETCHT0 128(AX)(DX*1)
 	VMOVUPS    128(AX), Z7
 	VPERMPD    Z7, Z1, Z8
 	VADDPD     Z7, Z8, K1, Z7
@@ -5006,7 +5115,7 @@ loop1:
 	VADDPD     Z7, Z8, K2, Z7
 	VPERMPD    Z7, Z3, Z8
 	VADDPD     Z7, Z8, K3, Z7
-	PREFETCHT0 8384(AX)
+	PREFETCHT0 192(AX)(DX*1)
 	VMOVUPS    192(AX), Z8
 	VPERMPD    Z8, Z1, Z9
 	VADDPD     Z8, Z9, K1, Z8
@@ -5014,7 +5123,7 @@ loop1:
 	VADDPD     Z8, Z9, K2, Z8
 	VPERMPD    Z8, Z3, Z9
 	VADDPD     Z8, Z9, K3, Z8
-	PREFETCHT0 8448(AX)
+	PREFETCHT0 256(AX)(DX*1)
 	VMOVUPS    256(AX), Z9
 	VPERMPD    Z9, Z1, Z10
 	VADDPD     Z9, Z10, K1, Z9
@@ -5022,7 +5131,7 @@ loop1:
 	VADDPD     Z9, Z10, K2, Z9
 	VPERMPD    Z9, Z3, Z10
 	VADDPD     Z9, Z10, K3, Z9
-	PREFETCHT0 8512(AX)
+	PREFETCHT0 320(AX)(DX*1)
 	VMOVUPS    320(AX), Z10
 	VPERMPD    Z10, Z1, Z11
 	VADDPD     Z10, Z11, K1, Z10
@@ -5030,7 +5139,7 @@ loop1:
 	VADDPD     Z10, Z11, K2, Z10
 	VPERMPD    Z10, Z3, Z11
 	VADDPD     Z10, Z11, K3, Z10
-	PREFETCHT0 8576(AX)
+	PREFETCHT0 384(AX)(DX*1)
 	VMOVUPS    384(AX), Z11
 	VPERMPD    Z11, Z1, Z12
 	VADDPD     Z11, Z12, K1, Z11
@@ -5038,7 +5147,7 @@ loop1:
 	VADDPD     Z11, Z12, K2, Z11
 	VPERMPD    Z11, Z3, Z12
 	VADDPD     Z11, Z12, K3, Z11
-	PREFETCHT0 8640(AX)
+	PREFETCHT0 448(AX)(DX*1)
 	VMOVUPS    448(AX), Z12
 	VPERMPD    Z12, Z1, Z13
 	VADDPD     Z12, Z13, K1, Z12
@@ -5065,13 +5174,13 @@ loop1:
 	VADDPD     Z10, Z13, Z10
 	VADDPD     Z11, Z13, Z11
 	VADDPD     Z12, Z13, Z12
-	MOVQ       DX, SI
-	LEAQ       (SP), DI
+	MOVQ       BX, DI
+	LEAQ       (SP), R8
 
 join3:
-	SHRQ         $0x01, SI
+	SHRQ         $0x01, DI
 	JCC          joined4
-	VBROADCASTSD 56(DI), Z13
+	VBROADCASTSD 56(R8), Z13
 	VADDPD       Z5, Z13, Z5
 	VFMADD213PD  Z13, Z0, Z6
 	VADDPD       Z7, Z13, Z7
@@ -5080,18 +5189,18 @@ join3:
 	VFMADD213PD  Z13, Z0, Z10
 	VADDPD       Z11, Z13, Z11
 	VFMADD213PD  Z13, Z0, Z12
-	ADDQ         $0x40, DI
+	ADDQ         $0x40, R8
 	JMP          join3
 
 joined4:
-	VMOVUPS Z12, (DI)
-	TESTQ   SI, SI
+	VMOVUPS Z12, (R8)
+	TESTQ   DI, DI
 	JZ      done6
 
 more5:
-	TZCNTQ       SI, R8
-	SHLQ         $0x06, R8
-	VBROADCASTSD 120(DI)(R8*1), Z13
+	TZCNTQ       DI, R9
+	SHLQ         $0x06, R9
+	VBROADCASTSD 120(R8)(R9*1), Z13
 	VADDPD       Z5, Z13, Z5
 	VFMADD213PD  Z13, Z0, Z6
 	VADDPD       Z7, Z13, Z7
@@ -5100,7 +5209,7 @@ more5:
 	VFMADD213PD  Z13, Z0, Z10
 	VADDPD       Z11, Z13, Z11
 	VFMADD213PD  Z13, Z0, Z12
-	BLSRQ        SI, SI
+	BLSRQ        DI, DI
 	JNZ          more5
 
 done6:
@@ -5112,13 +5221,13 @@ done6:
 	VMOVUPS Z10, 320(CX)
 	VMOVUPS Z11, 384(CX)
 	VMOVUPS Z12, 448(CX)
-	INCQ    DX
+	INCQ    BX
 	ADDQ    $0x00000200, AX
 	ADDQ    $0x00000200, CX
-	SUBQ    $0x00000200, BX
+	SUBQ    $0x00000200, SI
 
 test2:
-	CMPQ BX, $0x00000200
+	CMPQ SI, $0x00000200
 	JAE  loop1
 	VZEROUPPER
 	RET
@@ -5607,30 +5716,31 @@ test6:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·countNumbersSumFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
-	MOVQ         $0x0000000100000001, CX
-	VMOVQ        CX, X0
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         $0x0000000100000001, DX
+	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Z0
-	PREFETCHT0   768(AX)
+	PREFETCHT0   (AX)(CX*1)
 	VCVTPH2PS    (AX), Z1
 	VCMPPS       $0x07, Z1, Z1, K1
 	VMOVAPS.Z    Z0, K1, Z1
 	VCVTPH2PS    32(AX), Z2
 	VCMPPS       $0x07, Z2, Z2, K1
 	VMOVAPS.Z    Z0, K1, Z2
-	PREFETCHT0   832(AX)
+	PREFETCHT0   64(AX)(CX*1)
 	VCVTPH2PS    64(AX), Z3
 	VCMPPS       $0x07, Z3, Z3, K1
 	VMOVAPS.Z    Z0, K1, Z3
 	VCVTPH2PS    96(AX), Z4
 	VCMPPS       $0x07, Z4, Z4, K1
 	VMOVAPS.Z    Z0, K1, Z4
-	MOVQ         x_len+32(FP), CX
+	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000080, AX
-	SUBQ         $0x00000080, CX
+	SUBQ         $0x00000080, DX
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VCVTPH2PS  (AX), Z5
 	VCMPPS     $0x07, Z5, Z5, K1
 	VMOVAPS.Z  Z0, K1, Z5
@@ -5641,7 +5751,7 @@ loop1:
 	VMOVAPS.Z  Z0, K1, Z5
 	VPADDD     Z5, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VCVTPH2PS  64(AX), Z5
 	VCMPPS     $0x07, Z5, Z5, K1
 	VMOVAPS.Z  Z0, K1, Z5
@@ -5653,10 +5763,10 @@ loop1:
 	VPADDD     Z5, Z4, Z4
 	VMOVAPS    Z4, Z4
 	ADDQ       $0x00000080, AX
-	SUBQ       $0x00000080, CX
+	SUBQ       $0x00000080, DX
 
 test2:
-	CMPQ       CX, $0x00000080
+	CMPQ       DX, $0x00000080
 	JAE        loop1
 	VPADDD     Z3, Z1, Z0
 	VPADDD     Z4, Z2, Z1
@@ -5678,10 +5788,11 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·countNumbersSumBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
-	MOVQ         $0x0000000100000001, CX
-	VMOVQ        CX, X0
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         $0x0000000100000001, DX
+	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Z0
-	PREFETCHT0   768(AX)
+	PREFETCHT0   (AX)(CX*1)
 	VPMOVZXWD    (AX), Z1
 	VPSLLD       $0x10, Z1, Z1
 	VCMPPS       $0x07, Z1, Z1, K1
@@ -5690,7 +5801,7 @@ TEXT ·countNumbersSumBFloat16AVX512(SB), NOSPLIT, $0-72
 	VPSLLD       $0x10, Z2, Z2
 	VCMPPS       $0x07, Z2, Z2, K1
 	VMOVAPS.Z    Z0, K1, Z2
-	PREFETCHT0   832(AX)
+	PREFETCHT0   64(AX)(CX*1)
 	VPMOVZXWD    64(AX), Z3
 	VPSLLD       $0x10, Z3, Z3
 	VCMPPS       $0x07, Z3, Z3, K1
@@ -5699,13 +5810,13 @@ TEXT ·countNumbersSumBFloat16AVX512(SB), NOSPLIT, $0-72
 	VPSLLD       $0x10, Z4, Z4
 	VCMPPS       $0x07, Z4, Z4, K1
 	VMOVAPS.Z    Z0, K1, Z4
-	MOVQ         x_len+32(FP), CX
+	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000080, AX
-	SUBQ         $0x00000080, CX
+	SUBQ         $0x00000080, DX
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VPMOVZXWD  (AX), Z5
 	VPSLLD     $0x10, Z5, Z5
 	VCMPPS     $0x07, Z5, Z5, K1
@@ -5718,7 +5829,7 @@ loop1:
 	VMOVAPS.Z  Z0, K1, Z5
 	VPADDD     Z5, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VPMOVZXWD  64(AX), Z5
 	VPSLLD     $0x10, Z5, Z5
 	VCMPPS     $0x07, Z5, Z5, K1
@@ -5732,10 +5843,10 @@ loop1:
 	VPADDD     Z5, Z4, Z4
 	VMOVAPS    Z4, Z4
 	ADDQ       $0x00000080, AX
-	SUBQ       $0x00000080, CX
+	SUBQ       $0x00000080, DX
 
 test2:
-	CMPQ       CX, $0x00000080
+	CMPQ       DX, $0x00000080
 	JAE        loop1
 	VPADDD     Z3, Z1, Z0
 	VPADDD     Z4, Z2, Z1
@@ -5757,60 +5868,61 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·countNumbersSumFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
-	MOVQ         $0x0000000100000001, CX
-	VMOVQ        CX, X0
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         $0x0000000100000001, DX
+	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Z0
-	PREFETCHT0   768(AX)
+	PREFETCHT0   (AX)(CX*1)
 	VMOVUPS      (AX), Z1
 	VCMPPS       $0x07, Z1, Z1, K1
 	VMOVAPS.Z    Z0, K1, Z1
-	PREFETCHT0   832(AX)
+	PREFETCHT0   64(AX)(CX*1)
 	VMOVUPS      64(AX), Z2
 	VCMPPS       $0x07, Z2, Z2, K1
 	VMOVAPS.Z    Z0, K1, Z2
-	PREFETCHT0   896(AX)
+	PREFETCHT0   128(AX)(CX*1)
 	VMOVUPS      128(AX), Z3
 	VCMPPS       $0x07, Z3, Z3, K1
 	VMOVAPS.Z    Z0, K1, Z3
-	PREFETCHT0   960(AX)
+	PREFETCHT0   192(AX)(CX*1)
 	VMOVUPS      192(AX), Z4
 	VCMPPS       $0x07, Z4, Z4, K1
 	VMOVAPS.Z    Z0, K1, Z4
-	MOVQ         x_len+32(FP), CX
+	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000100, AX
-	SUBQ         $0x00000100, CX
+	SUBQ         $0x00000100, DX
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z5
 	VCMPPS     $0x07, Z5, Z5, K1
 	VMOVAPS.Z  Z0, K1, Z5
 	VPADDD     Z5, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z5
 	VCMPPS     $0x07, Z5, Z5, K1
 	VMOVAPS.Z  Z0, K1, Z5
 	VPADDD     Z5, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z5
 	VCMPPS     $0x07, Z5, Z5, K1
 	VMOVAPS.Z  Z0, K1, Z5
 	VPADDD     Z5, Z3, Z3
 	VMOVAPS    Z3, Z3
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z5
 	VCMPPS     $0x07, Z5, Z5, K1
 	VMOVAPS.Z  Z0, K1, Z5
 	VPADDD     Z5, Z4, Z4
 	VMOVAPS    Z4, Z4
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPADDD     Z3, Z1, Z0
 	VPADDD     Z4, Z2, Z1
@@ -5832,60 +5944,61 @@ test2:
 // Requires: AVX, AVX512F, MMX+
 TEXT ·countNumbersSumFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_base+24(FP), AX
-	MOVQ         $0x0000000000000001, CX
-	VMOVQ        CX, X0
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         $0x0000000000000001, DX
+	VMOVQ        DX, X0
 	VPBROADCASTQ X0, Z0
-	PREFETCHT0   768(AX)
+	PREFETCHT0   (AX)(CX*1)
 	VMOVUPS      (AX), Z1
 	VCMPPD       $0x07, Z1, Z1, K1
 	VMOVAPD.Z    Z0, K1, Z1
-	PREFETCHT0   832(AX)
+	PREFETCHT0   64(AX)(CX*1)
 	VMOVUPS      64(AX), Z2
 	VCMPPD       $0x07, Z2, Z2, K1
 	VMOVAPD.Z    Z0, K1, Z2
-	PREFETCHT0   896(AX)
+	PREFETCHT0   128(AX)(CX*1)
 	VMOVUPS      128(AX), Z3
 	VCMPPD       $0x07, Z3, Z3, K1
 	VMOVAPD.Z    Z0, K1, Z3
-	PREFETCHT0   960(AX)
+	PREFETCHT0   192(AX)(CX*1)
 	VMOVUPS      192(AX), Z4
 	VCMPPD       $0x07, Z4, Z4, K1
 	VMOVAPD.Z    Z0, K1, Z4
-	MOVQ         x_len+32(FP), CX
+	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000100, AX
-	SUBQ         $0x00000100, CX
+	SUBQ         $0x00000100, DX
 	JMP          test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(CX*1)
 	VMOVUPS    (AX), Z5
 	VCMPPD     $0x07, Z5, Z5, K1
 	VMOVAPD.Z  Z0, K1, Z5
 	VPADDQ     Z5, Z1, Z1
 	VMOVAPS    Z1, Z1
-	PREFETCHT0 832(AX)
+	PREFETCHT0 64(AX)(CX*1)
 	VMOVUPS    64(AX), Z5
 	VCMPPD     $0x07, Z5, Z5, K1
 	VMOVAPD.Z  Z0, K1, Z5
 	VPADDQ     Z5, Z2, Z2
 	VMOVAPS    Z2, Z2
-	PREFETCHT0 896(AX)
+	PREFETCHT0 128(AX)(CX*1)
 	VMOVUPS    128(AX), Z5
 	VCMPPD     $0x07, Z5, Z5, K1
 	VMOVAPD.Z  Z0, K1, Z5
 	VPADDQ     Z5, Z3, Z3
 	VMOVAPS    Z3, Z3
-	PREFETCHT0 960(AX)
+	PREFETCHT0 192(AX)(CX*1)
 	VMOVUPS    192(AX), Z5
 	VCMPPD     $0x07, Z5, Z5, K1
 	VMOVAPD.Z  Z0, K1, Z5
 	VPADDQ     Z5, Z4, Z4
 	VMOVAPS    Z4, Z4
 	ADDQ       $0x00000100, AX
-	SUBQ       $0x00000100, CX
+	SUBQ       $0x00000100, DX
 
 test2:
-	CMPQ       CX, $0x00000100
+	CMPQ       DX, $0x00000100
 	JAE        loop1
 	VPADDQ     Z3, Z1, Z0
 	VPADDQ     Z4, Z2, Z1
@@ -5958,20 +6071,21 @@ TEXT ·sliceTwiceExactSumFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         y_base+48(FP), DX
 	VBROADCASTSD (DX), Z0
 	VBROADCASTSD 8(DX), Z1
-	MOVQ         $0x0000000000000000, BX
-	VMOVQ        BX, X2
+	MOVQ         ·tileAheadBytes+0(SB), BX
+	MOVQ         $0x0000000000000000, SI
+	VMOVQ        SI, X2
 	VPBROADCASTQ X2, Z2
-	MOVQ         $0x0000000000000000, BX
-	VMOVQ        BX, X3
+	MOVQ         $0x0000000000000000, SI
+	VMOVQ        SI, X3
 	VPBROADCASTQ X3, Z3
-	MOVQ         $0x0000000000000000, BX
-	VMOVQ        BX, X4
+	MOVQ         $0x0000000000000000, SI
+	VMOVQ        SI, X4
 	VPBROADCASTQ X4, Z4
-	MOVQ         x_len+32(FP), BX
+	MOVQ         x_len+32(FP), SI
 	JMP          test2
 
 loop1:
-	PREFETCHT0 8192(AX)
+	PREFETCHT0 (AX)(BX*1)
 	VMOVUPS    (AX), Z5
 	VADDPD     Z0, Z5, Z6
 	VPADDQ     Z6, Z2, Z2
@@ -5985,10 +6099,10 @@ loop1:
 	VMOVUPS    Z5, (CX)
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000040, BX
+	SUBQ       $0x00000040, SI
 
 test2:
-	CMPQ       BX, $0x00000040
+	CMPQ       SI, $0x00000040
 	JAE        loop1
 	VSHUFF32X4 $0x4e, Z2, Z2, Z0
 	VPADDQ     Z2, Z0, Z0
@@ -6019,19 +6133,20 @@ test2:
 TEXT ·streamAVX512(SB), NOSPLIT, $0-72
 	MOVQ x_base+24(FP), AX
 	MOVQ dst_base+0(FP), CX
-	MOVQ x_len+32(FP), DX
+	MOVQ ·prefetchBytes+0(SB), DX
+	MOVQ x_len+32(FP), BX
 	JMP  test2
 
 loop1:
-	PREFETCHT0 768(AX)
+	PREFETCHT0 (AX)(DX*1)
 	VMOVUPS    (AX), Z0
 	VMOVNTPS   Z0, (CX)
 	ADDQ       $0x00000040, AX
 	ADDQ       $0x00000040, CX
-	SUBQ       $0x00000040, DX
+	SUBQ       $0x00000040, BX
 
 test2:
-	CMPQ DX, $0x00000040
+	CMPQ BX, $0x00000040
 	JAE  loop1
 	VZEROUPPER
 	RET

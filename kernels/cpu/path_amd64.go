@@ -4,6 +4,17 @@ package cpu
 
 import "golang.org/x/sys/cpu"
 
+// The assembly reads these two.
+var prefetchBytes, tileAheadBytes int
+
+func init() {
+	const amd = 'A' | 'u'<<8 | 't'<<16 | 'h'<<24 // AuthenticAMD
+	prefetchBytes, tileAheadBytes = farPrefetchBytes, tileBytes
+	if vendorPrefix() == amd {
+		prefetchBytes = nearPrefetchBytes
+	}
+}
+
 // instructionSets returns what this processor can run, best last. Every processor with
 // AVX2 and FMA also has the half-precision conversions.
 func instructionSets() []instructionSet {

@@ -10,15 +10,17 @@ const (
 
 // The thresholds. None of them changes a bit at the default guarantee.
 const (
-	threadBytes   = 2 << 20
-	streamBytes   = 8 << 20
-	treeBytes     = 128 << 10
-	flatBytes     = 256 << 10
-	tileBytes     = 8 << 10
-	stripBytes    = 8 << 10
-	pieceBytes    = 32 << 10
-	narrowBytes   = 128
-	pairedBytes   = 1024
-	rowStripBytes = 16 << 10
-	blockRows     = 64
+	threadBytes       = 2 << 20
+	streamBytes       = 8 << 20
+	treeBytes         = 128 << 10
+	flatBytes         = 256 << 10
+	tileBytes         = 8 << 10
+	stripBytes        = 8 << 10
+	pieceBytes        = 32 << 10
+	narrowBytes       = 128
+	pairedBytes       = 4 << 10
+	rowStripBytes     = 16 << 10
+	nearPrefetchBytes = 768
+	farPrefetchBytes  = 4 << 10
+	blockRows         = 64
 )

@@ -12,13 +12,13 @@ func (e *emitter) lift() {
 
 func (e *emitter) merge() {
 	x, y, dst := e.partials("x"), e.partials("y"), e.partials("dst")
-	combine := e.combiner()
+	combine, ahead := e.combiner(), nearAhead()
 	if e.float {
 		e.nan = e.splatNaN()
 	}
 	e.walk(x, y, dst).eachLine(func(i int) {
-		x.prefetch(i, mergeAhead)
-		y.prefetch(i, mergeAhead)
+		x.prefetch(i, ahead)
+		y.prefetch(i, ahead)
 		v := combine(e.load(x.at(i)), e.load(y.at(i)))
 		if e.float {
 			v = e.canonical(v)
@@ -34,13 +34,15 @@ func (e *emitter) mergePairs() {
 	x, dst, combine := e.partials("x"), e.partials("dst"), e.combiner()
 	row, end := build.Load(build.Param("count"), build.GP64()), build.Load(build.Param("x").Len(), build.GP64())
 	right, offset := operand.Mem{Base: build.GP64()}, build.GP64()
+	later, ahead := operand.Mem{Base: build.GP64()}, nearAhead()
 	pair, column := e.label("pair"), e.label("column")
 	build.ADDQ(x.base, end)
 	place(pair)
 	build.LEAQ(x.at(0).Idx(row, 1), right.Base)
+	build.LEAQ(x.at(0).Idx(ahead, 1), later.Base)
 	build.XORQ(offset, offset)
 	place(column)
-	build.PREFETCHT0(x.at(0).Idx(offset, 2).Offset(foldAhead))
+	build.PREFETCHT0(later.Idx(offset, 2))
 	build.VMOVUPS(combine(e.load(x.at(0).Idx(offset, 1)), e.load(right.Idx(offset, 1))), dst.at(0).Idx(offset, 1))
 	build.ADDQ(operand.U8(e.bytes), offset)
 	build.CMPQ(offset, row)

@@ -92,13 +92,25 @@ func (e *emitter) partials(param string) cursor { return newCursor(param, e.byte
 // at returns the memory of the ith vector from here.
 func (c cursor) at(i int) operand.Mem { return operand.Mem{Base: c.base, Disp: i * c.stride} }
 
-// prefetch asks for the memory some bytes ahead of vector i, once for each cache line.
-// The processor's own prefetcher stops at the end of each page.
-func (c cursor) prefetch(i, ahead int) {
+// prefetch asks for the memory ahead of vector i, once for each cache line. The
+// processor's own prefetcher stops at the end of each page.
+func (c cursor) prefetch(i int, ahead reg.Register) {
 	if i*c.stride%lineBytes == 0 {
-		build.PREFETCHT0(c.at(i).Offset(ahead))
+		build.PREFETCHT0(c.at(i).Idx(ahead, 1))
 	}
 }
+
+// distance loads how far ahead to prefetch from one of package cpu's variables.
+func distance(variable string) reg.Register {
+	r := build.GP64()
+	build.MOVQ(operand.NewDataAddr(operand.Symbol{Name: "·" + variable}, 0), r)
+	return r
+}
+
+func nearAhead() reg.Register { return distance("prefetchBytes") }
+
+// tileAhead suits the first of two passes over a tile: it fetches the next tile.
+func tileAhead() reg.Register { return distance("tileAheadBytes") }
 
 // A walk is the cursors of a loop. The first is over x, whose length ends the loop.
 type walk struct {

@@ -14,18 +14,19 @@ func (e *emitter) liftToFloat64() {
 }
 
 func (e *emitter) largestMagnitude() {
-	src, highWord := e.source(), e.splat(0x7fffffff<<32)
-	e.foldRows(src,
-		func(i int) vector { return e.do(build.VANDPS, src.cursors[0].at(i), highWord) },
+	x, highWord := e.partials("x"), e.splat(0x7fffffff<<32)
+	e.foldRows([]cursor{x},
+		func(i int) vector { return e.do(build.VANDPS, x.at(i), highWord) },
 		func(a, b vector) vector { return e.do(build.VPMAXUD, a, b) })
 }
 
 func (e *emitter) sliceTwice() {
 	x, dst, words := e.partials("x"), e.partials("dst"), newCursor("y", 8)
 	magic := []vector{e.broadcast(words.at(0)), e.broadcast(words.at(1))}
+	ahead := tileAhead()
 	sums, left := []vector{e.splat(0), e.splat(0)}, e.splat(0)
 	e.walk(x, dst).eachLine(func(i int) {
-		x.prefetch(i, tileAhead)
+		x.prefetch(i, ahead)
 		v := e.load(x.at(i))
 		for s := range magic {
 			rounded := e.add(v, magic[s])

@@ -9,13 +9,13 @@ import (
 
 func (e *emitter) foldLanes() {
 	src := e.source()
-	e.foldRows(src, src.lifted, e.combiner())
+	e.foldRows(src.cursors, src.lifted, e.combiner())
 }
 
 // countNumbers writes how many elements are not NaN, as an integer of a lane's width.
 func (e *emitter) countNumbers() {
 	src, one := e.source(), e.splat(1)
-	e.foldRows(src, func(i int) vector {
+	e.foldRows(src.cursors, func(i int) vector {
 		v := src.lifted(i)
 		return e.keep(e.compare(areNumber, v, v), one)
 	}, e.addIntegers)
@@ -23,12 +23,12 @@ func (e *emitter) countNumbers() {
 
 // foldRows folds down the columns of one or more rows of lanes, then across by halves.
 // The row has one size in every instruction set, so they all group alike.
-func (e *emitter) foldRows(src source, load func(i int) vector, combine func(a, b vector) vector) {
+func (e *emitter) foldRows(cursors []cursor, load func(i int) vector, combine func(a, b vector) vector) {
 	row := make([]vector, laneBytes/e.bytes)
 	for i := range row {
 		row[i] = load(i)
 	}
-	w := e.walk(src.cursors...)
+	w := e.walk(cursors...)
 	w.advance(len(row))
 	w.each(len(row), func() {
 		for i := range row {

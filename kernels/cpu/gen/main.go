@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/reg"
 )
 
 var (
@@ -122,7 +123,21 @@ func generate(set isa) []byte {
 		fmt.Fprintln(&table, "},")
 	}
 	fmt.Fprintln(&table, "}\n}")
+	if !set.wide() {
+		emitVendor()
+	}
 	return table.Bytes()
+}
+
+// emitVendor writes the one question to the processor that x/sys/cpu does not answer.
+func emitVendor() {
+	build.TEXT("vendorPrefix", build.NOSPLIT, "func() uint32")
+	build.Doc("vendorPrefix returns the first four letters of the processor's vendor.")
+	build.XORL(reg.EAX, reg.EAX)
+	build.XORL(reg.ECX, reg.ECX)
+	build.CPUID()
+	build.Store(reg.EBX, build.ReturnIndex(0))
+	build.RET()
 }
 
 // checkRegisters fails if avo, which knows 32 vector registers, used one that AVX2 lacks.

@@ -6,9 +6,9 @@ import (
 )
 
 func (e *emitter) stream() {
-	x, dst := e.partials("x"), e.partials("dst")
+	x, dst, ahead := e.partials("x"), e.partials("dst"), nearAhead()
 	e.walk(x, dst).eachLine(func(i int) {
-		x.prefetch(i, mergeAhead)
+		x.prefetch(i, ahead)
 		build.VMOVNTPS(e.load(x.at(i)), dst.at(i))
 	})
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 )
 
 // loadElements returns a vector of elements as accumulators.
@@ -23,10 +24,11 @@ func (e *emitter) loadElements(m operand.Mem) vector {
 type source struct {
 	*emitter
 	cursors []cursor
+	ahead   reg.Register
 }
 
 func (e *emitter) source() source {
-	s := source{e, []cursor{e.elements("x")}}
+	s := source{e, []cursor{e.elements("x")}, nearAhead()}
 	if e.kind == "Dot" {
 		s.cursors = append(s.cursors, e.elements("y"))
 	}
@@ -36,7 +38,7 @@ func (e *emitter) source() source {
 // lifted returns the partials of vector i.
 func (s source) lifted(i int) vector {
 	for _, c := range s.cursors {
-		c.prefetch(i, foldAhead)
+		c.prefetch(i, s.ahead)
 	}
 	v := s.loadElements(s.cursors[0].at(i))
 	switch s.kind {
@@ -129,5 +131,8 @@ func (e *emitter) floatExtremum(a, b vector) vector {
 	if strings.HasSuffix(e.kind, "IgnoreNaN") {
 		return e.choose(e.compare(unordered, a, a), b, r)
 	}
-	return e.choose(e.compare(unordered, b, b), b, r)
+	if e.wide() {
+		return e.choose(e.compare(unordered, b, b), b, r)
+	}
+	return e.do(build.VORPS, e.compare(unordered, b, b), r) // all ones are a NaN, and cheaper than a blend
 }

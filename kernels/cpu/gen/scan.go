@@ -34,12 +34,13 @@ func (e *emitter) prefixTile() {
 	x, dst := e.partials("x"), e.partials("dst")
 	e.one = e.splatFloat(1)
 	scan, last := e.laneScanner()
+	ahead := tileAhead()
 	levels, number := build.AllocLocal((blockLevels+1)*e.bytes), build.GP64()
 	build.XORQ(number, number)
 	e.walk(x, dst).each(blockVectors, func() {
 		block := make([]vector, blockVectors)
 		for i := range block {
-			x.prefetch(i, tileAhead)
+			x.prefetch(i, ahead)
 			block[i] = scan(e.load(x.at(i)))
 		}
 		for half := 1; half < blockVectors; half *= 2 {
