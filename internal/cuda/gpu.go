@@ -24,7 +24,7 @@ type GPU struct {
 	// alone.
 	launched, finished atomic.Uint64
 
-	kernels sync.Map // of the built-in kernels, by name: func() (driver.Kernel, error)
+	builtins builtins
 
 	mu       sync.Mutex
 	owned    []*allocation          // by address
