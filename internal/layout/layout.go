@@ -7,7 +7,10 @@
 // one row; a block-cyclic one has a row for each trip round the ranks.
 package layout
 
-import "sort"
+import (
+	"iter"
+	"sort"
+)
 
 // A Layout places the elements of an array, or of a view of it, on ranks. Indices
 // count from the start of the view.
@@ -116,6 +119,21 @@ func (l *Layout) GlobalIndex(rank, local int) int {
 	return (stored/l.block*l.ranks+rank)*l.block + stored%l.block - l.offset
 }
 
+// Runs yields the start and length of the runs that make up count of rank's elements, from
+// its local-th on.
+func (l *Layout) Runs(rank, local, count int) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		if count == 0 {
+			return
+		}
+		start := l.GlobalIndex(rank, local)
+		_, _, run := l.Locate(start)
+		for left := count; left > 0 && yield(start, min(run, left)); {
+			left, start, run = left-run, start+run+(l.ranks-1)*l.block, l.block
+		}
+	}
+}
+
 // Rows returns the number of rows, at least 1.
 func (l *Layout) Rows() int {
 	if l.block == 0 || l.n == 0 {
@@ -164,4 +182,19 @@ func (l *Layout) Scaled(factor int) Layout {
 		scaled.bounds = append(scaled.bounds, bound*factor)
 	}
 	return scaled
+}
+
+// Trimmed returns the layout of a new array whose elements lie on the ranks that l's do.
+// If l starts in the middle of a row, so does that, and the row's start goes unused.
+func (l *Layout) Trimmed() Layout {
+	if l.block != 0 {
+		return Layout{ranks: l.ranks, offset: -l.RowStart(0), n: l.n, block: l.block}
+	}
+	return contiguous(l.ranks, func(rank int) int { return min(max(l.bounds[rank]-l.offset, 0), l.n) })
+}
+
+// WholeRows reports whether [lo, hi) is made of whole rows of a block-cyclic layout.
+func (l *Layout) WholeRows(lo, hi int) bool {
+	row := l.block * l.ranks
+	return row != 0 && (l.offset+lo)%row == 0 && (hi-lo)%row == 0
 }

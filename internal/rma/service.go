@@ -12,6 +12,7 @@ import (
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/mesh"
+	"github.com/rankfold/rankfold/kernels/cpu"
 )
 
 // Two ranks have two lanes for requests and their replies, one for each as the asker.
@@ -32,11 +33,10 @@ func channelOf(asker, owner int) lane.Channel {
 type Service struct {
 	mesh    *mesh.Mesh
 	rank    int
-	host    device.Device // for GPU devices to stage with; they only ever copy
 	clients []atomic.Pointer[client]
 	closed  chan struct{}
 	servers sync.WaitGroup
-	ordered atomic.Uint64 // changed only to order this rank's loads and stores
+	pending atomic.Int64 // len(unfenced)
 
 	mu       sync.Mutex
 	arrays   map[uint64]*Array
@@ -47,9 +47,9 @@ type Service struct {
 }
 
 // New starts to serve the ranks of m.
-func New(m *mesh.Mesh, host device.Device) *Service {
+func New(m *mesh.Mesh) *Service {
 	s := &Service{
-		mesh: m, rank: m.Job.Rank, host: host, clients: make([]atomic.Pointer[client], m.Job.Size),
+		mesh: m, rank: m.Job.Rank, clients: make([]atomic.Pointer[client], m.Job.Size),
 		closed: make(chan struct{}), arrays: make(map[uint64]*Array), unfenced: make(map[*client]bool),
 		copiers: make(map[device.GPU]device.Device),
 	}
@@ -89,7 +89,9 @@ func (s *Service) Abandon(peer int) { s.clientOf(peer).abandon() }
 
 // Fence returns once all earlier puts have taken effect, but those to ranks that are gone.
 func (s *Service) Fence(ctx context.Context, halt <-chan struct{}) error {
-	s.ordered.Add(1)
+	if s.pending.Add(0) == 0 { // an atomic update also orders this rank's loads and stores
+		return nil
+	}
 	var clients []*client
 	s.mu.Lock()
 	for c := range s.unfenced {
@@ -115,6 +117,7 @@ func (s *Service) setUnfenced(c *client, unfenced bool) {
 	} else {
 		delete(s.unfenced, c)
 	}
+	s.pending.Store(int64(len(s.unfenced)))
 }
 
 // copyGPU copies to or from the memory of a GPU.
@@ -123,7 +126,7 @@ func (s *Service) copyGPU(gpu device.GPU, dst, src device.Span) (err error) {
 	defer s.gpuMu.Unlock()
 	copier := s.copiers[gpu]
 	if copier == nil {
-		if copier, err = gpu.NewDevice(s.host); err != nil {
+		if copier, err = gpu.NewDevice(cpu.New(1)); err != nil {
 			return err
 		}
 		s.copiers[gpu] = copier

@@ -10,6 +10,11 @@ const (
 	SharedBurst = 4 << 10
 	NATSBurst   = 128 << 10
 
+	RidePerRank = 512
+	RideMost    = 128 << 10
+	PooledRows  = 1024
+	PoolStage   = 16 << 20
+
 	LargeBlock  = 64 << 10
 	LeastRegion = 64 << 10
 

@@ -1,0 +1,32 @@
+// Package collective runs reductions, prefix sums and data movement over the ranks of a
+// parallel program. The same values in the same order give the same bits, on any number
+// of ranks, in any layout, on CPU or GPU, over any transport.
+//
+// A program calls [Run], which joins the job that its environment describes, or
+// [RunLocal], whose ranks are goroutines. Either gives each rank a [Team]. With it the
+// ranks can:
+//
+//   - share an [Array], fold it with [AllReduce] and [PrefixReduce], and read and write
+//     any part of it with [Array.Get], [Array.Put] and [Atomic];
+//   - combine slices element by element, as in MPI and NCCL, with [AllReduceEach] and its
+//     relatives, or row by row with [AllReduceRows];
+//   - move data with [Broadcast], [Scatter], [Gather], [AllGather], [AllToAll] and [Permute].
+//
+// Package ongpu has the same for GPU memory.
+//
+// # Collective calls
+//
+// All ranks of a team make the same collective calls in the same order, one at a time. To
+// overlap calls, use a goroutine and [Team.Dup]. Ranks that disagree get [ErrMismatch].
+//
+// A call waits for late ranks as long as its context allows. Any failure of a collective
+// call breaks the team on all ranks: later calls return the first cause at once.
+//
+// A slice is never touched after its call has returned. Element types hold no pointers.
+//
+// # Environment
+//
+// RANKFOLD_RANK, RANKFOLD_SIZE, RANKFOLD_JOB and RANKFOLD_NATS_URL place a process in a
+// job; "rankfold run" and package launch set them. RANKFOLD_TRACE names a folder in which
+// to record every call, and RANKFOLD_LOG a level from which to log to standard error.
+package collective

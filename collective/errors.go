@@ -1,0 +1,29 @@
+package collective
+
+import "github.com/rankfold/rankfold/internal/fault"
+
+// The kinds of failure, for [errors.Is]. A call that its context ends returns the
+// context's error instead.
+var (
+	// ErrInvalid is a bad argument on this rank. Nothing has been written.
+	ErrInvalid = fault.ErrInvalid
+	// ErrUnsupported is a combination that cannot be served, such as a prefix of [Mean].
+	ErrUnsupported = fault.ErrUnsupported
+	// ErrMismatch says that the ranks made different calls, or cannot form one job.
+	ErrMismatch = fault.ErrMismatch
+	// ErrRankLost says that a rank has died, or was silent for longer than the limit.
+	ErrRankLost = fault.ErrRankLost
+	// ErrAborted says that a rank broke the team: by [Team.Abort], by cancelling a call, or
+	// with an error of its own.
+	ErrAborted = fault.ErrAborted
+	// ErrClosed is the use of a closed team or a freed array.
+	ErrClosed = fault.ErrClosed
+)
+
+// A RankError, for [errors.As], lists the ranks at fault in its field
+//
+//	Ranks []int
+//
+// in ascending order, numbered as in the team that failed. They are the ranks that were
+// lost, that aborted, that differ from most others, or that a deadline found absent.
+type RankError = fault.RankError

@@ -1,0 +1,90 @@
+package collective
+
+import (
+	"context"
+
+	"github.com/rankfold/rankfold/internal/elem"
+	"github.com/rankfold/rankfold/internal/engine"
+)
+
+// Broadcast copies root's data to that of the other ranks, which has the same length.
+func Broadcast[T any](ctx context.Context, t *Team, data []T, root int) error {
+	return t.engine().Broadcast(ctx, elem.Of[T](), buffer(data), root)
+}
+
+// Scatter cuts root's src into one piece of len(dst) for each rank. The other ranks' src is
+// ignored. On root, dst may be its own piece of src.
+func Scatter[T any](ctx context.Context, t *Team, dst, src []T, root int) error {
+	return t.engine().Scatter(ctx, elem.Of[T](), buffer(dst), buffer(src), root)
+}
+
+// Gather lays the ranks' src, all of one length, end to end in root's dst. The other ranks' dst
+// is ignored. On root, src may be its own piece of dst.
+func Gather[T any](ctx context.Context, t *Team, dst, src []T, root int) error {
+	return t.engine().Gather(ctx, elem.Of[T](), buffer(dst), buffer(src), root)
+}
+
+// AllGather is [Gather] to every rank.
+func AllGather[T any](ctx context.Context, t *Team, dst, src []T) error {
+	return t.engine().AllGather(ctx, elem.Of[T](), buffer(dst), buffer(src))
+}
+
+// AllToAll cuts src and dst into one equal piece for each rank. Piece r of src goes to rank r, and
+// piece r of dst comes from rank r. dst may be src.
+func AllToAll[T any](ctx context.Context, t *Team, dst, src []T) error {
+	return t.engine().AllToAll(ctx, elem.Of[T](), buffer(dst), buffer(src))
+}
+
+// Permute sends src to the dst of rank to. Every rank must be named by exactly one. All slices
+// have one length, and dst may be src.
+func Permute[T any](ctx context.Context, t *Team, dst, src []T, to int) error {
+	return t.engine().Permute(ctx, elem.Of[T](), buffer(dst), buffer(src), to)
+}
+
+// ScatterV is [Scatter] with unequal pieces: rank r gets the next counts[r] elements. Only root
+// needs to know the counts. It returns this rank's piece, in dst if that is long enough, or else
+// in a new slice; dst may be nil.
+func ScatterV[T any](ctx context.Context, t *Team, dst, src []T, counts []int, root int) ([]T, error) {
+	if err := t.engine().ScatterV(ctx, elem.Of[T](), room(&dst), buffer(src), counts, root); err != nil {
+		return nil, err
+	}
+	return dst, nil
+}
+
+// GatherV is [Gather] with src of any lengths. On root it returns the elements, as [ScatterV] does,
+// and on every rank how many each rank gave.
+func GatherV[T any](ctx context.Context, t *Team, dst, src []T, root int) (gathered []T, counts []int, err error) {
+	if counts, err = t.engine().GatherV(ctx, elem.Of[T](), room(&dst), buffer(src), root); err != nil || t.Rank() != root {
+		return nil, counts, err
+	}
+	return dst, counts, nil
+}
+
+// AllGatherV is [GatherV] to every rank.
+func AllGatherV[T any](ctx context.Context, t *Team, dst, src []T) (gathered []T, counts []int, err error) {
+	if counts, err = t.engine().AllGatherV(ctx, elem.Of[T](), room(&dst), buffer(src)); err != nil {
+		return nil, nil, err
+	}
+	return dst, counts, nil
+}
+
+// AllToAllV is [AllToAll] with unequal pieces: rank r gets the next counts[r] elements of src. It
+// returns what the ranks sent here, end to end, as [ScatterV] does, and how many each sent. dst
+// may be src if this rank gets from each rank as many as it sends there.
+func AllToAllV[T any](ctx context.Context, t *Team, dst, src []T, counts []int) (received []T, receivedCounts []int, err error) {
+	if receivedCounts, err = t.engine().AllToAllV(ctx, elem.Of[T](), room(&dst), buffer(src), counts); err != nil {
+		return nil, nil, err
+	}
+	return dst, receivedCounts, nil
+}
+
+// room resizes *dst once its length is known.
+func room[T any](dst *[]T) engine.Room {
+	return func(n int) engine.Buffer {
+		if n > len(*dst) {
+			*dst = make([]T, n)
+		}
+		*dst = (*dst)[:n]
+		return buffer(*dst)
+	}
+}

@@ -1,0 +1,91 @@
+package collective
+
+import (
+	"context"
+
+	"github.com/rankfold/rankfold/internal/rma"
+	"github.com/rankfold/rankfold/internal/view"
+)
+
+// Get copies the elements from at on into dst, whoever holds them. It needs nothing of their
+// programs, and is safe from any goroutine. Its failure does not break the team.
+func (a *Array[T]) Get(ctx context.Context, dst []T, at int) error {
+	return a.engine().Access(ctx, rma.Get, at, view.Bytes(dst))
+}
+
+// Put copies src to the elements from at on, and returns once src may be reused. This rank sees
+// its puts in order. Others are sure to see them after this rank's [Team.Fence], or its next
+// collective call on the array's team. Otherwise it is like [Array.Get].
+func (a *Array[T]) Put(ctx context.Context, src []T, at int) error {
+	return a.engine().Access(ctx, rma.Put, at, view.Bytes(src))
+}
+
+// Word is any integer type that atomics work on.
+type Word interface {
+	~int | ~int32 | ~int64 | ~uint | ~uint32 | ~uint64
+}
+
+// A Cell is one element of a shared array, whose methods are atomic among all ranks and
+// goroutines. Each has taken effect when it returns.
+type Cell[T Word] struct {
+	array *Array[T]
+	index int
+}
+
+// Atomic returns element i of a as a cell. If there is no such element, its methods fail.
+func Atomic[T Word](a *Array[T], i int) Cell[T] { return Cell[T]{a, i} }
+
+func (c Cell[T]) update(ctx context.Context, op rma.AtomicOp, operand, expected T) (T, error) {
+	old, err := c.array.engine().Update(ctx, c.index, rma.Atomic{
+		Op: op, Signed: ^T(0) < 0, Size: view.SizeOf[T](), Operand: uint64(operand), Expected: uint64(expected),
+	})
+	return T(old), err
+}
+
+// Load returns the value.
+func (c Cell[T]) Load(ctx context.Context) (T, error) { return c.update(ctx, rma.Load, 0, 0) }
+
+// Store sets the value.
+func (c Cell[T]) Store(ctx context.Context, v T) error {
+	_, err := c.Swap(ctx, v)
+	return err
+}
+
+// Swap sets the value, and returns the old one.
+func (c Cell[T]) Swap(ctx context.Context, v T) (old T, err error) {
+	return c.update(ctx, rma.Swap, v, 0)
+}
+
+// CompareAndSwap sets the value to v if it is expected, and returns the old one, which equals
+// expected if it did.
+func (c Cell[T]) CompareAndSwap(ctx context.Context, expected, v T) (old T, err error) {
+	return c.update(ctx, rma.CompareAndSwap, v, expected)
+}
+
+// Add adds v, wrapping, and returns the old value.
+func (c Cell[T]) Add(ctx context.Context, v T) (old T, err error) {
+	return c.update(ctx, rma.Add, v, 0)
+}
+
+// And clears the bits that v lacks, and returns the old value.
+func (c Cell[T]) And(ctx context.Context, v T) (old T, err error) {
+	return c.update(ctx, rma.And, v, 0)
+}
+
+// Or sets the bits of v, and returns the old value.
+func (c Cell[T]) Or(ctx context.Context, v T) (old T, err error) { return c.update(ctx, rma.Or, v, 0) }
+
+// Xor flips the bits of v, and returns the old value.
+func (c Cell[T]) Xor(ctx context.Context, v T) (old T, err error) {
+	return c.update(ctx, rma.Xor, v, 0)
+}
+
+// Min lowers the value to v if that is less, and returns the old one.
+func (c Cell[T]) Min(ctx context.Context, v T) (old T, err error) {
+	return c.update(ctx, rma.Min, v, 0)
+}
+
+// Max raises the value to v if that is greater, and returns the old one.
+func (c Cell[T]) Max(ctx context.Context, v T) (old T, err error) {
+	return c.update(ctx, rma.Max, v, 0)
+}

@@ -1,0 +1,251 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/elem"
+	"github.com/rankfold/rankfold/internal/fault"
+	"github.com/rankfold/rankfold/internal/layout"
+	"github.com/rankfold/rankfold/internal/rma"
+	"github.com/rankfold/rankfold/internal/view"
+)
+
+// An Array is a shared array, or a view of one.
+type Array struct {
+	*store
+	layout layout.Layout
+}
+
+// Typed is an Array that remembers its element type, for the public packages to name.
+type Typed[T any] struct {
+	_     [0]*T
+	array Array
+}
+
+// TypedAs returns a with the element type T, or nil for nil.
+func TypedAs[T any](a *Array) *Typed[T] {
+	if a == nil {
+		return nil
+	}
+	return &Typed[T]{array: *a}
+}
+
+// Erased returns the array, or nil if there is none.
+func (t *Typed[T]) Erased() *Array {
+	if t == nil || t.array.store == nil {
+		return nil
+	}
+	return &t.array
+}
+
+// A store is this rank's memory of an array, which all its views share.
+type store struct {
+	*rma.Array
+	team   *Team
+	elem   elem.Info
+	free   func() error // nil if the memory is the program's
+	pooled bool         // all ranks' parts are on one GPU of one host
+	freed  atomic.Bool
+}
+
+// A Shape is how a new array is to be laid out. The zero value is the default.
+type Shape struct {
+	kind  shapeKind
+	value int
+}
+
+type shapeKind uint8
+
+const (
+	byDefault shapeKind = iota
+	byBlock
+	byLocalLen
+	byConflict
+)
+
+// In a signature, these stand where the block size would.
+const (
+	shapeEven  = -1
+	shapeLocal = -2
+)
+
+// BlockSize deals blocks of b elements round the ranks.
+func BlockSize(b int) Shape { return Shape{byBlock, b} }
+
+// LocalLen gives this rank a contiguous part of n elements.
+func LocalLen(n int) Shape { return Shape{byLocalLen, n} }
+
+// ShapeOf returns the one shape of a list of options.
+func ShapeOf[O ~struct {
+	kind  shapeKind
+	value int
+}](list []O) Shape {
+	var shape Shape
+	for _, o := range list {
+		if next := Shape(o); shape.kind == byDefault || shape.kind == next.kind {
+			shape = next
+		} else if next.kind != byDefault {
+			shape.kind = byConflict
+		}
+	}
+	return shape
+}
+
+func (s Shape) check(n, elemSize int) error {
+	switch {
+	case n < 0:
+		return fault.Invalid("the length is %d", n)
+	case n > maxCount/elemSize:
+		return fault.Invalid("cannot allocate %d elements of %d bytes: an array has at most %d bytes", n, elemSize, maxCount)
+	case s.kind == byConflict:
+		return fault.Invalid("BlockSize and LocalLen exclude each other")
+	case s.kind == byBlock && s.value < 0:
+		return fault.Invalid("the block size is %d", s.value)
+	case s.kind == byLocalLen && (s.value < 0 || s.value > n):
+		return fault.Invalid("the local length is %d, in an array of %d", s.value, n)
+	}
+	return nil
+}
+
+// NewArray allocates an array of n zeros, with this rank's part on gpu, or if that is
+// nil on the host.
+func (t *Team) NewArray(ctx context.Context, e elem.Info, n int, shape Shape, gpu device.GPU) (a *Array, err error) {
+	root := [...]int{byDefault: shapeEven, byBlock: shape.value, byLocalLen: shapeLocal, byConflict: 0}[shape.kind]
+	sig := signature{kind: callNewArray, typ: e.Type, elemSize: uint32(e.Size), count: n, root: root}
+	err = t.run(ctx, sig, firstOf(e.Err, shape.check(n, e.Size)), func(c *call) error {
+		if shape.kind == byLocalLen {
+			a, err = c.create(e, nil, shape.value, Buffer{GPU: gpu}, true)
+			if err == nil && a.Len() != n {
+				return unanimous{fault.Invalid("the ranks' local lengths add up to %d, not %d", a.Len(), n)}
+			}
+			return err
+		}
+		l := layout.Even(n, c.size)
+		if shape.kind == byBlock {
+			l = layout.Cyclic(n, c.size, shape.value)
+		}
+		a, err = c.create(e, &l, l.Count(c.rank, 0, n), Buffer{GPU: gpu}, true)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// NewLike allocates an array whose elements lie where those of a do.
+func (a *Array) NewLike(ctx context.Context) (like *Array, err error) {
+	if a == nil {
+		return nil, errNoArray
+	}
+	err = a.team.run(ctx, a.signature(callNewLike, nil), a.checkLive(), func(c *call) error {
+		l := a.layout.Trimmed()
+		like, err = c.create(a.elem, &l, l.Stored(c.rank, l.Len()), Buffer{GPU: a.GPU}, true)
+		return err
+	})
+	return like, err
+}
+
+// Wrap makes an array of the ranks' own memory, end to end.
+func (t *Team) Wrap(ctx context.Context, e elem.Info, local Buffer) (a *Array, err error) {
+	sig := signature{kind: callWrap, typ: e.Type, elemSize: uint32(e.Size)}
+	err = t.run(ctx, sig, firstOf(e.Err, local.Err), func(c *call) error {
+		a, err = c.create(e, nil, local.Size()/e.Size, local, false)
+		return err
+	})
+	return a, err
+}
+
+// create makes an array of which this rank stores count elements. With no layout, the
+// ranks' parts follow each other. The part is served before any rank can learn of it.
+func (c *call) create(e elem.Info, l *layout.Layout, count int, local Buffer, allocate bool) (_ *Array, err error) {
+	t, id := c.team, c.newID(0)
+	s := &store{team: t, elem: e}
+	if allocate && count > 0 {
+		if local.Span, s.free, err = c.allocate(id, local.GPU, count*e.Size); err != nil {
+			return nil, err
+		}
+	}
+	s.Array = t.world.rma.Register(rma.Part{
+		ID: id, ElemSize: e.Size, Span: local.Span, GPU: local.GPU, Mapped: allocate && local.GPU == nil,
+		Members: t.members, Halt: t.halt, Wrote: &t.wrote,
+	})
+	c.arrays[s] = true
+
+	type part struct {
+		count int
+		gpu   [16]byte
+	}
+	mine := part{count: count}
+	if local.GPU != nil {
+		mine.gpu = local.GPU.UUID()
+	}
+	all, err := c.gather(view.Of(&mine))
+	if err != nil {
+		return nil, err
+	}
+	parts := view.As[part](all)
+	s.pooled = t.oneHost && c.size > 1 && local.GPU != nil && !slices.ContainsFunc(parts, func(p part) bool { return p.gpu != mine.gpu })
+	if l != nil {
+		return &Array{s, *l}, nil
+	}
+	counts := make([]int, c.size)
+	for rank, p := range parts {
+		counts[rank] = p.count
+	}
+	if _, err := asCounts(view.Bytes(counts)); err != nil || counts[c.rank] != count {
+		return nil, errProtocol
+	}
+	return &Array{s, layout.Parts(counts)}, nil
+}
+
+func (c *call) allocate(id uint64, gpu device.GPU, size int) (device.Span, func() error, error) {
+	if gpu != nil {
+		return gpu.Alloc(size)
+	}
+	memory, free, err := c.team.world.mesh.Allocate(id, size)
+	return device.HostSpan(memory), func() error { free(); return nil }, err
+}
+
+// Free waits until no rank uses the array, and frees all of it.
+func (a *Array) Free(ctx context.Context) error {
+	if a == nil {
+		return errNoArray
+	}
+	return a.team.run(ctx, signature{kind: callFree, src: place{array: a.ID}}, a.checkLive(), func(c *call) error {
+		f, err := c.exchange(c.lentFlag(), nil)
+		if err == nil && f&flagLent != 0 {
+			err = c.reclaim(false)
+		}
+		if err != nil {
+			return err
+		}
+		delete(c.arrays, a.store)
+		return a.release()
+	})
+}
+
+func (s *store) release() error {
+	s.freed.Store(true)
+	s.Unregister()
+	if s.free == nil {
+		return nil
+	}
+	return s.free()
+}
+
+var (
+	errNoArray = fault.Invalid("the array is nil or was not made by this package")
+	errFreed   = fmt.Errorf("%w: the array has been freed (%w)", fault.ErrInvalid, fault.ErrClosed)
+)
+
+func (s *store) checkLive() error {
+	if s.freed.Load() {
+		return errFreed
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rankfold/rankfold/internal/fault"
+	"github.com/rankfold/rankfold/internal/lane"
+)
+
+// Fence returns once all of this rank's earlier puts, on any team, have taken effect.
+func (t *Team) Fence(ctx context.Context) error {
+	if t == nil || t.world == nil {
+		return errNoTeam
+	}
+	if err := t.Err(); err != nil {
+		return err
+	}
+	return t.explain("Fence", t.world.rma.Fence(ctx, t.halt))
+}
+
+// explain turns the error of a one-sided operation into the caller's.
+func (t *Team) explain(what string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, lane.ErrHalted) && t.Err() != nil:
+		return t.Err()
+	}
+	return fmt.Errorf("%s: %w", what, err)
+}
+
+// Barrier completes this rank's puts, and returns once all ranks have done so.
+func (t *Team) Barrier(ctx context.Context) error {
+	return t.run(ctx, signature{kind: callBarrier}, nil, (*call).barrier)
+}
+
+func (c *call) barrier() error {
+	if err := c.team.world.rma.Fence(c.ctx, c.team.halt); err != nil {
+		return err
+	}
+	return c.sync()
+}
+
+// A splitBarrier is a Barrier that runs on a goroutine of its own, because the others
+// need this rank's part in the exchange while its program is busy.
+type splitBarrier struct {
+	outcome chan error
+	waitCtx lateContext
+}
+
+// Notify begins a Barrier.
+func (t *Team) Notify(ctx context.Context) error {
+	c, err := t.begin(ctx, signature{kind: callBarrier}, nil)
+	if err != nil {
+		return err
+	}
+	split := &splitBarrier{outcome: make(chan error, 1), waitCtx: lateContext{Context: context.Background(), done: make(chan struct{})}}
+	c.ctx = &split.waitCtx
+	t.split.Store(split)
+	go func() { split.outcome <- c.complete((*call).barrier) }()
+	return nil
+}
+
+// Wait ends the Barrier that Notify began.
+func (t *Team) Wait(ctx context.Context) error {
+	if t == nil {
+		return errNoTeam
+	}
+	split := t.split.Swap(nil)
+	if split == nil {
+		return t.run(ctx, signature{kind: callBarrier}, fault.Invalid("Wait without Notify"), nil)
+	}
+	select {
+	case err := <-split.outcome:
+		return err
+	case <-ctx.Done():
+		split.waitCtx.end(ctx.Err())
+		return <-split.outcome
+	}
+}
+
+// A lateContext stands in for a context that is not known yet. Unlike a cancellable
+// one, it can pass on that a deadline was exceeded.
+type lateContext struct {
+	context.Context
+	done chan struct{}
+	err  error
+}
+
+func (l *lateContext) end(err error) {
+	l.err = err
+	close(l.done)
+}
+
+func (l *lateContext) Done() <-chan struct{} { return l.done }
+
+func (l *lateContext) Err() error {
+	select {
+	case <-l.done:
+		return l.err
+	default:
+		return nil
+	}
+}

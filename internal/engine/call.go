@@ -1,0 +1,215 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/fault"
+	"github.com/rankfold/rankfold/internal/lane"
+	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/kernels/cpu"
+)
+
+// The bits of Team.state. Whoever clears inCall or sets ended last frees the team.
+const (
+	inCall = 1 << iota
+	ended
+)
+
+// A call is a team's current collective call, and all that calls reuse. It belongs to
+// the goroutine that set inCall.
+type call struct {
+	team       *Team
+	rank, size int
+
+	ctx    context.Context
+	sig    signature
+	digest uint64
+	opened bool // the opening exchange is over
+
+	wires
+	steps   []step
+	covers  coverLoad
+	list    listLoad
+	message []byte // a received message of several frames
+
+	host   device.Device
+	gpus   map[device.GPU]device.Device
+	arrays map[*store]bool
+	pooling
+	tracing
+
+	local, carry, past tree.Cover
+	dsts, srcs         []device.Span
+	shares             [][]byte
+	plan               plan
+	scratches          [scratchCount][]byte
+
+	slow    *time.Timer
+	slowSet bool
+}
+
+// The scratch buffers. Each has one use at a time.
+const (
+	scratchPartials = iota
+	scratchResults
+	scratchValue
+	scratchStaged
+	scratchStarts
+	scratchTraced
+	scratchWindow
+	scratchOtherWindow
+	scratchCount
+)
+
+func (c *call) init(t *Team) {
+	c.team, c.rank, c.size = t, t.rank, len(t.members)
+	c.frame, c.lanes = t.world.mesh.Frame, make([]lane.Lane, c.size)
+	c.waiter = lane.Waiter{Bell: lane.NewBell(), Halt: t.halt}
+	c.steps = stepsOf(c.rank, c.size)
+	c.host, c.gpus, c.arrays = cpu.New(t.world.mesh.Threads), make(map[device.GPU]device.Device), make(map[*store]bool)
+	c.tracer = t.world.trace
+	c.watchSlowCalls()
+}
+
+// scratch returns n bytes, aligned for any element, with whatever was there before.
+func (c *call) scratch(which, n int) []byte {
+	if cap(c.scratches[which]) < n {
+		c.scratches[which] = make([]byte, max(n, 64))
+	}
+	return c.scratches[which][:n]
+}
+
+var (
+	errNoTeam   = fault.Invalid("the team is nil or was not made by this package")
+	errPanicked = errors.New("a function of the program panicked or ended its goroutine")
+)
+
+// run is the life of a collective call. invalid is what is wrong with this rank's
+// arguments, or nil. Any error breaks the team on all ranks.
+func (t *Team) run(ctx context.Context, sig signature, invalid error, body func(*call) error) error {
+	c, err := t.begin(ctx, sig, invalid)
+	if err != nil {
+		return err
+	}
+	return c.complete(body)
+}
+
+func (t *Team) begin(ctx context.Context, sig signature, invalid error) (*call, error) {
+	if t == nil || t.world == nil {
+		return nil, errNoTeam
+	}
+	if t.split.Load() != nil || !t.state.CompareAndSwap(0, inCall) {
+		err := fault.Invalid("%v began during another call on the same team, or between Notify and Wait; to overlap calls, use Dup", sig.kind)
+		t.breakWith(t.abortion(err, err.Error(), t.calls.Load()))
+		return nil, t.Err()
+	}
+	c := &t.call
+	sig.call = t.calls.Add(1)
+	c.ctx, c.sig, c.digest, c.opened = ctx, sig, sig.digest(), false
+	if invalid == nil {
+		invalid = ctx.Err()
+	}
+	var err error
+	switch cause := t.cause.Load(); {
+	// A rank hears of its own bad argument, even if another's in this call came first.
+	case invalid != nil && (cause == nil || cause.notice.Call == sig.call):
+		err = c.fail(invalid)
+	case cause != nil:
+		err = cause.err
+	default:
+		if c.tracer != nil {
+			c.traceBegin()
+		}
+		return c, nil
+	}
+	c.finish()
+	return nil, err
+}
+
+func (c *call) complete(body func(*call) error) (err error) {
+	err = errPanicked
+	defer func() {
+		if err != nil {
+			c.quiesce()
+			err = c.fail(err)
+		}
+		if c.tracer != nil {
+			c.traceEnd(err)
+		}
+		c.finish()
+	}()
+	if err = body(c); err == nil && c.traced {
+		err = c.traceResults()
+	}
+	return err
+}
+
+// quiesce makes sure that no device touches the caller's memory after a failed call.
+func (c *call) quiesce() {
+	for _, dev := range c.gpus {
+		_ = dev.Wait() // the call has its error already
+	}
+}
+
+func (c *call) finish() {
+	if c.slowSet {
+		c.slow.Stop()
+		c.slowSet = false
+	}
+	c.ctx = nil
+	if c.team.state.Add(-inCall) == ended {
+		c.team.release()
+	}
+}
+
+// deviceFor returns the device for memory on the given GPUs, of which nil is the host,
+// once the program's own work there is done.
+func (c *call) deviceFor(a, b device.GPU) (dev device.Device, err error) {
+	if a == nil {
+		a = b
+	}
+	if a == nil {
+		return c.host, nil
+	}
+	if b != nil && a != b {
+		return nil, fmt.Errorf("%w: one rank's operands are on two different GPUs", fault.ErrUnsupported)
+	}
+	if dev = c.gpus[a]; dev == nil {
+		if dev, err = a.NewDevice(cpu.New(c.team.world.mesh.Threads)); err != nil {
+			return nil, err
+		}
+		c.gpus[a] = dev
+	}
+	return dev, dev.Wait()
+}
+
+// onHost returns the bytes of s: its own, or a copy in a scratch buffer.
+func (c *call) onHost(dev device.Device, s device.Span, scratch int) ([]byte, error) {
+	if s.OnHost() {
+		return s.Bytes(), nil
+	}
+	staged := c.scratch(scratch, s.Size())
+	return staged, copyNow(dev, device.HostSpan(staged), s)
+}
+
+// writeVia lets write fill s: in place, or by way of a scratch buffer.
+func (c *call) writeVia(dev device.Device, s device.Span, scratch int, write func([]byte)) error {
+	if s.OnHost() {
+		write(s.Bytes())
+		return nil
+	}
+	staged := c.scratch(scratch, s.Size())
+	write(staged)
+	return copyNow(dev, s, device.HostSpan(staged))
+}
+
+func copyNow(dev device.Device, dst, src device.Span) error {
+	if err := dev.Copy(dst, src); err != nil {
+		return err
+	}
+	return dev.Wait()
+}

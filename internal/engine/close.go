@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rankfold/rankfold/internal/fault"
+	"github.com/rankfold/rankfold/internal/job"
+	"github.com/rankfold/rankfold/internal/lane"
+	"github.com/rankfold/rankfold/internal/tuning"
+)
+
+var closed = &failure{err: fmt.Errorf("the team is %w", fault.ErrClosed)}
+
+// Close waits for all ranks and frees the team. The root team's takes the teams derived
+// from it along, and leaves the job. On a broken team it frees, and returns the cause.
+func (t *Team) Close(ctx context.Context) error {
+	if t == nil || t.cause.Load() == closed {
+		return nil
+	}
+	if t.isRoot() {
+		t.world.job.Retire()
+	}
+	err := t.run(ctx, signature{kind: callClose}, nil, func(c *call) error {
+		flags, err := c.exchange(c.lentFlag(), nil)
+		if err != nil {
+			return err
+		}
+		if t.isRoot() {
+			t.world.endDerived(closed)
+		}
+		if flags&flagLent != 0 {
+			return c.reclaim(t.isRoot())
+		}
+		return nil
+	})
+	if err != nil {
+		t.Abort(err)
+		return err
+	}
+	t.end(closed)
+	if !t.isRoot() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, t.world.job.Silence)
+	defer cancel()
+	return t.world.leave(ctx, true)
+}
+
+// Abort breaks the team on all ranks and frees it here. The root team's leaves the job.
+func (t *Team) Abort(cause error) {
+	if t == nil || t.cause.Load() == closed {
+		return
+	}
+	if cause == nil {
+		cause = errors.New("no cause given")
+	}
+	call := t.calls.Load()
+	if t.state.Load()&inCall == 0 {
+		call++
+	}
+	err := fault.Blame([]int{t.rank}, "%w by rank %d: %w", fault.ErrAborted, t.rank, cause)
+	t.breakWith(t.abortion(err, cause.Error(), call))
+	first := t.cause.Load()
+	if !t.end(first) || !t.isRoot() {
+		return
+	}
+
+	// Whoever hears that this rank has left should hear the first cause before it.
+	w := t.world
+	w.job.Announce(first.notice)
+	w.job.Announce(job.Notice{Failure: job.Left, Ranks: []int{w.job.Rank}, Text: cause.Error()})
+	w.endDerived(first)
+	ctx, cancel := context.WithTimeout(context.Background(), tuning.LastWords)
+	defer cancel()
+	if err := w.leave(ctx, false); err != nil {
+		w.job.Log.Warn("leaving the job", "error", err)
+	}
+}
+
+// end frees the team now, or when its call returns. It reports whether it was the first to.
+func (t *Team) end(cause *failure) bool {
+	t.record(cause)
+	t.haltNow()
+	before := t.state.Or(ended)
+	if before == 0 {
+		t.release()
+	}
+	return before&ended == 0
+}
+
+func (t *Team) release() {
+	w, c := t.world, &t.call
+	w.mesh.Drop(lane.Channel(t.id))
+	err := c.unmapAll()
+	for _, dev := range c.gpus {
+		err = errors.Join(err, dev.Close())
+	}
+	for s := range c.arrays {
+		err = errors.Join(err, s.release())
+	}
+	if err = errors.Join(err, c.host.Close(), c.freeStage()); err != nil {
+		w.job.Log.Warn("freeing a team", "error", err)
+	}
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.teams, t.id)
+	w.ended.Add(t.id, t.calls.Load())
+	for loan := range c.loans {
+		w.orphans = append(w.orphans, loan)
+	}
+}

@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rankfold/rankfold/internal/fault"
+	"github.com/rankfold/rankfold/internal/job"
+	"github.com/rankfold/rankfold/internal/lane"
+)
+
+// finishGrace is how long a call may go on after the team broke in a later one. The
+// culprit has finished this call, so all that it needs is on its way.
+const finishGrace = 500 * time.Millisecond
+
+var errProtocol = errors.New("a peer sent a message that does not fit the call")
+
+// A failure is why a team is broken or closed.
+type failure struct {
+	err    error
+	notice job.Notice // as the other ranks are told
+}
+
+// Done is closed once the team is broken or closed.
+func (t *Team) Done() <-chan struct{} { return t.done }
+
+// Err returns the first cause of the team's breaking or closing, or nil.
+func (t *Team) Err() error {
+	if f := t.cause.Load(); f != nil {
+		return f.err
+	}
+	return nil
+}
+
+// record reports whether f is the first cause.
+func (t *Team) record(f *failure) bool {
+	first := t.cause.CompareAndSwap(nil, f)
+	if first {
+		close(t.done)
+	}
+	return first
+}
+
+func (t *Team) haltNow() { t.halts.Do(func() { close(t.halt) }) }
+
+// hear breaks the team if the notice concerns it.
+func (t *Team) hear(n job.Notice) {
+	if !n.Departure() && n.Team != t.id || n.Failure == job.Left && t.cause.Load() != nil {
+		return
+	}
+	local := n
+	local.Ranks = t.ranksOf(n.Ranks)
+	if len(local.Ranks) == 0 && !slices.Contains(n.Ranks, t.world.job.Rank) {
+		return
+	}
+	if n.Failure != job.Mismatch && !slices.Equal(local.Ranks, n.Ranks) {
+		local.Text += " (" + fault.Name(n.Ranks) + " of the job)"
+	}
+	first := t.record(&failure{local.Err(), n})
+	if n.Failure == job.Lost || !n.Departure() && t.calls.Load() >= n.Call {
+		t.haltNow()
+	} else if first {
+		time.AfterFunc(finishGrace, t.haltNow)
+	}
+}
+
+// ranksOf translates ranks of the job, leaving out those that are not in the team.
+func (t *Team) ranksOf(members []int) []int {
+	var ranks []int
+	for _, member := range members {
+		if rank := slices.Index(t.members, member); rank >= 0 {
+			ranks = append(ranks, rank)
+		}
+	}
+	slices.Sort(ranks)
+	return ranks
+}
+
+func (t *Team) membersOf(ranks []int) []int {
+	members := make([]int, len(ranks))
+	for i, rank := range ranks {
+		members[i] = t.members[rank]
+	}
+	return members
+}
+
+// abortion is the failure of this rank with err, from the given call on.
+func (t *Team) abortion(err error, text string, call uint64) *failure {
+	return &failure{err, job.Notice{Failure: job.Aborted, Ranks: []int{t.world.job.Rank}, Team: t.id, Call: call, Text: text}}
+}
+
+// breakWith breaks the team on all ranks, unless it is broken.
+func (t *Team) breakWith(f *failure) {
+	if t.record(f) {
+		t.world.job.Announce(f.notice)
+	}
+	t.haltNow()
+}
+
+// A unanimous error is one that every rank finds by itself in the same call.
+type unanimous struct{ error }
+
+func (u unanimous) Unwrap() error { return u.error }
+
+// fail breaks the team with the error of the current call, and returns what to report.
+func (c *call) fail(err error) error {
+	t := c.team
+	var disagreed *mismatch
+	switch {
+	case errors.As(err, &disagreed):
+		n := job.Notice{Failure: job.Mismatch, Ranks: disagreed.ranks, Team: t.id, Call: c.sig.call, Text: disagreed.text}
+		err = n.Err()
+		n.Ranks = t.membersOf(n.Ranks)
+		t.breakWith(&failure{err, n})
+		return err
+	case errors.Is(err, lane.ErrHalted) && c.ctx.Err() == nil:
+		return t.Err()
+	case errors.Is(err, lane.ErrHalted):
+		err = c.ctx.Err()
+	}
+	if err == c.ctx.Err() { //nolint:errorlint // only the context's own error, not one that wraps another's
+		err = c.explainCancellation()
+	}
+	from := c.sig.call
+	if errors.As(err, new(unanimous)) {
+		from++ // let the others reach the same verdict
+	}
+	err = fmt.Errorf("%v: %w", &c.sig, err)
+	t.breakWith(t.abortion(err, err.Error(), from))
+	return err
+}
+
+func (c *call) explainCancellation() error {
+	err := c.ctx.Err()
+	if cause := context.Cause(c.ctx); !errors.Is(cause, err) {
+		err = fmt.Errorf("%w (%w)", err, cause)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		if absent := c.team.absent(c.sig.call); len(absent) > 0 {
+			return fault.Blame(absent, "%w: %s had not arrived", err, fault.Name(absent))
+		}
+	}
+	return err
+}
+
+// absent returns the ranks that have not begun a call.
+func (t *Team) absent(call uint64) []int {
+	others := slices.Delete(slices.Clone(t.members), t.rank, t.rank+1)
+	return t.ranksOf(t.world.job.Absent(t.id, call, others))
+}

@@ -1,0 +1,261 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/tuning"
+	"github.com/rankfold/rankfold/internal/view"
+)
+
+// Ranks of one host whose operands are all on GPUs pool them. The lowest rank on each
+// GPU is a leader: it maps everybody's memory and works for all, while the others wait.
+// Nothing passes through host memory, and processes never take turns on one GPU, which
+// would cost 150 µs a switch. If anything cannot be mapped, the call goes the usual way.
+
+// A pool is the ranks' operands, two each, as a leader sees them.
+type pool struct {
+	firsts, seconds []device.Span
+	extras          [][]byte // what else each rank has told
+	leaderOf        []int    // for each rank, its leader's number among the leaders
+	leader, leaders int      // this rank's number, or -1, and their count
+	flags           flags
+}
+
+func (p *pool) leads() bool { return p.leader >= 0 }
+
+// share returns this leader's part of n elements, cut where wide loads stay aligned.
+func (p *pool) share(n int) extent {
+	const grain = 64
+	return extent{0, n}.chunk(p.leader, chunksIn(chunksIn(n, p.leaders), grain)*grain)
+}
+
+// pooling is what a team keeps between pooled calls, as mapping takes a long time.
+type pooling struct {
+	pool      pool
+	loans     map[device.Loan]bool
+	imports   map[device.Allocation]imported
+	unpooled  bool // mapping has failed, so it is not tried again
+	stage     device.Span
+	stageGPU  device.GPU
+	stageFree func() error
+}
+
+type imported struct {
+	span  device.Span
+	unmap func() error
+}
+
+type offer struct {
+	gpu     [16]byte
+	handles [2]device.Handle
+}
+
+// mayPool reports whether a rank with these operands should try. It then leaves its load
+// out of the opening exchange, and all try if that tells of no host operands.
+func (c *call) mayPool(dst, src *Buffer) bool {
+	onGPU := func(b *Buffer) bool { return b.GPU != nil || b.Size() == 0 }
+	return (dst.GPU != nil || src.GPU != nil) && onGPU(dst) && onGPU(src) && c.team.oneHost && !c.unpooled
+}
+
+func (c *call) poolArrays(a, b *Array) (*pool, error) {
+	if c.unpooled {
+		return nil, nil
+	}
+	first, second := a.Local(), b.Local()
+	return c.joinPool(&first, &second, 0, nil)
+}
+
+// joinPool returns nil on all ranks if they cannot pool. Otherwise the call ends with an
+// exchange that tells the others that the leaders are done. All extras have one length.
+func (c *call) joinPool(first, second *Buffer, f flags, extra []byte) (*pool, error) {
+	gpu := first.GPU
+	if gpu == nil {
+		gpu = second.GPU
+	}
+	own := [2]device.Span{first.Span, second.Span}
+	records, f, err := c.makeOffers(gpu, own, f, extra)
+	if err != nil || f&flagFailed != 0 {
+		return nil, err
+	}
+	p := &c.pool
+	p.flags = f
+	p.elect(c.rank, records, len(records)/c.size)
+	var failed flags
+	for rank := 0; p.leads() && rank < c.size; rank++ {
+		spans := own
+		if rank != c.rank {
+			if spans, err = c.importAll(gpu, view.At[offer](records[rank*len(records)/c.size:])); err != nil {
+				c.team.world.job.Log.Info("cannot map a peer's GPU memory; staging through the host", "rank", rank, "cause", err)
+				failed = flagFailed
+				break
+			}
+		}
+		p.firsts, p.seconds = append(p.firsts, spans[0]), append(p.seconds, spans[1])
+	}
+	if failed, err = c.exchange(failed, nil); err != nil || failed&flagFailed != 0 {
+		c.unpooled = true
+		return nil, err
+	}
+	return p, nil
+}
+
+// makeOffers gathers the ranks' handles, after giving back memory that a program has freed.
+func (c *call) makeOffers(gpu device.GPU, own [2]device.Span, f flags, extra []byte) ([]byte, flags, error) {
+	for {
+		mine, local := offer{gpu: gpu.UUID()}, f
+		for loan := range c.loans {
+			if loan.Recalled() {
+				local |= flagLent
+			}
+		}
+		for i, span := range own {
+			var err error
+			if mine.handles[i], err = c.export(gpu, span); err != nil {
+				local |= flagFailed
+			}
+		}
+		record := append(append(c.scratch(scratchStaged, view.SizeOf[offer]()+len(extra))[:0], view.Of(&mine)...), extra...)
+		records, all, err := c.join(local, record, c.size*len(record))
+		if err != nil || all&flagLent == 0 {
+			return records, all, err
+		}
+		if err := c.reclaim(false); err != nil {
+			return nil, all, err
+		}
+	}
+}
+
+func (c *call) export(gpu device.GPU, s device.Span) (device.Handle, error) {
+	if s.Size() == 0 || c.size == 1 {
+		return device.Handle{}, nil
+	}
+	handle, loan, err := gpu.Export(s)
+	switch {
+	case err != nil:
+		return handle, err
+	case c.loans[loan]:
+		return handle, loan.End() // one is enough
+	case c.loans == nil:
+		c.loans = make(map[device.Loan]bool)
+	}
+	c.loans[loan] = true
+	w := c.team.world
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lent = true
+	return handle, nil
+}
+
+func (p *pool) elect(me int, records []byte, size int) {
+	*p = pool{firsts: p.firsts[:0], seconds: p.seconds[:0], extras: p.extras[:0], leaderOf: p.leaderOf[:0], leader: -1, flags: p.flags}
+	gpus := make([][16]byte, 0, 16)
+	for rank := 0; len(records) > 0; rank, records = rank+1, records[size:] {
+		gpu := view.At[offer](records).gpu
+		if !slices.Contains(gpus, gpu) {
+			if gpus = append(gpus, gpu); rank == me {
+				p.leader = len(gpus) - 1
+			}
+		}
+		p.leaderOf, p.extras = append(p.leaderOf, slices.Index(gpus, gpu)), append(p.extras, records[view.SizeOf[offer]():size])
+	}
+	p.leaders = len(gpus)
+}
+
+func (c *call) importAll(gpu device.GPU, o *offer) (spans [2]device.Span, err error) {
+	for i := range o.handles {
+		h := &o.handles[i]
+		if h.Length == 0 {
+			continue
+		}
+		known, ok := c.imports[h.Allocation]
+		if !ok {
+			if known.span, known.unmap, err = gpu.Import(h.Allocation); err != nil {
+				return spans, err
+			}
+			if c.imports == nil {
+				c.imports = make(map[device.Allocation]imported)
+			}
+			c.imports[h.Allocation] = known
+		}
+		if size := uint64(known.span.Size()); h.Offset > size || h.Length > size-h.Offset {
+			return spans, errProtocol
+		}
+		spans[i] = known.span.Slice(int(h.Offset), int(h.Offset+h.Length))
+	}
+	return spans, nil
+}
+
+// leavePool ends a pooled call that has no result to pass on.
+func (c *call) leavePool(dev device.Device) error {
+	if err := dev.Wait(); err != nil {
+		return err
+	}
+	return c.sync()
+}
+
+// lentFlag asks for reclaim if peers may have memory of this team, or of its derived ones, mapped.
+func (c *call) lentFlag() flags {
+	w := c.team.world
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(c.loans) > 0 || c.sig.kind == callClose && c.team.isRoot() && w.lent {
+		return flagLent
+	}
+	return 0
+}
+
+// reclaim ends all loans once every rank has unmapped them, for CUDA does not allow an
+// allocation to be freed before. orphans includes those of teams that have ended.
+func (c *call) reclaim(orphans bool) error {
+	if err := c.unmapAll(); err != nil {
+		return err
+	}
+	err := c.sync()
+	if err != nil {
+		return err
+	}
+	for loan := range c.loans {
+		err = errors.Join(err, loan.End())
+	}
+	clear(c.loans)
+	if w := c.team.world; orphans {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, loan := range w.orphans {
+			err = errors.Join(err, loan.End())
+		}
+		w.orphans = nil
+	}
+	return err
+}
+
+func (p *pooling) unmapAll() (err error) {
+	for _, known := range p.imports {
+		err = errors.Join(err, known.unmap())
+	}
+	clear(p.imports)
+	return err
+}
+
+// stageOn returns a leader's scratch memory on its GPU.
+func (p *pooling) stageOn(gpu device.GPU) (_ device.Span, err error) {
+	if p.stageGPU != gpu {
+		if err = p.freeStage(); err == nil {
+			p.stage, p.stageFree, err = gpu.Alloc(tuning.PoolStage)
+		}
+		if err == nil {
+			p.stageGPU = gpu
+		}
+	}
+	return p.stage, err
+}
+
+func (p *pooling) freeStage() error {
+	if p.stageGPU == nil {
+		return nil
+	}
+	p.stageGPU = nil
+	return p.stageFree()
+}

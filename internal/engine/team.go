@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rankfold/rankfold/internal/job"
+	"github.com/rankfold/rankfold/internal/view"
+)
+
+// A Team is one rank's handle on a group of ranks.
+type Team struct {
+	world   *world
+	id      uint64 // the same on all members; also the channel of the team's lanes
+	rank    int
+	members []int // the job's rank for each of the team's
+
+	hostRank int
+	oneHost  bool
+
+	state atomic.Int32  // inCall and ended
+	calls atomic.Uint64 // begun so far
+	wrote atomic.Bool   // to another rank's part of an array, since the last call
+	cause atomic.Pointer[failure]
+	done  chan struct{} // closed once cause is set
+	halt  chan struct{} // closed once waiting is pointless, which may be a little later
+	halts sync.Once
+	split atomic.Pointer[splitBarrier] // between Notify and Wait
+
+	call call // the one at a time, and its scratch
+}
+
+func (w *world) newTeam(id uint64, members []int, rank int) *Team {
+	t := &Team{world: w, id: id, rank: rank, members: members, done: make(chan struct{}), halt: make(chan struct{}), oneHost: true}
+	for r, member := range members {
+		if w.mesh.Hosts[member] != w.mesh.Hosts[w.job.Rank] {
+			t.oneHost = false
+		} else if r < rank {
+			t.hostRank++
+		}
+	}
+	t.call.init(t)
+	w.mu.Lock()
+	w.teams[id] = t
+	w.mu.Unlock()
+	w.job.Recall(id)
+	return t
+}
+
+// Rank returns this rank's number in the team.
+func (t *Team) Rank() int { return t.rank }
+
+// Size returns the number of ranks.
+func (t *Team) Size() int { return len(t.members) }
+
+// HostRank returns how many lower ranks of the team are on this rank's host.
+func (t *Team) HostRank() int { return t.hostRank }
+
+// Host returns a number that the ranks of one host share.
+func (t *Team) Host() int { return t.world.mesh.Hosts[t.world.job.Rank] }
+
+// newID returns an id for what the current call creates. All ranks arrive at the same
+// one without a word, and none of the reserved ids has the top bit.
+func (c *call) newID(salt uint64) uint64 {
+	return mix(mix(c.team.id^secrets[0], c.sig.call^secrets[1])^secrets[2], salt^secrets[3]) | 1<<63
+}
+
+// Dup returns a new team of the same ranks.
+func (t *Team) Dup(ctx context.Context) (dup *Team, err error) {
+	err = t.run(ctx, signature{kind: callDup}, nil, func(c *call) error {
+		if err := c.sync(); err != nil {
+			return err
+		}
+		dup = t.world.newTeam(c.newID(0), t.members, t.rank)
+		return nil
+	})
+	return dup, err
+}
+
+// Split returns the team of the ranks that give this color, in order of key and then of
+// rank. A negative color gives nil.
+func (t *Team) Split(ctx context.Context, color, key int) (part *Team, err error) {
+	type choice struct{ color, key, member int }
+	err = t.run(ctx, signature{kind: callSplit}, nil, func(c *call) error {
+		mine := choice{color, key, t.world.job.Rank}
+		all, err := c.gather(view.Of(&mine))
+		if err != nil || color < 0 {
+			return err
+		}
+		chosen := slices.DeleteFunc(view.As[choice](all), func(other choice) bool { return other.color != color })
+		slices.SortStableFunc(chosen, func(a, b choice) int { return cmp.Compare(a.key, b.key) })
+		members := make([]int, len(chosen))
+		for rank, other := range chosen {
+			if members[rank] = other.member; other.member < 0 || other.member >= t.world.job.Size {
+				return errProtocol
+			}
+		}
+		if !slices.Contains(members, mine.member) {
+			return errProtocol
+		}
+		part = t.world.newTeam(c.newID(uint64(color)), members, slices.Index(members, mine.member))
+		return nil
+	})
+	return part, err
+}
+
+func (t *Team) isRoot() bool { return t.id == job.RootTeam }

@@ -1,0 +1,45 @@
+package trace
+
+import (
+	"encoding/binary"
+)
+
+// A Scope says how the ranks' digests of an operand belong together.
+type Scope string
+
+// The scopes.
+const (
+	Shared  Scope = "shared"   // the ranks hold parts of one whole, whose digest is the sum of theirs
+	Common  Scope = "common"   // every rank holds the same
+	PerRank Scope = "per-rank" // each holds its own, so another rank count is another operand
+)
+
+// A Digest is a sum of hashes, one of each element together with its global index. Being a
+// sum, it does not depend on how the elements are shared out. The zero value is no operand.
+type Digest struct {
+	Scope Scope  `json:"scope"`
+	Sum   uint64 `json:"sum,string"`
+}
+
+// Add adds consecutive elements of size bytes each, the first of which has the given index.
+func (d *Digest) Add(index int, data []byte, size int) {
+	for ; len(data) > 0; data, index = data[size:], index+1 {
+		hash, rest := mix(uint64(index)), data[:size]
+		for ; len(rest) >= 8; rest = rest[8:] {
+			hash = mix(hash ^ binary.LittleEndian.Uint64(rest))
+		}
+		if len(rest) > 0 {
+			var word [8]byte
+			copy(word[:], rest)
+			hash = mix(hash ^ binary.LittleEndian.Uint64(word[:]))
+		}
+		d.Sum += hash
+	}
+}
+
+// mix is a bijection, so a change to one element always changes the sum.
+func mix(x uint64) uint64 {
+	x = (x + 0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>31) * 0x94d049bb133111eb
+	return x ^ x>>29
+}

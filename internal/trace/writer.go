@@ -1,0 +1,149 @@
+// Package trace records a rank's collective calls in a file that Perfetto opens, and
+// finds where the records of two runs part.
+package trace
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+)
+
+// format is the version of the trace files.
+const format = 1
+
+// A Call is what is recorded of one call on one rank.
+type Call struct {
+	Team    uint64 `json:"team,string"`
+	Rank    int    `json:"rank"` // in the team
+	Size    int    `json:"size"`
+	Number  uint64 `json:"call"`
+	Kind    string `json:"kind"`
+	Type    string `json:"type,omitempty"`
+	Op      string `json:"op,omitempty"`
+	Options string `json:"options,omitempty"`
+	Count   int    `json:"count"`
+	Caller  string `json:"caller"`
+
+	// Known at the end:
+	Input  Digest        `json:"input,omitzero"`
+	Result Digest        `json:"result,omitzero"`
+	Waited time.Duration `json:"waited_ns,omitempty"`
+	Worked time.Duration `json:"worked_ns,omitempty"`
+	Error  string        `json:"error,omitempty"`
+
+	began time.Time
+}
+
+// An event is one line of a file, in the Trace Event Format. The array that holds them is
+// never closed, which that format allows, so a file is whole after every write.
+type event[Args any] struct {
+	Name    string  `json:"name"`
+	Phase   string  `json:"ph"`
+	Micros  float64 `json:"ts"`
+	Process int     `json:"pid"`
+	Thread  uint32  `json:"tid"`
+	Args    Args    `json:"args"`
+}
+
+// A preamble is the first event's arguments.
+type preamble struct {
+	Name   string `json:"name"`
+	Format int    `json:"rankfold_trace"`
+	Rank   int    `json:"rank"`
+	Size   int    `json:"size"`
+	Run    uint64 `json:"run,string"` // tells this run's files from an earlier one's
+}
+
+// A Writer writes one rank's file. It is safe for concurrent use.
+type Writer struct {
+	rank int
+
+	mu   sync.Mutex
+	file *os.File
+	err  error
+}
+
+// Create starts the file of a rank in dir, replacing an earlier one.
+func Create(dir string, rank, size int, run uint64) (*Writer, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, fmt.Errorf("trace: %w", err)
+	}
+	file, err := os.Create(filepath.Join(dir, fileName(rank)))
+	if err != nil {
+		return nil, fmt.Errorf("trace: %w", err)
+	}
+	w := &Writer{rank: rank, file: file}
+	about := preamble{Name: fmt.Sprintf("rank %d", rank), Format: format, Rank: rank, Size: size, Run: run}
+	write(w, "[\n", event[preamble]{Name: "process_name", Phase: "M", Process: rank + 1, Args: about})
+	return w, nil
+}
+
+func fileName(rank int) string { return fmt.Sprintf("rank-%d.json", rank) }
+
+// Begin records that c has begun, and fills in its caller.
+func (w *Writer) Begin(c *Call) {
+	c.Caller, c.began = caller(), time.Now()
+	w.record("B", c, c.began)
+}
+
+// End records how c has ended.
+func (w *Writer) End(c *Call, err error) {
+	now := time.Now()
+	if c.Worked = now.Sub(c.began) - c.Waited; err != nil {
+		c.Error = err.Error()
+	}
+	w.record("E", c, now)
+}
+
+func (w *Writer) record(phase string, c *Call, at time.Time) {
+	// Each team gets a track, since the calls of different teams overlap.
+	write(w, ",\n", event[*Call]{c.Kind, phase, float64(at.UnixNano()) / 1e3, w.rank + 1, uint32(c.Team) >> 1, c})
+}
+
+// write is unbuffered, so that a crash loses nothing.
+func write[Args any](w *Writer, separator string, e event[Args]) {
+	line, err := json.Marshal(e)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err == nil && w.err == nil {
+		_, err = w.file.Write(append([]byte(separator), line...))
+	}
+	if w.err == nil {
+		w.err = err
+	}
+}
+
+// Close reports the first write that failed.
+func (w *Writer) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := errors.Join(w.err, w.file.Close()); err != nil {
+		return fmt.Errorf("trace: %w", err)
+	}
+	return nil
+}
+
+// caller returns the file and line of the innermost frame outside the runtime's packages.
+func caller() string {
+	const module = "github.com/rankfold/rankfold/"
+	var stack [32]uintptr
+	frames := runtime.CallersFrames(stack[:runtime.Callers(2, stack[:])])
+	for {
+		frame, more := frames.Next()
+		name, ours := strings.CutPrefix(frame.Function, module)
+		path, _, _ := strings.Cut(name, ".")
+		switch path {
+		case "internal/trace", "internal/engine", "collective", "collective/ongpu", "arrayfile":
+			if ours && more {
+				continue
+			}
+		}
+		return fmt.Sprintf("%s:%d", frame.File, frame.Line)
+	}
+}
