@@ -27,10 +27,9 @@ type queue struct {
 	busy   bool // work may be unfinished
 	closed bool
 
-	stage  stage
-	totals totals
-	scans  scanState
-	work   uint64 // workSize bytes on the GPU
+	stage stage
+	slots slots
+	work  uint64 // workSize bytes on the GPU
 
 	// Kept for their memory.
 	running     [2]tree.Cover
@@ -38,6 +37,7 @@ type queue struct {
 	table       []uint64
 	wide        []byte
 	combineArgs kernels.CombineArgs
+	scanArgs    kernels.ScanArgs
 }
 
 // workSize is the size of the scratch for totals of rows and tables of buffers.
@@ -56,7 +56,10 @@ func (q *queue) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {
 	if o.Form != op.Dot {
 		y = device.Span{}
 	}
-	if x.Size() == 0 || x.OnHost() && y.OnHost() {
+	if x.Size() == 0 {
+		return nil
+	}
+	if x.OnHost() && y.OnHost() {
 		return q.host.Fold(o, into, x, y)
 	}
 	k, err := q.builtin(kernels.Fold, o)
@@ -73,7 +76,7 @@ func (q *queue) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {
 }
 
 func (q *queue) FoldRows(o *op.Op, into *tree.Cover, rows device.Span, count, stride int) error {
-	if rows.OnHost() || rows.Size() == 0 || count == 0 || into.Rule().Size == 0 {
+	if rows.OnHost() || count == 0 || into.Rule().Size == 0 {
 		return q.host.FoldRows(o, into, device.HostSpan(rows.Bytes()), count, stride)
 	}
 	k, err := q.builtin(kernels.Rows, o)
@@ -171,7 +174,7 @@ func (q *queue) Close() error {
 	q.closed = true
 	q.idle()
 	d := q.gpu.driver
-	freed := cmp.Or(q.stage.close(d), q.totals.close(d), freeScratch(d, q.scans.slots), freeScratch(d, q.work), q.stream.Close())
+	freed := cmp.Or(q.stage.close(d), q.slots.close(d), freeScratch(d, q.work), q.stream.Close())
 	return cmp.Or(waited, q.gpu.explain(freed), q.host.Close())
 }
 

@@ -52,9 +52,10 @@ func TestGridSizesChangeNoBit(t *testing.T) {
 	x := randomFloats(op.Float32, 4*1_300_003)
 	for _, at := range []int{0, 5, 270_001} {
 		want := outcomeOnCPU(t, o, at, x)
-		for _, scale := range []int{1, 4, 32, 1024} {
+		for i, scale := range []int{1, 4, 32, 1024} {
 			r := newRig(t)
-			r.tuning.minPiece, r.tuning.maxPiece, r.tuning.foldLaunch = 256*scale, 256*scale, 7*scale
+			r.tuning.minPart, r.tuning.maxPart = 256*scale, 256*scale
+			r.tuning.partBits, r.tuning.foldLaunch = (i+at)%6, 2*scale
 			r.tuning.scanLaunch, r.tuning.rowsBlocks, r.tuning.rowsPerThread = 3*scale, scale, scale
 			r.tuning.chunk, r.tuning.spin = 4096*scale, 0
 			if got := outcome(t, r, o, at, r.alloc(len(x)), r.filled(len(x), x)); !bytes.Equal(got, want) {
@@ -130,7 +131,7 @@ func TestTagsWrap(t *testing.T) {
 			t.Fatalf("call %d differs from the CPU", at)
 		}
 		if at == 0 {
-			r.totals.tag, r.scans.tag = math.MaxUint32-1, math.MaxUint32-1
+			r.slots.tag = math.MaxUint32 - 4
 		}
 	}
 }

@@ -2,50 +2,13 @@ package cuda
 
 import (
 	"cmp"
-	"errors"
-	"sync/atomic"
-	"time"
 
-	"github.com/rankfold/rankfold/internal/cuda/driver"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tree"
 	"github.com/rankfold/rankfold/internal/view"
 	kernels "github.com/rankfold/rankfold/kernels/cuda"
 )
-
-// totals is the pinned memory to which a fold's blocks write. Watching it saves both a
-// second kernel and a wait for the stream.
-type totals struct {
-	slots []byte
-	tag   uint32 // of the latest launch
-	total [2]uint64
-	done  driver.Event
-}
-
-const totalWords = 4 // of 32 bits, in the largest partial
-
-func (t *totals) close(d *driver.Device) error { return cmp.Or(d.FreePinned(t.slots), t.done.Close()) }
-
-// nextTag returns a tag that no slot holds.
-func (q *queue) nextTag() (tag uint32, err error) {
-	t := &q.totals
-	if t.done == (driver.Event{}) {
-		if t.done, err = q.stream.NewEvent(true); err != nil {
-			return 0, err
-		}
-	}
-	if t.slots == nil {
-		if t.slots, err = q.gpu.driver.AllocPinned(q.tuning.foldLaunch * totalWords * 8); err != nil {
-			return 0, err
-		}
-	}
-	if t.tag++; t.tag <= 1 {
-		clear(t.slots)
-		t.tag = 1
-	}
-	return t.tag, nil
-}
 
 // numbering returns the index under which a kernel groups the leaf at s. By the tree it
 // has no choice. An exact operator takes one that aligns its blocks with memory.
@@ -60,14 +23,15 @@ func numbering(o *op.Op, leaf int, s device.Span) int {
 	}
 }
 
-// fold has a kernel total pieces of x, and pushes the totals as they arrive.
+// fold has a kernel total pieces of x, and pushes the totals as they arrive. Watching for
+// them saves both a second kernel and a wait for the stream.
 func (q *queue) fold(k *builtin, o *op.Op, into *tree.Cover, x, y device.Span) error {
 	t := &q.tuning
-	pieceBytes := min(max(ceilPow2(ceilDiv(x.Size(), t.foldBlocks)), t.minPiece), t.maxPiece)
-	length := min(pieceBytes/o.ElemSize, k.tile)
+	partSize := min(max(ceilPow2(ceilDiv(x.Size(), t.foldBlocks)), t.minPart), t.maxPart)
+	length := min(partSize/o.ElemSize, k.tile) << t.partBits
 	start, n := numbering(o, into.End(), x), x.Size()/o.ElemSize
 	for done := 0; done < n; {
-		tag, err := q.nextTag()
+		tag, err := q.freshTags(1)
 		if err != nil {
 			return err
 		}
@@ -75,58 +39,22 @@ func (q *queue) fold(k *builtin, o *op.Op, into *tree.Cover, x, y device.Span) e
 		skipped := uint64(done * o.ElemSize)
 		args := kernels.FoldArgs{
 			Mode: k.mode, Pieces: pieces, Leaf: uint64(into.End()), X: x.Addr() + skipped, Y: y.Addr() + skipped,
-			Slots: uint64(view.Address(q.totals.slots)), Tag: tag,
+			Totals: uint64(view.Address(q.slots.onHost)), Slots: q.slots.onGPU, Arrivals: q.slots.counters(),
+			Tag: tag, PartBits: uint32(t.partBits),
 		}
-		if err := q.launch(k, count, 1, view.Of(&args)); err != nil {
+		if err := q.launch(k, count<<t.partBits, 1, view.Of(&args)); err != nil {
 			return err
 		}
-		if err := q.collect(into, &pieces, o.PartialSize); err != nil {
-			return err
+		for i, at := 0, 0; i < count; i, at = i+1, at+pieces.Len(at) {
+			total, err := q.slots.await(i, o.PartialSize, t.spin)
+			if err != nil {
+				return err
+			}
+			into.Push(pieces.Len(at), total)
 		}
 		done += pieces.Leaves()
 	}
 	q.idle()
-	return nil
-}
-
-func (q *queue) collect(into *tree.Cover, pieces *kernels.Pieces, size int) error {
-	t := &q.totals
-	slots, total := view.As[uint64](t.slots), view.Of(&t.total)
-	words := view.As[uint32](total)[:ceilDiv(size, 4)]
-	for at := 0; at < pieces.Leaves(); slots = slots[len(words):] {
-		for i := range words {
-			if uint32(atomic.LoadUint64(&slots[i])>>32) != t.tag {
-				if err := q.await(&slots[i]); err != nil {
-					return err
-				}
-			}
-			words[i] = uint32(slots[i])
-		}
-		n := pieces.Len(at)
-		into.Push(n, total[:size])
-		at += n
-	}
-	return nil
-}
-
-// await returns once a slot has the latest tag. It spins for a while, then sleeps until
-// the stream is done, which is also how it learns of a kernel that failed.
-func (q *queue) await(slot *uint64) error {
-	t := &q.totals
-	arrived := func() bool { return uint32(atomic.LoadUint64(slot)>>32) == t.tag }
-	for start := time.Now(); time.Since(start) < q.tuning.spin; {
-		for range 1024 {
-			if arrived() {
-				return nil
-			}
-		}
-	}
-	if err := cmp.Or(t.done.Record(), t.done.Wait()); err != nil {
-		return err
-	}
-	if !arrived() {
-		return errors.New("a GPU kernel ended without its result")
-	}
 	return nil
 }
 

@@ -113,8 +113,8 @@ func FormatUUID(u [16]byte) string {
 	return fmt.Sprintf("GPU-%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:])
 }
 
-// Describe, if set while packages are initialised, returns what is known of a GPU's
-// health, or "". Errors from a failed GPU carry it.
+// Describe returns what is known of a GPU's health, or "", for the errors of a failed
+// GPU to carry. It is nil unless a package sets it while being initialised.
 var Describe func(uuid string) string
 
 // explain names g in an error of the driver.

@@ -1,7 +1,6 @@
 package cuda
 
 import (
-	"math"
 	"math/bits"
 
 	"github.com/rankfold/rankfold/internal/device"
@@ -9,34 +8,6 @@ import (
 	"github.com/rankfold/rankfold/internal/tree"
 	kernels "github.com/rankfold/rankfold/kernels/cuda"
 )
-
-// scanState is what a scan's tiles meet through. Tags keep one call's slots apart from
-// another's, so nothing is cleared between calls.
-type scanState struct {
-	slots uint64 // on the GPU; the counter of tiles follows them
-	tag   uint32 // the last one used, or 0 if the slots need clearing
-	args  kernels.ScanArgs
-}
-
-// scanTags returns the first of n tags that no slot holds.
-func (q *queue) scanTags(n int) (first uint32, err error) {
-	const size = kernels.ScanSlotBytes + 4
-	s := &q.scans
-	if s.slots == 0 {
-		if s.slots, err = q.gpu.driver.Alloc(size); err != nil {
-			return 0, err
-		}
-	}
-	if s.tag == 0 || int(s.tag)+n > math.MaxUint32 {
-		if err := q.clear(s.slots, size); err != nil {
-			return 0, err
-		}
-		s.tag = 0
-	}
-	first = s.tag + 1
-	s.tag += uint32(n)
-	return first, nil
-}
 
 func (q *queue) scan(k *builtin, o *op.Op, before *tree.Cover, dst, src device.Span, exclusive bool) error {
 	start, carried := numbering(o, before.End(), src), before.End()
@@ -47,15 +18,15 @@ func (q *queue) scan(k *builtin, o *op.Op, before *tree.Cover, dst, src device.S
 	end := start + src.Size()/o.ElemSize
 	first, last := start/k.tile, (end-1)/k.tile
 	firstLap := first / kernels.ScanRing
-	tag, err := q.scanTags(last/kernels.ScanRing - firstLap + 1)
+	tag, err := q.freshTags(last/kernels.ScanRing - firstLap + 1)
 	if err != nil {
 		return err
 	}
 
-	args := &q.scans.args
+	args := &q.scanArgs
 	args.Mode, args.Src, args.Dst = k.mode, src.Addr(), dst.Addr()
 	args.Start, args.End, args.Carried = uint64(start), uint64(end), uint64(carried)
-	args.Slots, args.Tickets = q.scans.slots, q.scans.slots+kernels.ScanSlotBytes
+	args.Slots, args.Tickets = q.slots.onGPU, q.slots.counters()
 	args.Tag, args.Exclusive = tag-uint32(firstLap), flag(exclusive)
 	args.Ahead = uint32(q.tuning.scanAhead / (k.tile * o.ElemSize))
 	args.Stride = uint32(q.tuning.scanStride)

@@ -6,21 +6,21 @@ import (
 )
 
 type tuning struct {
-	minPiece, maxPiece int
-	foldBlocks         int
-	foldLaunch         int
-	exactBlocks        int
-	scanAhead          int
-	scanStride         int
-	scanLaunch         int
-	rowsBlocks         int
-	rowsPerThread      int
-	chunk              int
-	spin               time.Duration
+	minPart, maxPart, partBits int
+	foldBlocks                 int
+	foldLaunch                 int
+	exactBlocks                int
+	scanAhead                  int
+	scanStride                 int
+	scanLaunch                 int
+	rowsBlocks                 int
+	rowsPerThread              int
+	chunk                      int
+	spin                       time.Duration
 }
 
 var tuned = tuning{
-	minPiece: 32 << 10, maxPiece: 256 << 10, foldBlocks: 1024, foldLaunch: 8192,
+	minPart: 32 << 10, maxPart: 64 << 10, partBits: 5, foldBlocks: 1024, foldLaunch: 2048,
 	exactBlocks: 6, scanAhead: 8 << 20, scanStride: 128, scanLaunch: 3 << 14,
 	rowsBlocks: 1024, rowsPerThread: 256, chunk: 1 << 20, spin: time.Millisecond,
 }

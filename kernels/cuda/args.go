@@ -13,8 +13,13 @@ const (
 	// ScanRing is the number of tiles after which a scan reuses its slots. One launch
 	// must be at least 32 tiles shorter.
 	ScanRing = 1 << 16
-	// ScanSlotBytes is the size of a scan's slots, for the widest partial.
-	ScanSlotBytes = (ScanRing + 11*ScanRing/32) * 6 * 8
+	// FoldParts is the most blocks of threads that share a piece.
+	FoldParts = 32
+	// FoldPieces is the most pieces in one launch.
+	FoldPieces = 2048
+	// SlotBytes is the size of a scan's slots, which are more than a fold's, for the
+	// widest partial.
+	SlotBytes = (ScanRing + 11*ScanRing/32) * 6 * 8
 	// ColumnLeaves is the most buffers that are combined, or rows in one piece.
 	ColumnLeaves = 1 << 17
 	// ExactLeaves is the most values in one exact sum.
@@ -27,7 +32,7 @@ type Mode struct {
 	ignoreNaN, step                              uint32
 }
 
-// Pieces are blocks of the tree, one for each block of threads.
+// Pieces are consecutive blocks of the tree.
 type Pieces struct {
 	start, count, body     uint64
 	length, head, whole, _ uint32
@@ -57,13 +62,13 @@ func (p *Pieces) Len(offset int) int {
 	return min(tree.BlockLen(int(p.start)+offset, int(p.start+p.count)), int(p.length))
 }
 
-// FoldArgs asks for the totals of pieces, in slots: each 32 bits of a total in the low
-// half of a uint64, and Tag in the high half.
+// FoldArgs asks for the totals of pieces. Each 32 bits of a total arrive in the low half
+// of a uint64 of Totals, with Tag in the high half.
 type FoldArgs struct {
 	Mode
 	Pieces
-	Leaf, X, Y, Slots uint64
-	Tag, _            uint32
+	Leaf, X, Y, Totals, Slots, Arrivals uint64
+	Tag, PartBits                       uint32
 }
 
 // ExactArgs asks for an exact sum to be added to a partial of zeros.

@@ -44,7 +44,7 @@ type Kernel struct {
 	Name    string
 	PTX     string
 	Threads int // in a block
-	// Tile is the number of elements that a block takes; in a fold, the most that it can.
+	// Tile is the number of elements that a block takes; in a fold, the most.
 	// Kernels for rows have none.
 	Tile int
 }

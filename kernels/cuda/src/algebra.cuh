@@ -62,7 +62,7 @@ template <class Format, class T> struct Sum<Format, Complex<T>> : Algebra<Format
 
 template <class Format> struct Dot : Sum<Format> {
   static constexpr Form form = Form::dot;
-  INLINE auto lift(typename Format::Elem x, typename Format::Elem y) const {
+  INLINE auto product(typename Format::Elem x, typename Format::Elem y) const {
     return times(Format::widen(x), Format::widen(y));
   }
 };
@@ -156,8 +156,8 @@ template <class Format> struct Located : Extremum<Format> {
   static constexpr Form form = Form::located;
 
   INLINE Partial identity() const { return {Base::identity(), 0}; }
-  INLINE Partial lift(typename Format::Elem x, u32 index) const {
-    Key key = Base::lift(x), floor = this->mode.floor;
+  INLINE Partial locate(Key key, u32 index) const {
+    Key floor = this->mode.floor;
     return {key < floor ? floor : key, index};  // so that all NaNs tie
   }
   INLINE Partial merge(Partial left, Partial right) const {

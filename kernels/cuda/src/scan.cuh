@@ -243,7 +243,7 @@ template <class A, int K, int WARPS> struct Scan {
   }
 };
 
-#define SCAN(name, A, speed)                                                                    \
-  KERNEL(32 * scan_warps, scan_blocks) scan_##name(const ScanParams<A> args) {                  \
-    Scan<A, scan_strip_rows(sizeof(A::Elem), Speed::speed), scan_warps>{args, {{args.mode}}}.run();   \
+#define SCAN(name, A, speed)                                                                       \
+  KERNEL(32 * scan_warps, scan_blocks(sizeof(A::Partial))) scan_##name(const ScanParams<A> args) { \
+    Scan<A, scan_strip_rows(sizeof(A::Elem), Speed::speed), scan_warps>{args, {{args.mode}}}.run(); \
   }

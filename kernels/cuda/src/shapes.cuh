@@ -15,7 +15,9 @@ __host__ __device__ constexpr int scan_strip_rows(int elem_size, Speed speed) {
 }
 
 constexpr int scan_warps = 8;
-constexpr int scan_blocks = 4;  // that must fit a multiprocessor
+
+// Blocks that must fit a multiprocessor. Four would leave wide values too few registers.
+__host__ __device__ constexpr int scan_blocks(int partial_size) { return partial_size < 8 ? 4 : 3; }
 
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 
