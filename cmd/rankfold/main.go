@@ -1,0 +1,89 @@
+// Command rankfold reduces and scans files with the same bits on any number of ranks, starts
+// programs as the ranks of a job, and checks, measures and compares runs.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	err := execute(newRootCommand())
+	if err == nil {
+		return
+	}
+	if _, told := errors.AsType[exitStatus](err); !told {
+		complain(err)
+	}
+	os.Exit(statusOf(err))
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "rankfold",
+		Short: "Reductions and prefix sums with the same bits on any ranks, layout and device",
+		Example: `  rankfold gen wide --count 1000000 -o wide.npy
+  rankfold reduce wide.npy -n 4
+  rankfold prefix wide.npy -o sums.npy -n 3
+  rankfold run -n 4 -- ./simulate`,
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(
+		newRunCommand(),
+	)
+	for _, cmd := range root.Commands() {
+		completeChoices(cmd)
+	}
+	return root
+}
+
+// execute runs a command. Whatever cobra refuses before the command's own code starts is wrong usage.
+func execute(root *cobra.Command) error {
+	accepted := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		accepted = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteC()
+	if err != nil && !accepted {
+		return usagef("%v\nSee '%s --help'.", err, cmd.CommandPath())
+	}
+	return err
+}
+
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		return build.Main.Version
+	}
+	return "(devel)"
+}
+
+func complain(err error) { fmt.Fprintf(os.Stderr, "rankfold: %v\n", err) }
+
+func statusOf(err error) int {
+	var coded interface{ ExitCode() int }
+	if errors.As(err, &coded) {
+		return coded.ExitCode()
+	}
+	return 1
+}
+
+// A usageError is a command line that is wrong whatever its files hold.
+type usageError struct{ error }
+
+func (usageError) ExitCode() int { return 2 }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// An exitStatus is a failure that the user has been told of already.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+func (s exitStatus) ExitCode() int { return int(s) }

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankfold/rankfold/collective"
+	"github.com/rankfold/rankfold/internal/agree"
+	"github.com/rankfold/rankfold/internal/env"
+	"github.com/rankfold/rankfold/launch"
+)
+
+// A rankFunc is what each rank of a job does.
+type rankFunc = func(ctx context.Context, team *collective.Team) error
+
+// runRanks runs work as the ranks of a job. If the environment places this process in a job, or
+// the flags ask for one rank, it runs here. Otherwise it runs in copies of this process, which
+// repeat whatever the command did before this call. The user hears of one failure, however
+// many ranks have it.
+func (f *jobFlags) runRanks(cmd *cobra.Command, work rankFunc) error {
+	config, err := f.config()
+	if err != nil {
+		return err
+	}
+	job, err := env.Read(os.Getenv)
+	switch {
+	case err != nil:
+		return usageError{err}
+	case job.Launched && config.Ranks != 0 && config.Ranks != job.Size:
+		return usagef("-n is %d, but this process was started as one of %d ranks", config.Ranks, job.Size)
+	case !job.Launched && config.Ranks > 1:
+		return launchCopies(cmd.Context(), config)
+	}
+	isCopy := job.Launched && os.Getenv(reportVariable) != ""
+	if !isCopy { // a copy has these in its environment, and its --nats lacks the credentials
+		if err := exportSettings(config); err != nil {
+			return err
+		}
+	}
+	ctx, stop := untilInterrupted(cmd.Context())
+	defer stop()
+	if isCopy {
+		return reportToLauncher(orInterruption(ctx, collective.Run(ctx, work)))
+	}
+	return orInterruption(ctx, runAsRank(ctx, work))
+}
+
+// exportSettings moves the flags' settings to the environment, where Join looks for them.
+func exportSettings(config launch.Config) (err error) {
+	settings := map[string]string{"RANKFOLD_DEVICE": config.Device, "RANKFOLD_TRANSPORT": config.Transport, "RANKFOLD_NATS_URL": config.NATS}
+	for name, value := range settings {
+		if value != "" {
+			err = errors.Join(err, os.Setenv(name, value))
+		}
+	}
+	return err
+}
+
+// runAsRank is for a rank whose launcher, if any, passes on all that it prints. Rank 0 alone tells
+// of a failure that the ranks agree on, and does so before any exits and gets it killed.
+func runAsRank(ctx context.Context, work rankFunc) error {
+	var told error
+	err := collective.Run(ctx, func(ctx context.Context, team *collective.Team) error {
+		err := work(ctx, team)
+		if _, agreed := errors.AsType[*agree.Error](err); !agreed {
+			return err
+		}
+		if told = exitStatus(statusOf(err)); team.Rank() == 0 {
+			complain(err)
+		}
+		return nil
+	})
+	if told != nil {
+		return told
+	}
+	return err
+}
+
+// An interruption is a signal that has asked this process to stop.
+type interruption struct{ signal syscall.Signal }
+
+func (i interruption) Error() string { return fmt.Sprintf("stopped by a signal (%v)", i.signal) }
+func (i interruption) ExitCode() int { return 128 + int(i.signal) }
+
+// untilInterrupted returns a context that a signal ends, which leaves time to remove a half-written
+// file. A second signal kills the process.
+func untilInterrupted(parent context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	signals := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM} {
+		if !signal.Ignored(s) { // as under nohup
+			signal.Notify(signals, s)
+		}
+	}
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case s := <-signals:
+			cancel(interruption{s.(syscall.Signal)})
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+// orInterruption returns the signal behind err, if there is one.
+func orInterruption(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}

@@ -1,0 +1,83 @@
+// Package agree lets ranks fail together: what went wrong on one becomes every rank's error,
+// and the team stays usable.
+package agree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/rankfold/rankfold/collective"
+)
+
+// An Error is a failure that all ranks have heard of.
+type Error struct {
+	text  string
+	cause error
+}
+
+func (e *Error) Error() string { return e.text }
+
+// Unwrap returns the original error on the rank that had it, and elsewhere its kind.
+func (e *Error) Unwrap() error { return e.cause }
+
+// kinds are the causes that errors.Is finds on every rank. The first is none.
+var kinds = []error{nil, fs.ErrNotExist, fs.ErrPermission, collective.ErrInvalid, collective.ErrMismatch, collective.ErrUnsupported}
+
+// On is collective. It returns nil if err is nil on all ranks, and otherwise an [*Error] with
+// the text of the lowest rank that failed. If the team is broken, it returns err or what broke it.
+func On(ctx context.Context, team *collective.Team, err error) error {
+	culprit := team.Size()
+	if err != nil {
+		culprit = team.Rank()
+	}
+	culprit, broken := collective.AllReduceValue(ctx, team, culprit, collective.Min)
+	if broken == nil && culprit == team.Size() {
+		return nil
+	}
+	var message []byte
+	if broken == nil {
+		message, broken = Bytes(ctx, team, encode(err), culprit)
+	}
+	switch {
+	case broken != nil && err != nil:
+		return err
+	case broken != nil:
+		return broken
+	}
+	shared := &Error{text: string(message[1:]), cause: kinds[int(message[0])%len(kinds)]}
+	if culprit == team.Rank() {
+		shared.cause = err
+	}
+	if culprit != 0 {
+		shared.text = fmt.Sprintf("rank %d: %s", culprit, shared.text)
+	}
+	return shared
+}
+
+// encode returns the index of err's kind, and then its text.
+func encode(err error) []byte {
+	if err == nil {
+		return nil
+	}
+	message := append([]byte{0}, err.Error()...)
+	for i, kind := range kinds {
+		if errors.Is(err, kind) {
+			message[0] = byte(i)
+		}
+	}
+	return message
+}
+
+// Bytes is collective, and returns root's data, whose length the others need not know.
+func Bytes(ctx context.Context, team *collective.Team, data []byte, root int) ([]byte, error) {
+	size := []int{len(data)}
+	if err := collective.Broadcast(ctx, team, size, root); err != nil {
+		return nil, err
+	}
+	if team.Rank() != root {
+		data = make([]byte, size[0])
+	}
+	return data, collective.Broadcast(ctx, team, data, root)
+}
