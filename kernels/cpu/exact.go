@@ -29,7 +29,7 @@ const (
 	maxSlices = 3    // rounds of slicing before the rest is added value by value
 )
 
-// A slicing is the second operand of a slice loop, which fills in its last three words.
+// A slicing is the second operand of a slice loop, which fills in sums and left.
 type slicing struct {
 	magic [2]float64
 	sums  [2]uint64 // of the bits of value + magic, wrapping
@@ -70,7 +70,7 @@ func (e *exactSum[A]) fold(w *worker, total, x, _ []byte, _ int) {
 			e.toFloat64(left, values, nil)
 			values = left
 		}
-		e.addChunk(sum, values, left, w.edges.sized(view.SizeOf[slicing]()))
+		e.addChunk(sum, values, left, w.small.sized(view.SizeOf[slicing]()))
 	}
 	for i := range e.count(x) {
 		sum.add(float64(e.load(x, i)))

@@ -58,7 +58,7 @@ func (w *worker) fold(j *job) {
 	for i := w.lo; i < w.hi; {
 		n := nextLen(w.into, min(w.hi-i, j.foldLen))
 		lo, hi := i*j.ElemSize, (i+n)*j.ElemSize
-		j.kernels.fold(w, total, j.x[lo:hi], j.y[lo:hi], w.into.End())
+		j.fold(w, total, j.x[lo:hi], j.y[lo:hi], w.into.End())
 		w.into.Push(n, total)
 		i += n
 	}
@@ -105,7 +105,7 @@ func (k *kernels) foldLanes(w *worker, total, x, y []byte, _ int) {
 }
 
 func (k *kernels) foldWholeLanes(w *worker, total, x, y []byte) {
-	row, lanes := laneBytes>>k.widening, w.results.sized(laneBytes)
+	row, lanes := laneBytes>>k.widening, w.small.sized(laneBytes)
 	copy(lanes, k.lifted(&w.partials, x[:row], y[:row]))
 	for i := row; i < len(x); i += row {
 		k.Merge(lanes, lanes, k.lifted(&w.partials, x[i:i+row], y[i:i+row]))

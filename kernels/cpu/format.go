@@ -57,10 +57,18 @@ func (f *format[A]) result(v A) []byte {
 // lifter returns the loop that lifts each element v to g(v).
 func (f *format[A]) lifter(g func(v A) A) loop {
 	return func(dst, x, _ []byte) {
-		out := view.As[A](dst)
-		for i := range f.count(x) {
-			out[i] = g(f.load(x, i))
+		if f.widen != nil {
+			f.liftHalves(dst, x, nil)
+			x = dst[:2*len(x)]
 		}
+		apply(g, dst, x)
+	}
+}
+
+func apply[A number](g func(v A) A, dst, x []byte) {
+	out := view.As[A](dst)
+	for i, v := range view.As[A](x) {
+		out[i] = g(v)
 	}
 }
 
@@ -100,12 +108,15 @@ func (f *format[A]) finisher() countedLoop {
 		return finishAsIs
 	case f.narrow == nil:
 		return finishFloats[A]
+	default:
+		return f.finishHalves
 	}
-	return func(results, partials []byte, _ int) {
-		out := view.As[uint16](results)
-		for i, v := range view.As[A](partials) {
-			out[i] = f.narrow(v)
-		}
+}
+
+func (f *format[A]) finishHalves(results, partials []byte, _ int) {
+	out := view.As[uint16](results)
+	for i, v := range view.As[A](partials) {
+		out[i] = f.narrow(v)
 	}
 }
 

@@ -69,9 +69,9 @@ const (
 	prefixTile
 	addCarry
 	streamCarry
-	countNumbers
-	largestMagnitude
-	sliceTwice
+	countNumbers     // how many elements of whole rows of lanes are not NaN
+	largestMagnitude // the twin of largestOf
+	sliceTwice       // the twin of sliceAll
 )
 
 // vectorLoops is the assembly of one operator. Any of it may be missing.

@@ -5,7 +5,7 @@ package cpu
 import "golang.org/x/sys/cpu"
 
 // The assembly reads these two.
-var prefetchBytes, tileAheadBytes int
+var prefetchBytes, tileAheadBytes int //nolint:unused // by Go code
 
 func init() {
 	const amd = 'A' | 'u'<<8 | 't'<<16 | 'h'<<24 // AuthenticAMD

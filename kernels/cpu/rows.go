@@ -58,7 +58,7 @@ func (w *worker) foldPairs(j *job, total, rows []byte, count int) {
 	if size := row >> j.widening; j.stride == size {
 		rows = rows[:count*size]
 	} else {
-		packed := w.column.sized(count * size)
+		packed := w.packed.sized(count * size)
 		moveBlocks(packed, size, rows, j.stride, count, size)
 		rows = packed
 	}
@@ -80,10 +80,10 @@ func (w *worker) foldPairs(j *job, total, rows []byte, count int) {
 }
 
 func (w *worker) foldColumns(j *job, total, rows []byte, count int) {
-	column := w.column.sized(count * j.ElemSize)
+	column := w.packed.sized(count * j.ElemSize)
 	for c := range len(total) / j.PartialSize {
 		moveBlocks(column, j.ElemSize, rows[c*j.ElemSize:], j.stride, count, j.ElemSize)
-		j.kernels.fold(w, total[c*j.PartialSize:][:j.PartialSize], column, column, 0)
+		j.fold(w, total[c*j.PartialSize:][:j.PartialSize], column, column, 0)
 	}
 }
 

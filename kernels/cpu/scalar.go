@@ -30,8 +30,7 @@ func identical[T number](a, b T) bool {
 
 func add[T number](a, b T) T { return canonical(a + b) }
 
-// multiply converts its product, which forbids the compiler to fuse it into an addition.
-func multiply[T number](a, b T) T { return canonical(T(a * b)) }
+func multiply[T number](a, b T) T { return canonical(a * b) }
 
 func minimum[T number](a, b T) T { return canonical(min(a, b)) }
 func maximum[T number](a, b T) T { return canonical(max(a, b)) }
@@ -61,6 +60,9 @@ func addComplex[T float](a, b complexOf[T]) complexOf[T] {
 	return complexOf[T]{a.re + b.re, a.im + b.im}
 }
 
+// multiplyComplex converts each product, which forbids the compiler to fuse it into a sum.
+//
+//nolint:unconvert // the conversions round
 func multiplyComplex[T float](a, b complexOf[T]) complexOf[T] {
 	return complexOf[T]{T(a.re*b.re) - T(a.im*b.im), T(a.re*b.im) + T(a.im*b.re)}
 }

@@ -42,10 +42,9 @@ func (p *processor) Scan(o *op.Op, before *tree.Cover, dst, src device.Span, exc
 }
 
 func (w *worker) scan(j *job) {
-	// pending is the prefix that an exclusive scan has yet to write.
 	var pending []byte
 	if j.exclusive {
-		pending = w.rowTotal.sized(j.ResultSize)
+		pending = w.pending.sized(j.ResultSize)
 		if w.carry.Empty() {
 			j.Empty(pending)
 		} else {
@@ -125,7 +124,7 @@ func (w *worker) emitWithCarry(j *job, dst, tile, pending []byte) {
 	if tail-head == len(tile) {
 		return
 	}
-	edges := w.edges.sized(2 * lineBytes)
+	edges := w.small.sized(2 * lineBytes)
 	copy(edges, tile[:lineBytes])
 	copy(edges[lineBytes:], tile[len(tile)-lineBytes:])
 	j.vector.addCarry(edges, edges, carry)

@@ -2,7 +2,7 @@ package cpu
 
 import "github.com/rankfold/rankfold/internal/view"
 
-// sumAlgebra is algebraOf(add) with its busiest loops spelt out, because the compiler
+// sumAlgebra is the algebra of add with its busiest loops spelt out, because the compiler
 // does not inline a function value and a call costs several times an addition.
 func sumAlgebra[T number]() algebra {
 	a := algebraOf(add[T])

@@ -8,19 +8,52 @@ const (
 	prefixVectors = 8   // the block that a scan holds in registers
 )
 
-// The thresholds. None of them changes a bit at the default guarantee.
+// The thresholds, none of which changes a bit at the default guarantee. Speeds are GB/s
+// of float input on one core: of a Zen 3 with AVX2 unless they name the Xeon, which has
+// AVX-512. "In cache" is 512 KiB, and "from memory" is 256 MiB.
 const (
-	threadBytes       = 2 << 20
-	streamBytes       = 8 << 20
-	treeBytes         = 128 << 10
-	flatBytes         = 256 << 10
-	tileBytes         = 8 << 10
-	stripBytes        = 8 << 10
-	pieceBytes        = 32 << 10
-	narrowBytes       = 128
-	pairedBytes       = 4 << 10
-	rowStripBytes     = 16 << 10
-	nearPrefetchBytes = 768
+	// The least that a goroutine is started for. Sums on the Xeon with one and with two:
+	// 53 and 47 at 2 MiB in all, 27 and 29 at 4 MiB, 22 and 29 at 8 MiB.
+	threadBytes = 2 << 20
+
+	// Destinations this large bypass the cache. Copies through it and past it:
+	// 27 and 22 at 4 MiB, 18 and 22 at 8 MiB, 9 and 17 at 16 MiB.
+	streamBytes = 8 << 20
+
+	// The block of a tree's fold. In cache: 52 at 32 KiB, 57 at 128 KiB.
+	treeBytes = 128 << 10
+
+	// The most for any other call of assembly. A free-order sum in cache is bound by
+	// the second cache at this size: 75, and 86 on the Xeon.
+	flatBytes = 256 << 10
+
+	// What is read twice while it is still in the cache: a chunk that may hold an
+	// extremum, a block of narrow rows. From memory, locating in such chunks keeps up
+	// with the plain extremum: 16.4 and 16.2.
+	pieceBytes = 32 << 10
+
+	// A scan's tile, at most 256 blocks of prefixVectors. In cache: 10.7 at 4 KiB,
+	// 11.8 at 8 KiB, and within 3% of that at 16 KiB, on the Xeon too.
+	tileBytes = 8 << 10
+
+	// The strip of a Combine. Streaming from and to memory: 7.6 at 4 KiB, 8.6 at 8 KiB.
+	stripBytes = 8 << 10
+
+	// The strip of wide rows, and the most rows in a block of them. 16 rows from
+	// memory: 10.4 at 4 KiB, 11.2 at 16 KiB and no more at 32 KiB.
+	rowStripBytes = 16 << 10
+	blockRows     = 64
+
+	// Rows up to this size are merged many pairs at once. Rows of 12 bytes: 7.4 against 4.3
+	// by columns. Rows of 1,200 bytes: 9.9 against 6.1 by strips.
+	pairedBytes = 4 << 10
+
+	// Without assembly, rows shorter than this go by columns. Not tuned.
+	narrowBytes = 128
+
+	// How far ahead of its loads the assembly prefetches. From memory, Zen 3 sums at
+	// 16.4 with 768 bytes and 14.1 with 2 KiB; the Xeon finds a minimum at 8.8 with
+	// 768 bytes and 11.1 with 3,840.
+	nearPrefetchBytes = 768 // AMD
 	farPrefetchBytes  = 4 << 10
-	blockRows         = 64
 )

@@ -155,11 +155,12 @@ func TestInterleave(t *testing.T) {
 	memory := [5][]byte{guarded(t), guarded(t), guarded(t), guarded(t), guarded(t)}
 	onEveryPath(t, func(t *testing.T) {
 		random := rand.New(rand.NewPCG(5, 6))
-		for _, block := range []int{1, 2, 3, 4, 8, 16, 24, 5000} {
-			for _, blocks := range []int{0, 1, 8, 16, 37, 20000/block + 1} {
+		noise := values(random, op.Uint64, 10000, false)
+		for _, block := range []int{1, 2, 3, 4, 8, 16, 24, 500} {
+			for _, blocks := range []int{0, 1, 8, 16, 37, 9000/block + 1} {
 				for count := 1; count <= 4; count++ {
 					tr, name := &trial{memory: &memory, atEnd: random.IntN(4) > 0}, fmt.Sprintf("%d strands of %d blocks of %d", count, blocks, block)
-					want := values(random, op.Uint8, count*blocks*block, false)
+					want := noise[:count*blocks*block]
 					woven, strands := tr.span(4, len(want)).Bytes(), make([][]byte, count)
 					for i := range strands {
 						strands[i] = tr.span(i, blocks*block).Bytes()

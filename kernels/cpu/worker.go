@@ -31,7 +31,13 @@ type worker struct {
 	own    tree.Cover
 	carry  tree.Cover // of the leaves before a scan's next tile
 
-	total, partials, results, edges, rowTotal, column buffer
+	total    buffer // one partial
+	rowTotal buffer // a row of partials
+	partials buffer // of a piece, or a scan's tile
+	results  buffer // on their way to a destination
+	pending  buffer // the prefix that an exclusive scan has yet to write
+	packed   buffer // a column, or rows without their gaps
+	small    buffer // a few cache lines
 
 	levels  []*buffer // a strip of partials for each level of a tree over rows
 	streams []bool    // whether each destination bypasses the cache

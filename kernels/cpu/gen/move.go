@@ -38,9 +38,15 @@ func (e *emitter) unzip() {
 		build.VMOVUPS(m, v.AsX())
 		return e.do(fixed(build.VINSERTF128), operand.U8(1), m.Offset(32), v)
 	}
-	e.walk(x, y, woven).eachLine(func(i int) {
-		evens, odds := e.evensAndOdds(quarters(woven.at(i)), quarters(woven.at(i).Offset(16)))
-		build.VMOVUPS(evens, x.at(i))
-		build.VMOVUPS(odds, y.at(i))
+	e.walk(x, y, woven).each(e.perLine(), func() {
+		odds := make([]vector, e.perLine())
+		for i := range odds {
+			var evens vector
+			evens, odds[i] = e.evensAndOdds(quarters(woven.at(i)), quarters(woven.at(i).Offset(16)))
+			build.VMOVUPS(evens, x.at(i))
+		}
+		for i, v := range odds { // Intel's cores are slow to store to two lines by turns
+			build.VMOVUPS(v, y.at(i))
+		}
 	})
 }

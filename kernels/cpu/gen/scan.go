@@ -156,9 +156,36 @@ func (e *emitter) carry(store func(v, m operand.Op)) {
 			place(next)
 			build.SUBQ(operand.U8(e.lane), offset)
 			build.JCC(more)
+			clean := e.label("clean")
+			e.jumpUnlessNaN(vectors, clean)
+			for _, v := range vectors {
+				e.update(v, e.canonical(v))
+			}
+			place(clean)
 			for i, v := range vectors {
-				store(e.canonical(v), dst.at(i))
+				store(v, dst.at(i))
 			}
 		})
 	}
+}
+
+// jumpUnlessNaN looks at two vectors with each comparison.
+func (e *emitter) jumpUnlessNaN(vectors []vector, target operand.LabelRef) {
+	compare, set := byLane(e, build.VCMPPS, build.VCMPPD), build.GP32()
+	numbers := e.compare(areNumber, vectors[0], vectors[len(vectors)-1])
+	for i := 1; i < len(vectors)/2; i++ {
+		a, b := vectors[i], vectors[len(vectors)-1-i]
+		if e.wide() {
+			compare(areNumber, a, b, numbers, numbers)
+		} else {
+			build.VANDPS(e.compare(areNumber, a, b), numbers, numbers)
+		}
+	}
+	if e.wide() {
+		build.KMOVW(numbers, set)
+	} else {
+		byLane(e, build.VMOVMSKPS, build.VMOVMSKPD)(numbers, set)
+	}
+	build.CMPL(set, operand.U32(1<<e.lanes()-1))
+	build.JEQ(target)
 }
