@@ -19,7 +19,7 @@ type Error struct {
 
 func (e *Error) Error() string { return e.text }
 
-// Unwrap returns the original error on the rank that had it, and elsewhere its kind.
+// Unwrap returns the original error on the ranks that had it, and elsewhere its kind.
 func (e *Error) Unwrap() error { return e.cause }
 
 // kinds are the causes that errors.Is finds on every rank. The first is none.
@@ -47,7 +47,7 @@ func On(ctx context.Context, team *collective.Team, err error) error {
 		return broken
 	}
 	shared := &Error{text: string(message[1:]), cause: kinds[int(message[0])%len(kinds)]}
-	if culprit == team.Rank() {
+	if err != nil && err.Error() == shared.text {
 		shared.cause = err
 	}
 	if culprit != 0 {
