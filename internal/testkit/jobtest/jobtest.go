@@ -16,6 +16,7 @@ import (
 	"github.com/rankfold/rankfold/internal/bus"
 	"github.com/rankfold/rankfold/internal/engine"
 	"github.com/rankfold/rankfold/internal/job"
+	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/mesh"
 	"github.com/rankfold/rankfold/internal/testkit/natstest"
 )
@@ -50,13 +51,19 @@ func Each(t *testing.T, test func(t *testing.T, transport Transport)) {
 // A Func is one rank's program.
 type Func = func(ctx context.Context, team *collective.Team) error
 
+// A Tweak changes each rank's mesh before its team starts.
+type Tweak func(*mesh.Mesh)
+
+// SmallFrames makes small inputs take the paths of large ones, in many chunks.
+func SmallFrames(m *mesh.Mesh) { m.Frame, m.Burst = lane.MinFrame, 0 }
+
 // watchdog ends a job that hangs, with an error that names the call.
 const watchdog = 3 * time.Minute
 
 // Run runs f on each rank as collective.Run does, and fails the test on any rank's error.
-func Run(t testing.TB, transport Transport, ranks int, f Func) {
+func Run(t testing.TB, transport Transport, ranks int, f Func, tweaks ...Tweak) {
 	t.Helper()
-	errs := Errors(t, transport, ranks, f)
+	errs := Errors(t, transport, ranks, f, tweaks...)
 	for rank, err := range errs {
 		if err != nil && !errors.Is(err, collective.ErrAborted) {
 			t.Fatalf("%s, rank %d of %d: %v", transport, rank, ranks, err)
@@ -68,7 +75,7 @@ func Run(t testing.TB, transport Transport, ranks int, f Func) {
 }
 
 // Errors is Run, but returns each rank's error.
-func Errors(t testing.TB, transport Transport, ranks int, f Func) []error {
+func Errors(t testing.TB, transport Transport, ranks int, f Func, tweaks ...Tweak) []error {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), watchdog)
 	defer cancel()
@@ -79,6 +86,9 @@ func Errors(t testing.TB, transport Transport, ranks int, f Func) []error {
 		running.Go(func() {
 			m, err := join(ctx, rank)
 			if err == nil {
+				for _, tweak := range tweaks {
+					tweak(m)
+				}
 				err = Serve(ctx, m, f)
 			}
 			errs[rank] = err
