@@ -50,7 +50,8 @@ func (t *Team) Split(ctx context.Context, color, key int) (*Team, error) {
 
 // SplitByHost returns the team of the ranks on this host. It is collective.
 func (t *Team) SplitByHost(ctx context.Context) (*Team, error) {
-	return t.Split(ctx, t.engine().Host(), 0)
+	part, err := t.engine().SplitByHost(ctx)
+	return (*Team)(part), err
 }
 
 // Close waits for the other ranks, which may still be reading this one's data, and frees the

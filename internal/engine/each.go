@@ -22,7 +22,7 @@ type columns struct {
 	*call
 	op       *op.Op
 	dev      device.Device
-	dst, src *Buffer
+	dst, src Buffer
 	width    int    // columns
 	wanted   extent // the columns whose results dst holds
 	bounds   []int  // ReduceScatter: where each rank's columns start, if not evenly
@@ -36,7 +36,7 @@ func (t *Team) AllReduceValue(ctx context.Context, o Operator, value []byte, opt
 		// By way of scratch, so that value need not be on the heap.
 		b := Buffer{Span: device.HostSpan(c.scratch(scratchValue, len(value)))}
 		copy(b.Bytes(), value)
-		r := columns{call: c, op: resolved, dst: &b, src: &b, width: 1, wanted: extent{0, 1}}
+		r := columns{call: c, op: resolved, dst: b, src: b, width: 1, wanted: extent{0, 1}}
 		err := r.run()
 		copy(value, b.Bytes())
 		return err
@@ -71,7 +71,7 @@ func (t *Team) each(ctx context.Context, o *Operator, sig signature, dst, src *B
 		wanted.size, invalid = sig.count, firstOf(checkLen("dst", dst, src.Size(), o.Size), checkApart(dst.Span, src.Span, 0))
 	}
 	return t.run(ctx, sig, invalid, func(c *call) error {
-		r := columns{call: c, op: resolved, dst: dst, src: src, width: sig.count, wanted: wanted}
+		r := columns{call: c, op: resolved, dst: *dst, src: *src, width: sig.count, wanted: wanted}
 		return r.run()
 	})
 }
@@ -81,7 +81,7 @@ func (t *Team) ReduceScatter(ctx context.Context, o Operator, dst, src Buffer, o
 	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
 	width, count := src.Size()/o.Size, dst.Size()/o.Size
 	return t.run(ctx, o.signature(callReduceScatter, width, options), firstOf(invalid, dst.Err, src.Err), func(c *call) error {
-		r := columns{call: c, op: resolved, dst: &dst, src: &src, width: width}
+		r := columns{call: c, op: resolved, dst: dst, src: src, width: width}
 		r.wanted = extent{layout.EvenStart(width, c.size, c.rank), count}
 		return r.run()
 	})
@@ -105,7 +105,7 @@ func (t *Team) AllReduceRows(ctx context.Context, o Operator, dst, rows Buffer, 
 		if err != nil {
 			return err
 		}
-		r := columns{call: c, op: resolved, dst: &dst, src: &rows, width: width, wanted: extent{0, width}, rows: c.starts(counts)}
+		r := columns{call: c, op: resolved, dst: dst, src: rows, width: width, wanted: extent{0, width}, rows: c.starts(counts)}
 		if r.leaves() == 0 && width > 0 && o.user != nil {
 			return unanimous{errEmptyFunc}
 		}
@@ -144,7 +144,7 @@ func (r *columns) run() (err error) {
 	}
 	all := extent{0, r.width}
 	small := r.width*r.op.PartialSize <= r.rideLimit() || r.leaves() == 0
-	poolable := r.mayPool(r.dst, r.src) && r.op.Kind != op.Func && 0 < r.leaves() && r.leaves() <= max(r.size, tuning.PooledRows)
+	poolable := r.mayPool(&r.dst, &r.src) && r.op.Kind != op.Func && 0 < r.leaves() && r.leaves() <= max(r.size, tuning.PooledRows)
 	f := flagVoid
 	if !poolable {
 		if f |= flagHost; small {
@@ -172,7 +172,7 @@ func (r *columns) proceed(f flags, small bool) error {
 		return r.unloadRows(extent{0, r.width})
 	}
 	if f&flagHost == 0 {
-		if p, err := r.joinPool(r.dst, r.src, 0, nil); err != nil || p != nil {
+		if p, err := r.joinPool(&r.dst, &r.src, 0, nil); err != nil || p != nil {
 			return r.pooled(p, err)
 		}
 	}

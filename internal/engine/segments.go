@@ -106,7 +106,8 @@ func (r *columns) foldSegment(part extent) error {
 			src = device.HostSpan(frame)
 		}
 		r.srcs = append(r.srcs, src)
-
+	}
+	for rank := range r.size {
 		if rank == r.rank && r.wanted.size > 0 {
 			r.dsts = append(r.dsts, extent{part.at - r.wanted.at, part.size}.of(r.dst.Span, size))
 		} else if rank != r.rank && r.receives(rank) {

@@ -59,8 +59,13 @@ func (t *Team) Size() int { return len(t.members) }
 // HostRank returns how many lower ranks of the team are on this rank's host.
 func (t *Team) HostRank() int { return t.hostRank }
 
-// Host returns a number that the ranks of one host share.
-func (t *Team) Host() int { return t.world.mesh.Hosts[t.world.job.Rank] }
+// SplitByHost returns the team of the ranks on this host.
+func (t *Team) SplitByHost(ctx context.Context) (*Team, error) {
+	if t == nil || t.world == nil {
+		return nil, errNoTeam
+	}
+	return t.Split(ctx, t.world.mesh.Hosts[t.world.job.Rank], 0)
+}
 
 // newID returns an id for what the current call creates. All ranks arrive at the same
 // one without a word, and none of the reserved ids has the top bit.

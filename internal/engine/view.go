@@ -61,7 +61,7 @@ func (a *Array) Fill(write func(local int, piece []byte)) error {
 	for at := 0; at < local.Size(); at += step {
 		piece := staged[:min(step, local.Size()-at)]
 		write(at/a.ElemSize, piece)
-		if err := a.WriteLocal(start+at, piece); err != nil {
+		if err := a.AccessLocal(rma.Put, start+at, piece); err != nil {
 			return err
 		}
 	}

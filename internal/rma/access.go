@@ -23,6 +23,14 @@ const (
 	Put Direction = true
 )
 
+func (d Direction) copy(memory, data []byte) {
+	if d == Get {
+		copy(data, memory)
+	} else {
+		copy(memory, data)
+	}
+}
+
 // Access gets or puts the elements of l from at on, which the caller has checked to exist.
 func (a *Array) Access(ctx context.Context, d Direction, l *layout.Layout, at int, data []byte) error {
 	size := a.ElemSize
@@ -97,16 +105,11 @@ func (a *Array) accessRun(ctx context.Context, d Direction, owner, offset int, d
 		a.noteWrite(owner)
 	}
 	switch {
-	case memory != nil && d == Get:
-		copy(data, memory[offset:])
-		return nil
 	case memory != nil:
-		copy(memory[offset:], data)
+		d.copy(memory[offset:], data)
 		return nil
-	case a.isLocal(owner) && d == Get:
-		return a.read(offset, data)
 	case a.isLocal(owner):
-		return a.write(offset, data)
+		return a.AccessLocal(d, offset, data)
 	}
 	c := a.service.clientOf(a.Members[owner])
 	return c.with(ctx, a.Halt, func() (err error) {

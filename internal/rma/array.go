@@ -127,24 +127,18 @@ func (a *Array) locked(offset, size int, f func(device.Span) error) error {
 	return f(a.Span.Slice(offset, offset+size))
 }
 
-func (a *Array) copy(dst, src device.Span) error {
+func (a *Array) transfer(d Direction, memory device.Span, data []byte) error {
 	if a.GPU != nil {
-		return a.service.copyGPU(a.GPU, dst, src)
+		return a.service.accessGPU(a.GPU, d, memory, data)
 	}
-	copy(dst.Bytes(), src.Bytes())
+	d.copy(memory.Bytes(), data)
 	return nil
 }
 
-func (a *Array) read(offset int, dst []byte) error {
-	return a.locked(offset, len(dst), func(s device.Span) error { return a.copy(device.HostSpan(dst), s) })
+// AccessLocal gets or puts bytes of this rank's own part, wherever that lives.
+func (a *Array) AccessLocal(d Direction, offset int, data []byte) error {
+	return a.locked(offset, len(data), func(memory device.Span) error { return a.transfer(d, memory, data) })
 }
-
-func (a *Array) write(offset int, src []byte) error {
-	return a.locked(offset, len(src), func(s device.Span) error { return a.copy(s, device.HostSpan(src)) })
-}
-
-// WriteLocal writes to this rank's own part, wherever that lives.
-func (a *Array) WriteLocal(offset int, src []byte) error { return a.write(offset, src) }
 
 // update applies an atomic to the part. On a GPU the lock is what makes it atomic.
 func (a *Array) update(offset int, atomic Atomic) (old uint64, err error) {
@@ -156,14 +150,14 @@ func (a *Array) update(offset int, atomic Atomic) (old uint64, err error) {
 			old = atomic.apply(word.Bytes())
 			return nil
 		}
-		staged := device.HostSpan(view.Of(new(uint64))[:atomic.Size])
-		if err := a.copy(staged, word); err != nil {
+		staged := view.Of(new(uint64))[:atomic.Size]
+		if err := a.transfer(Get, word, staged); err != nil {
 			return err
 		}
-		if old = atomic.apply(staged.Bytes()); atomic.Op == Load {
+		if old = atomic.apply(staged); atomic.Op == Load {
 			return nil
 		}
-		return a.copy(word, staged)
+		return a.transfer(Put, word, staged)
 	})
 	return old, err
 }

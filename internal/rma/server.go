@@ -40,12 +40,12 @@ func (v *server) serveFrame(frame []byte) error {
 		size, offset := int(r.size), int(r.offset)
 		switch array := v.service.lookup(r.array); {
 		case r.kind == putRequest && padded(size) <= len(frame):
-			if err := array.write(offset, frame[:size]); v.failure == nil {
+			if err := array.AccessLocal(Put, offset, frame[:size]); v.failure == nil {
 				v.failure = err
 			}
 			frame = frame[padded(size):]
 		case r.kind == getRequest:
-			return v.answer(size, func(at int, data []byte) error { return array.read(offset+at, data) })
+			return v.answer(size, func(at int, data []byte) error { return array.AccessLocal(Get, offset+at, data) })
 		case r.kind == atomicRequest && len(frame) >= 16:
 			words := view.As[uint64](frame)
 			return v.answer(8, func(_ int, data []byte) (err error) {

@@ -44,6 +44,7 @@ type Service struct {
 
 	gpuMu   sync.Mutex
 	copiers map[device.GPU]device.Device
+	staged  []byte
 }
 
 // New starts to serve the ranks of m.
@@ -120,8 +121,9 @@ func (s *Service) setUnfenced(c *client, unfenced bool) {
 	s.pending.Store(int64(len(s.unfenced)))
 }
 
-// copyGPU copies to or from the memory of a GPU.
-func (s *Service) copyGPU(gpu device.GPU, dst, src device.Span) (err error) {
+// accessGPU copies between data and the memory of a GPU. It goes by way of a buffer of its
+// own, for a slice that is handed to a device can no longer stay on its owner's stack.
+func (s *Service) accessGPU(gpu device.GPU, d Direction, memory device.Span, data []byte) (err error) {
 	s.gpuMu.Lock()
 	defer s.gpuMu.Unlock()
 	copier := s.copiers[gpu]
@@ -129,10 +131,20 @@ func (s *Service) copyGPU(gpu device.GPU, dst, src device.Span) (err error) {
 		if copier, err = gpu.NewDevice(cpu.New(1)); err != nil {
 			return err
 		}
-		s.copiers[gpu] = copier
+		s.copiers[gpu], s.staged = copier, make([]byte, 1<<20)
 	}
-	// The first wait is for the kernels that the program has launched.
-	return errors.Join(copier.Wait(), copier.Copy(dst, src), copier.Wait())
+	err = copier.Wait() // for the kernels that the program has launched
+	for at := 0; at < len(data) && err == nil; at += len(s.staged) {
+		staged := s.staged[:min(len(s.staged), len(data)-at)]
+		piece := memory.Slice(at, at+len(staged))
+		if d == Put {
+			copy(staged, data[at:])
+			err = copier.Copy(piece, device.HostSpan(staged))
+		} else if err = errors.Join(copier.Copy(device.HostSpan(staged), piece), copier.Wait()); err == nil {
+			copy(data[at:], staged)
+		}
+	}
+	return errors.Join(err, copier.Wait())
 }
 
 // Close stops serving. All arrays must have been unregistered.
