@@ -1,0 +1,58 @@
+package main
+
+// In a module of your own: nvcc -ptx --fmad=false -o ptx/heat.ptx src/heat.cu
+//go:generate go run ../../kernels/cuda/internal/generate
+
+import (
+	_ "embed" // for the PTX
+
+	"github.com/rankfold/rankfold/collective"
+	"github.com/rankfold/rankfold/collective/ongpu"
+	"github.com/rankfold/rankfold/gpu"
+)
+
+//go:embed ptx/heat.ptx
+var ptx string
+
+const threadsPerBlock = 256
+
+// loadStep returns the stepper for plates on dev. What it takes of dev is kept until the process ends.
+func loadStep(dev *gpu.Device) (stepper, error) {
+	module, err := dev.Load(ptx)
+	if err != nil {
+		return nil, err
+	}
+	kernel, err := module.Kernel("step")
+	if err != nil {
+		return nil, err
+	}
+	haloOnGPU, err := gpu.Alloc[float64](dev, 2*width)
+	if err != nil {
+		return nil, err
+	}
+	return func(next, now plate, halo []float64, part collective.Extent) error {
+		out, err := ongpu.Local(next)
+		if err != nil {
+			return err
+		}
+		cells, err := ongpu.Local(now)
+		if err != nil {
+			return err
+		}
+		if err := haloOnGPU.CopyFrom(halo); err != nil {
+			return err
+		}
+		shape := gpu.Shape{
+			Grid:  gpu.Dim{X: (part.Len + threadsPerBlock - 1) / threadsPerBlock},
+			Block: gpu.Dim{X: threadsPerBlock},
+		}
+		err = kernel.Launch(shape, out, cells, haloOnGPU,
+			gpu.Scalar(int32(part.Global)), gpu.Scalar(int32(part.Len)),
+			gpu.Scalar(int32(width)), gpu.Scalar(int32(height)), gpu.Scalar(float64(rate)))
+		if err != nil {
+			return err
+		}
+		// Other ranks read the result after the next barrier, which knows nothing of kernels.
+		return dev.Wait()
+	}, nil
+}
