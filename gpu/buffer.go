@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankfold/rankfold/internal/cuda"
 	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/elem"
 	"github.com/rankfold/rankfold/internal/view"
 )
 
@@ -48,32 +49,16 @@ func Wrap[T any](dev *Device, pointer uintptr, n int) (Buffer[T], error) {
 
 // sizeOf checks the arguments of Alloc and Wrap, and returns the bytes in n elements.
 func sizeOf[T any](dev *Device, n int) (int, error) {
-	t, size := reflect.TypeFor[T](), view.SizeOf[T]()
+	info := elem.Of[T]()
 	switch {
-	case size == 0 || hasPointers(t):
-		return 0, fmt.Errorf("a GPU buffer cannot hold %v, which has pointers or no size", t)
-	case n < 0 || n > math.MaxInt/size:
-		return 0, fmt.Errorf("a GPU buffer cannot hold %d elements of %v", n, t)
+	case info.Err != nil:
+		return 0, info.Err
+	case n < 0 || n > math.MaxInt/info.Size:
+		return 0, fmt.Errorf("a GPU buffer cannot hold %d elements of %v", n, reflect.TypeFor[T]())
 	case dev == nil:
 		return 0, errNilDevice
 	}
-	return n * size, nil
-}
-
-func hasPointers(t reflect.Type) bool {
-	switch t.Kind() {
-	case reflect.Array:
-		return hasPointers(t.Elem())
-	case reflect.Struct:
-		for field := range t.Fields() {
-			if hasPointers(field.Type) {
-				return true
-			}
-		}
-		return false
-	default:
-		return t.Kind() > reflect.Complex128
-	}
+	return n * info.Size, nil
 }
 
 // Device returns the GPU that b is on, or nil for the zero value.

@@ -82,7 +82,8 @@ func (k *Kernel) Launch(shape Shape, args ...Arg) error {
 	if grid.X == 0 {
 		return nil
 	}
-	return (*cuda.Kernel)(k).Launch(driver.Shape{Grid: grid.extent(), Block: block.extent(), Shared: uint32(shape.Shared)}, list)
+	checked := driver.Shape{Grid: grid.extent(), Block: block.extent(), Shared: uint32(shape.Shared)}
+	return (*cuda.Kernel)(k).Launch(checked, list)
 }
 
 func (d Dim) extent() [3]uint32 {

@@ -19,7 +19,7 @@ import (
 	kernels "github.com/rankfold/rankfold/kernels/cuda"
 )
 
-// inChild runs this test or benchmark again in a new process, where childArg returns arg.
+// inChild runs a test in a new process, where childArg returns arg.
 func inChild(t testing.TB, name, arg string, env ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.timeout=1m", "-test.run=^"+name+"$")
@@ -138,7 +138,7 @@ func TestFaultIsReported(t *testing.T) {
 	}
 }
 
-// TestFirstUse loads the scan with the most code, and prints how long that took.
+// TestFirstUse loads one of the largest kernels, and prints how long that took.
 func TestFirstUse(t *testing.T) {
 	r, o := newRig(t), builtinOp(op.Sum, op.Float32)
 	start := time.Now()

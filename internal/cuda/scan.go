@@ -28,8 +28,6 @@ func (q *queue) scan(k *builtin, o *op.Op, before *tree.Cover, dst, src device.S
 	args.Start, args.End, args.Carried = uint64(start), uint64(end), uint64(carried)
 	args.Slots, args.Tickets = q.slots.onGPU, q.slots.counters()
 	args.Tag, args.Exclusive = tag-uint32(firstLap), flag(exclusive)
-	args.Ahead = uint32(q.tuning.scanAhead / (k.tile * o.ElemSize))
-	args.Stride = uint32(q.tuning.scanStride)
 	o.Empty(args.Empty[:o.ResultSize])
 	for totals := before.Totals(); len(totals) > 0; totals = totals[o.PartialSize:] {
 		bit := bits.Len(uint(carried)) - 1

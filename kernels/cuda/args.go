@@ -13,8 +13,6 @@ const (
 	// ScanRing is the number of tiles after which a scan reuses its slots. One launch
 	// must be at least 32 tiles shorter.
 	ScanRing = 1 << 16
-	// FoldParts is the most blocks of threads that share a piece.
-	FoldParts = 32
 	// FoldPieces is the most pieces in one launch.
 	FoldPieces = 2048
 	// SlotBytes is the size of a scan's slots, which are more than a fold's, for the
@@ -81,7 +79,7 @@ type ExactArgs struct {
 type ScanArgs struct {
 	Mode
 	Src, Dst, Start, End, FirstTile, Carried, Slots, Tickets uint64
-	Tag, Exclusive, Ahead, Stride                            uint32
+	Tag, Exclusive                                           uint32
 	Empty                                                    [16]byte
 	Carry                                                    [64 * 16]byte
 }

@@ -41,7 +41,8 @@ template <int G, int V, class A, class Load> INLINE auto fold_column(const A &op
     UNROLL for (int g = 0; g < G; g++) elems[g] = load_leaf(g == 0 ? first : min(first + g, count - 1));
     UNROLL for (int v = 0; v < V; v++) {
       Packet<typename A::Partial, G> leaves;
-      UNROLL for (int g = 0; g < G; g++) leaves.at[g] = pick(g == 0 || first + g < count, op.lift(elems[g].at[v]), op.identity());
+      UNROLL for (int g = 0; g < G; g++)
+        leaves.at[g] = pick(g == 0 || first + g < count, op.lift(elems[g].at[v]), op.identity());
       total.at[v] = fold_packet(op, leaves);
     }
     total = cover.push(first / G, total, first + G >= count);

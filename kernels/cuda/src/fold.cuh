@@ -67,7 +67,7 @@ INLINE u32 fold_each_strip(const A &op, const E *x, const E *y, u32 index, u32 l
 template <class A, Speed speed> INLINE void fold(const FoldArgs &args) {
   using E = typename A::Elem;
   using P = typename A::Partial;
-  constexpr int V = per_packet<E>, K = fold_strip_rows(sizeof(E), A::form == Form::dot);
+  constexpr int V = per_packet<E>, K = fold_strip_rows<E, A::form == Form::dot>;
   __shared__ P totals[fold_strips];
   DECLARE_TILE(fold_strips * 32 * loose_rows);
 

@@ -21,7 +21,7 @@ struct ScanArgs {
   u64 carried;     // bit b: the cover before start has a block of 2^b leaves
   u64 *slots;
   u32 *tickets;  // 0 between launches
-  u32 tag, exclusive, ahead, unused;
+  u32 tag, exclusive;
   Packet<u64, 2> empty;  // the first exclusive prefix, if nothing is carried
 };
 
@@ -52,7 +52,6 @@ template <class A, int K, int WARPS> struct Scan {
     DECLARE_TILE(tile_length);
 
     if (threadIdx.x == 0) ticket = atomicInc(args.tickets, gridDim.x - 1);
-    prefetch();
     __syncthreads();
     u64 tile = args.first_tile + ticket, first = tile * tile_length + warp_id() * strip_length;
     load_strip(first, staging[warp_id()]);
@@ -87,15 +86,6 @@ template <class A, int K, int WARPS> struct Scan {
     store_strip(first, staging[warp_id()]);
   }
 
-  // Fetches a later tile into the L2 cache, which keeps memory busy while tiles wait.
-  INLINE void prefetch() const {
-    u64 first = (args.first_tile + blockIdx.x + args.ahead) * tile_length;
-    if (first < args.start || first + tile_length > args.end) return;
-    const char *tile = (const char *)((const E *)args.src + (first - args.start));
-    KEEP_LOOP for (u32 at = threadIdx.x * args.unused; at < tile_length * sizeof(E); at += 32 * WARPS * args.unused)
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(tile + at));
-  }
-
   INLINE bool moves_in_packets(u64 first, const E *strip) const {
     return first >= args.start && first + strip_length <= args.end && packet_aligned(strip);
   }
@@ -115,7 +105,7 @@ template <class A, int K, int WARPS> struct Scan {
       return;
     }
     int lo = place(args.start, first), hi = place(args.end, first);
-    constexpr int batch = K * V < 16 ? 2 : 8;
+    constexpr int batch = K * V < 16 ? 2 : K < 16 ? 8 : K * V / 2;
     KEEP_LOOP for (int i = lane_id(); i < strip_length; i += 32 * batch) {
       E elems[batch];
       UNROLL for (int j = 0; j < batch; j++) {
@@ -148,8 +138,15 @@ template <class A, int K, int WARPS> struct Scan {
     UNROLL for (int k = 0; k < K; k++) staging[32 * k + lane_id()] = Lifted{rows[k]};
     __syncwarp();
     int lo = place(args.start, first), hi = place(args.end, first);
-    KEEP_LOOP for (int at = lo + lane_id(); at < hi; at += 32)
-      strip[at] = pick(starts_empty && at == lo, bits_as<E>(args.empty), op.finish(staged(staging, at)));
+    constexpr int batch = K < 16 ? 1 : 8;
+    KEEP_LOOP for (int i = lane_id(); i < hi; i += 32 * batch) {
+      E elems[batch];
+      UNROLL for (int j = 0; j < batch; j++) elems[j] = op.finish(staged(staging, i + 32 * j));
+      UNROLL for (int j = 0; j < batch; j++) {
+        if (u32(i + 32 * j - lo) < hi - lo) strip[i + 32 * j] = elems[j];
+      }
+    }
+    if (starts_empty && lo < hi && lane_id() == lo % 32) strip[lo] = bits_as<E>(args.empty);
   }
 
   static INLINE P &staged(Lifted *staging, u32 at) { return staging[at / V].at[at % V]; }
@@ -205,7 +202,7 @@ template <class A, int K, int WARPS> struct Scan {
   INLINE u64 *slot(int level, u64 group) const {
     constexpr u32 upper_ring = scan_ring / 32;
     u32 at = level == 0 ? u32(group) % scan_ring : scan_ring + (level - 1) * upper_ring + u32(group) % upper_ring;
-    return args.slots + at * words_in<P>;
+    return args.slots + at * (words_in<P> < 4 ? 4 : words_in<P>);  // a cache sector each
   }
 
   INLINE P group_total(int level, u64 group) const {
@@ -243,7 +240,8 @@ template <class A, int K, int WARPS> struct Scan {
   }
 };
 
-#define SCAN(name, A, speed)                                                                       \
-  KERNEL(32 * scan_warps, scan_blocks(sizeof(A::Partial))) scan_##name(const ScanParams<A> args) { \
-    Scan<A, scan_strip_rows(sizeof(A::Elem), Speed::speed), scan_warps>{args, {{args.mode}}}.run(); \
+#define SCAN(name, A, speed)                                                                     \
+  using name##_shape = ScanShape<A, Speed::speed>;                                               \
+  KERNEL(32 * name##_shape::warps, name##_shape::blocks) scan_##name(const ScanParams<A> args) { \
+    Scan<A, name##_shape::rows, name##_shape::warps>{args, {{args.mode}}}.run();                 \
   }

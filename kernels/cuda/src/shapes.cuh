@@ -5,19 +5,16 @@
 // Code size is limited, so only common operators get wide loads and long unrolled tiles.
 enum class Speed { full, compact };
 
-// Rows of 16-byte packets that a warp loads at once.
-__host__ __device__ constexpr int fold_strip_rows(int elem_size, bool two_inputs) {
-  return elem_size < 4 ? 2 * elem_size : two_inputs ? 4 : 8;
-}
-__host__ __device__ constexpr int scan_strip_rows(int elem_size, Speed speed) {
-  if (speed == Speed::full) return elem_size < 4 ? elem_size : 8;
-  return elem_size < 4 ? 1 : 2;
-}
+// The rows of 16-byte packets that a warp loads at once in a fold.
+template <class E, bool two_inputs> constexpr int fold_strip_rows = sizeof(E) < 4 ? 2 * sizeof(E) : two_inputs ? 4 : 8;
 
-constexpr int scan_warps = 8;
-
-// Blocks that must fit a multiprocessor. Four would leave wide values too few registers.
-__host__ __device__ constexpr int scan_blocks(int partial_size) { return partial_size < 8 ? 4 : 3; }
+template <class A, Speed speed> struct ScanShape {
+  static constexpr int size = sizeof(typename A::Elem);
+  static constexpr int rows = speed == Speed::compact ? (size < 4 ? 1 : 2) : size < 4 ? size * size : 16;
+  static constexpr int warps = rows == 16 ? 4 : 8;
+  // The blocks that must fit a multiprocessor: as many as leave enough registers.
+  static constexpr int blocks = (rows == 16 ? 5 : 4) - (sizeof(typename A::Partial) >= 8);
+};
 
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 
