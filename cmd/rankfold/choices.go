@@ -33,7 +33,11 @@ func namesOf[T interface {
 // completeChoices lets the shell complete the flags of cmd that have choices.
 func completeChoices(cmd *cobra.Command) {
 	for flag, values := range choices {
-		// This fails if cmd lacks the flag or completes it in its own way, and both are fine.
-		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+		completeWith(cmd, flag, values)
 	}
+}
+
+// completeWith does nothing if cmd lacks the flag, or completes it already.
+func completeWith(cmd *cobra.Command, flag string, values []string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 }

@@ -9,6 +9,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/rankfold/rankfold/internal/verify"
 )
 
 func main() {
@@ -35,7 +37,13 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		newReduceCommand(),
+		newPrefixCommand(),
+		newGenCommand(),
+		newInfoCommand(),
+		newVerifyCommand(verify.Config{}),
 		newRunCommand(),
+		newBenchCommand(),
 	)
 	for _, cmd := range root.Commands() {
 		completeChoices(cmd)

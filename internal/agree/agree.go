@@ -38,7 +38,7 @@ func On(ctx context.Context, team *collective.Team, err error) error {
 	}
 	var message []byte
 	if broken == nil {
-		message, broken = Bytes(ctx, team, encode(err), culprit)
+		message, broken = bytesOf(ctx, team, encode(err), culprit)
 	}
 	switch {
 	case broken != nil && err != nil:
@@ -70,8 +70,16 @@ func encode(err error) []byte {
 	return message
 }
 
-// Bytes is collective, and returns root's data, whose length the others need not know.
-func Bytes(ctx context.Context, team *collective.Team, data []byte, root int) ([]byte, error) {
+// Value is collective, and sets *v to rank 0's.
+func Value[T any](ctx context.Context, team *collective.Team, v *T) error {
+	one := []T{*v}
+	err := collective.Broadcast(ctx, team, one, 0)
+	*v = one[0]
+	return err
+}
+
+// bytesOf is collective, and returns root's data, whose length the others need not know.
+func bytesOf(ctx context.Context, team *collective.Team, data []byte, root int) ([]byte, error) {
 	size := []int{len(data)}
 	if err := collective.Broadcast(ctx, team, size, root); err != nil {
 		return nil, err

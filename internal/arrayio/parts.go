@@ -99,7 +99,7 @@ func transferStaged(ctx context.Context, a *engine.Array, d rma.Direction, at in
 func transferRegrouped(ctx context.Context, a *engine.Array, t op.Type, d rma.Direction, progress Progress, f pieceFunc) (err error) {
 	team, n := a.Team(), a.Len()
 	piece := make([]byte, min(pieceBytes/t.Size(), n/team.Size()+1)*t.Size())
-	window, err := team.Wrap(ctx, elem.Info{Type: t, Size: t.Size()}, engine.Buffer{Span: device.HostSpan(piece)})
+	window, err := team.Wrap(ctx, &elem.Info{Type: t, Size: t.Size()}, engine.Buffer{Span: device.HostSpan(piece)})
 	if err != nil {
 		return err
 	}

@@ -39,12 +39,12 @@ func Open(ctx context.Context, team *collective.Team, path string) (*File, error
 	if team.Rank() != 0 && errors.Is(err, fs.ErrNotExist) {
 		err = errNotShared(path) // if rank 0 lacks it too, that is the error which counts
 	}
-	first := []identity{mine}
+	first := mine
 	if err = agree.On(ctx, team, err); err == nil {
-		err = collective.Broadcast(ctx, team, first, 0)
+		err = agree.Value(ctx, team, &first)
 	}
 	if err == nil {
-		err = agree.On(ctx, team, mine.check(first[0], path))
+		err = agree.On(ctx, team, mine.check(first, path))
 	}
 	if err != nil {
 		f.Close()
@@ -154,7 +154,7 @@ func enter(ctx context.Context, a *engine.Array) error {
 	}
 	mine := [3]uint64{a.ID, uint64(a.Layout().Offset()), uint64(a.Len())}
 	first := mine
-	if err := collective.Broadcast(ctx, team, first[:], 0); err != nil {
+	if err := agree.Value(ctx, team, &first); err != nil {
 		return err
 	}
 	err := a.Local().Err

@@ -55,21 +55,21 @@ func replace(ctx context.Context, team *collective.Team, path string, t op.Type,
 	var draft *atomicfile.Draft
 	defer func() { draft.Discard() }()
 
-	token := []uint64{0}
+	var token uint64
 	if err == nil && team.Rank() == 0 {
 		if draft, err = atomicfile.Create(path, int64(n*t.Size())); err == nil {
-			token[0] = draft.Token
+			token = draft.Token
 			_, err = draft.Write(header)
 		}
 	}
 	if err := agree.On(ctx, team, err); err != nil {
 		return err
 	}
-	if err := collective.Broadcast(ctx, team, token, 0); err != nil {
+	if err := agree.Value(ctx, team, &token); err != nil {
 		return err
 	}
 	if team.Rank() != 0 {
-		if draft, err = atomicfile.Join(path, token[0]); errors.Is(err, fs.ErrNotExist) {
+		if draft, err = atomicfile.Join(path, token); errors.Is(err, fs.ErrNotExist) {
 			err = errNotShared(path)
 		}
 	}

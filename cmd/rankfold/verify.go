@@ -1,0 +1,75 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankfold/rankfold/collective"
+	"github.com/rankfold/rankfold/internal/agree"
+	"github.com/rankfold/rankfold/internal/env"
+	"github.com/rankfold/rankfold/internal/verify"
+	"github.com/rankfold/rankfold/kernels/cpu"
+)
+
+func newVerifyCommand(config verify.Config) *cobra.Command {
+	var f jobFlags
+	cmd := &cobra.Command{
+		Use:   "verify [flags]",
+		Short: "Check every bit of the specification's test vectors on your ranks and devices",
+		Long: `Run the specification's test vectors on the job's own ranks, devices and transport, in several
+layouts. Print a table, and exit with 1 if any bit is wrong.`,
+		Example: `  rankfold verify -n 4
+  rankfold verify -n 3 --device gpu --transport nats
+  rankfold run -n 16 --hosts a,b -- rankfold verify`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return f.runRanks(cmd, func(ctx context.Context, team *collective.Team) error {
+				return runVectors(ctx, team, config)
+			})
+		},
+	}
+	f.register(cmd)
+	return cmd
+}
+
+func runVectors(ctx context.Context, team *collective.Team, config verify.Config) (err error) {
+	if config.Device, err = chooseDevice(ctx, team); err != nil {
+		return err
+	}
+	onGPU := 0
+	if config.Device != nil {
+		onGPU = 1
+	}
+	if onGPU, err = collective.AllReduceValue(ctx, team, onGPU, collective.Sum); err != nil {
+		return err
+	}
+	bar := newRankProgress(team, "verifying")
+	config.Progress = bar.set
+	report, err := verify.Run(ctx, team, config)
+	if bar.finish(); err != nil {
+		return err
+	}
+	if team.Rank() == 0 {
+		err = printVerdict(report, team.Size(), onGPU)
+	}
+	return agree.On(ctx, team, cmp.Or(report.Err(), err))
+}
+
+func printVerdict(report *verify.Report, ranks, onGPU int) error {
+	settings, err := env.ReadSettings(os.Getenv)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%s, %d on GPUs; transport %s; CPU kernels %s\nlayouts: %s\n\n",
+		counted(ranks, "rank"), onGPU, settings.Transport, cpu.Path(), strings.Join(report.Layouts, ", "))
+	if err := report.WriteTable(os.Stdout); err != nil || report.Err() != nil {
+		return err
+	}
+	_, err = fmt.Println("\nEvery bit is right.")
+	return err
+}
