@@ -4,12 +4,17 @@ package driver
 
 import (
 	"fmt"
+	"runtime"
 	"sync"
 
 	"github.com/ebitengine/purego"
 )
 
 func load() error {
+	// The reason for a failure is kept by thread, and fetched by a second call.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
 	library, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW|purego.RTLD_LOCAL)
 	if err != nil {
 		return fmt.Errorf("cannot load the NVIDIA driver: %w", err)
