@@ -3,18 +3,21 @@ package device
 import "github.com/rankfold/rankfold/internal/view"
 
 // A Span is a range of host or GPU memory. The zero value is empty host memory.
+//
+// It has four words, the most that the compiler keeps in registers. With a slice in it,
+// copying spans took a third of a small call's time.
 type Span struct {
-	host  []byte
-	addr  uint64 // on a GPU; otherwise 0
+	host  *byte  // where the whole starts; nil on a GPU
+	at    uint64 // an offset from host, or an address on a GPU
 	size  int
 	whole int
 }
 
 // HostSpan returns the span of b.
-func HostSpan(b []byte) Span { return Span{host: b, size: len(b), whole: len(b)} }
+func HostSpan(b []byte) Span { return Span{host: view.Start(b), size: len(b), whole: len(b)} }
 
 // GPUSpan returns the span of size bytes at a device address, which is not 0.
-func GPUSpan(addr uint64, size int) Span { return Span{addr: addr, size: size, whole: size} }
+func GPUSpan(addr uint64, size int) Span { return Span{at: addr, size: size, whole: size} }
 
 // Size returns the span's length in bytes.
 func (s Span) Size() int { return s.size }
@@ -24,28 +27,25 @@ func (s Span) Size() int { return s.size }
 func (s Span) Whole() int { return s.whole }
 
 // OnHost reports whether s is host memory.
-func (s Span) OnHost() bool { return s.addr == 0 }
+func (s Span) OnHost() bool { return s.host != nil || s.at == 0 }
 
 // Bytes returns the memory of a host span, and nil for a GPU span.
-func (s Span) Bytes() []byte { return s.host }
+func (s Span) Bytes() []byte {
+	if s.host == nil {
+		return nil
+	}
+	return view.From(s.host, int(s.at)+s.size)[s.at:]
+}
 
 // Addr returns where s starts. Host and GPU addresses are one address space.
-func (s Span) Addr() uint64 {
-	if s.OnHost() {
-		return uint64(view.Address(s.host))
-	}
-	return s.addr
-}
+func (s Span) Addr() uint64 { return uint64(view.AddressOf(s.host)) + s.at }
 
 // Slice returns the bytes [lo, hi) of s.
 func (s Span) Slice(lo, hi int) Span {
-	if s.OnHost() {
-		s.host = s.host[lo:hi:hi]
-	} else {
-		s.addr += uint64(lo)
+	if uint(lo) > uint(hi) || uint(hi) > uint(s.size) {
+		panic("span bounds out of range")
 	}
-	s.size = hi - lo
-	return s
+	return Span{s.host, s.at + uint64(lo), hi - lo, s.whole}
 }
 
 // Overlaps reports whether s and other share a byte.

@@ -17,40 +17,43 @@ type Info struct {
 	Err  error // why values of the type cannot travel
 }
 
-var numbers = [...]op.Type{
-	reflect.Int: op.Int64, reflect.Int8: op.Int8, reflect.Int16: op.Int16, reflect.Int32: op.Int32, reflect.Int64: op.Int64,
-	reflect.Uint: op.Uint64, reflect.Uint8: op.Uint8, reflect.Uint16: op.Uint16, reflect.Uint32: op.Uint32, reflect.Uint64: op.Uint64,
-	reflect.Float32: op.Float32, reflect.Float64: op.Float64, reflect.Complex64: op.Complex64, reflect.Complex128: op.Complex128,
-	reflect.UnsafePointer: op.Opaque,
+func number(t op.Type) *Info { return &Info{Type: t, Size: t.Size()} }
+
+var numbers = [reflect.UnsafePointer + 1]*Info{
+	reflect.Int: number(op.Int64), reflect.Uint: number(op.Uint64),
+	reflect.Int8: number(op.Int8), reflect.Int16: number(op.Int16), reflect.Int32: number(op.Int32), reflect.Int64: number(op.Int64),
+	reflect.Uint8: number(op.Uint8), reflect.Uint16: number(op.Uint16), reflect.Uint32: number(op.Uint32), reflect.Uint64: number(op.Uint64),
+	reflect.Float32: number(op.Float32), reflect.Float64: number(op.Float64),
+	reflect.Complex64: number(op.Complex64), reflect.Complex128: number(op.Complex128),
 }
 
-var inspected sync.Map // from reflect.Type to Info
+var inspected sync.Map // from reflect.Type to *Info
 
-// Of describes T.
-func Of[T any]() Info {
+// Of describes T. The result is shared, and never changes.
+func Of[T any]() *Info {
 	t := reflect.TypeFor[T]()
-	if number := numbers[t.Kind()]; number != op.Opaque {
-		return Info{Type: number, Size: number.Size()}
+	if info := numbers[t.Kind()]; info != nil {
+		return info
 	}
 	info, ok := inspected.Load(t)
 	if !ok {
 		info, _ = inspected.LoadOrStore(t, inspect(t))
 	}
-	return info.(Info)
+	return info.(*Info)
 }
 
-func inspect(t reflect.Type) Info {
+func inspect(t reflect.Type) *Info {
 	switch {
 	case t.Size() == 0:
-		return Info{Size: 1, Err: fault.Invalid("the element type %v has no size", t)}
+		return &Info{Size: 1, Err: fault.Invalid("the element type %v has no size", t)}
 	case hasPointers(t):
-		return Info{Size: int(t.Size()), Err: fault.Invalid("the element type %v holds pointers, which mean nothing on another rank", t)}
+		return &Info{Size: int(t.Size()), Err: fault.Invalid("the element type %v holds pointers, which mean nothing on another rank", t)}
 	case t.ConvertibleTo(reflect.TypeFor[half.Float16]()):
-		return Info{Type: op.Float16, Size: 2}
+		return number(op.Float16)
 	case t.ConvertibleTo(reflect.TypeFor[half.BFloat16]()):
-		return Info{Type: op.BFloat16, Size: 2}
+		return number(op.BFloat16)
 	}
-	return Info{Size: int(t.Size())}
+	return &Info{Size: int(t.Size())}
 }
 
 func hasPointers(t reflect.Type) bool {

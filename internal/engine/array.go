@@ -46,7 +46,7 @@ func (t *Typed[T]) Erased() *Array {
 type store struct {
 	*rma.Array
 	team   *Team
-	elem   elem.Info
+	elem   *elem.Info
 	free   func() error // nil if the memory is the program's
 	pooled bool         // all ranks' parts are on one GPU of one host
 	freed  atomic.Bool
@@ -113,10 +113,10 @@ func (s Shape) check(n, elemSize int) error {
 
 // NewArray allocates an array of n zeros, with this rank's part on gpu, or if that is
 // nil on the host.
-func (t *Team) NewArray(ctx context.Context, e elem.Info, n int, shape Shape, gpu device.GPU) (a *Array, err error) {
+func (t *Team) NewArray(ctx context.Context, e *elem.Info, n int, shape Shape, gpu device.GPU) (a *Array, err error) {
 	root := [...]int{byDefault: shapeEven, byBlock: shape.value, byLocalLen: shapeLocal, byConflict: 0}[shape.kind]
 	sig := signature{kind: callNewArray, typ: e.Type, elemSize: uint32(e.Size), count: n, root: root}
-	err = t.run(ctx, sig, firstOf(e.Err, shape.check(n, e.Size)), func(c *call) error {
+	err = t.run(ctx, &sig, firstOf(e.Err, shape.check(n, e.Size)), func(c *call) error {
 		if shape.kind == byLocalLen {
 			a, err = c.create(e, nil, shape.value, Buffer{GPU: gpu}, true)
 			if err == nil && a.Len() != n {
@@ -142,7 +142,7 @@ func (a *Array) NewLike(ctx context.Context) (like *Array, err error) {
 	if a == nil {
 		return nil, errNoArray
 	}
-	err = a.team.run(ctx, a.signature(callNewLike, nil), a.checkLive(), func(c *call) error {
+	err = a.team.run(ctx, new(a.signature(callNewLike, nil)), a.checkLive(), func(c *call) error {
 		l := a.layout.Trimmed()
 		like, err = c.create(a.elem, &l, l.Stored(c.rank, l.Len()), Buffer{GPU: a.GPU}, true)
 		return err
@@ -151,9 +151,9 @@ func (a *Array) NewLike(ctx context.Context) (like *Array, err error) {
 }
 
 // Wrap makes an array of the ranks' own memory, end to end.
-func (t *Team) Wrap(ctx context.Context, e elem.Info, local Buffer) (a *Array, err error) {
+func (t *Team) Wrap(ctx context.Context, e *elem.Info, local Buffer) (a *Array, err error) {
 	sig := signature{kind: callWrap, typ: e.Type, elemSize: uint32(e.Size)}
-	err = t.run(ctx, sig, firstOf(e.Err, local.Err), func(c *call) error {
+	err = t.run(ctx, &sig, firstOf(e.Err, local.Err), func(c *call) error {
 		a, err = c.create(e, nil, local.Size()/e.Size, local, false)
 		return err
 	})
@@ -162,7 +162,7 @@ func (t *Team) Wrap(ctx context.Context, e elem.Info, local Buffer) (a *Array, e
 
 // create makes an array of which this rank stores count elements. With no layout, the
 // ranks' parts follow each other. The part is served before any rank can learn of it.
-func (c *call) create(e elem.Info, l *layout.Layout, count int, local Buffer, allocate bool) (_ *Array, err error) {
+func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, allocate bool) (_ *Array, err error) {
 	t, id := c.team, c.newID(0)
 	s := &store{team: t, elem: e}
 	if allocate && count > 0 {
@@ -216,7 +216,7 @@ func (a *Array) Free(ctx context.Context) error {
 	if a == nil {
 		return errNoArray
 	}
-	return a.team.run(ctx, signature{kind: callFree, src: place{array: a.ID}}, a.checkLive(), func(c *call) error {
+	return a.team.run(ctx, &signature{kind: callFree, src: place{array: a.ID}}, a.checkLive(), func(c *call) error {
 		f, err := c.exchange(c.lentFlag(), nil)
 		if err == nil && f&flagLent != 0 {
 			err = c.reclaim(false)

@@ -33,7 +33,7 @@ func (t *Team) explain(what string, err error) error {
 
 // Barrier completes this rank's puts, and returns once all ranks have done so.
 func (t *Team) Barrier(ctx context.Context) error {
-	return t.run(ctx, signature{kind: callBarrier}, nil, (*call).barrier)
+	return t.run(ctx, &signature{kind: callBarrier}, nil, (*call).barrier)
 }
 
 func (c *call) barrier() error {
@@ -52,7 +52,7 @@ type splitBarrier struct {
 
 // Notify begins a Barrier.
 func (t *Team) Notify(ctx context.Context) error {
-	c, err := t.begin(ctx, signature{kind: callBarrier}, nil)
+	c, err := t.begin(ctx, &signature{kind: callBarrier}, nil)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (t *Team) Wait(ctx context.Context) error {
 	}
 	split := t.split.Swap(nil)
 	if split == nil {
-		return t.run(ctx, signature{kind: callBarrier}, fault.Invalid("Wait without Notify"), nil)
+		return t.run(ctx, &signature{kind: callBarrier}, fault.Invalid("Wait without Notify"), nil)
 	}
 	select {
 	case err := <-split.outcome:

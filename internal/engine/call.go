@@ -90,7 +90,7 @@ var (
 
 // run is the life of a collective call. invalid is what is wrong with this rank's
 // arguments, or nil. Any error breaks the team on all ranks.
-func (t *Team) run(ctx context.Context, sig signature, invalid error, body func(*call) error) error {
+func (t *Team) run(ctx context.Context, sig *signature, invalid error, body func(*call) error) error {
 	c, err := t.begin(ctx, sig, invalid)
 	if err != nil {
 		return err
@@ -98,7 +98,7 @@ func (t *Team) run(ctx context.Context, sig signature, invalid error, body func(
 	return c.complete(body)
 }
 
-func (t *Team) begin(ctx context.Context, sig signature, invalid error) (*call, error) {
+func (t *Team) begin(ctx context.Context, sig *signature, invalid error) (*call, error) {
 	if t == nil || t.world == nil {
 		return nil, errNoTeam
 	}
@@ -109,7 +109,8 @@ func (t *Team) begin(ctx context.Context, sig signature, invalid error) (*call, 
 	}
 	c := &t.call
 	sig.call = t.calls.Add(1)
-	c.ctx, c.sig, c.digest, c.opened = ctx, sig, sig.digest(), false
+	c.sig = *sig
+	c.ctx, c.digest, c.opened = ctx, c.sig.digest(), false
 	if invalid == nil {
 		invalid = ctx.Err()
 	}

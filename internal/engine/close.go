@@ -22,7 +22,7 @@ func (t *Team) Close(ctx context.Context) error {
 	if t.isRoot() {
 		t.world.job.Retire()
 	}
-	err := t.run(ctx, signature{kind: callClose}, nil, func(c *call) error {
+	err := t.run(ctx, &signature{kind: callClose}, nil, func(c *call) error {
 		flags, err := c.exchange(c.lentFlag(), nil)
 		if err != nil {
 			return err

@@ -17,7 +17,7 @@ func Copy(ctx context.Context, dst, src *Array, options Options) error {
 	if sig.options = options; options&Exclusive != 0 {
 		invalid = fault.Invalid("Exclusive is an option of prefixes only")
 	}
-	return a.team.run(ctx, sig, invalid, func(c *call) error {
+	return a.team.run(ctx, &sig, invalid, func(c *call) error {
 		dev, err := c.deviceFor(dst.GPU, src.GPU)
 		if err != nil {
 			return err

@@ -45,12 +45,12 @@ func (t *Team) AllReduceValue(ctx context.Context, o Operator, value []byte, opt
 
 // AllReduceEach gives every rank the fold of each column.
 func (t *Team) AllReduceEach(ctx context.Context, o Operator, dst, src Buffer, options Options) error {
-	return t.each(ctx, &o, o.signature(callAllReduceEach, src.Size()/o.Size, options), &dst, &src, true)
+	return t.each(ctx, o, o.signature(callAllReduceEach, src.Size()/o.Size, options), &dst, &src, true)
 }
 
 // PrefixReduceEach gives each rank the fold of each column up to its row.
 func (t *Team) PrefixReduceEach(ctx context.Context, o Operator, dst, src Buffer, options Options) error {
-	return t.each(ctx, &o, o.signature(callPrefixReduceEach, src.Size()/o.Size, options), &dst, &src, true)
+	return t.each(ctx, o, o.signature(callPrefixReduceEach, src.Size()/o.Size, options), &dst, &src, true)
 }
 
 // ReduceEach gives root the fold of each column. The others' dst is ignored.
@@ -60,10 +60,10 @@ func (t *Team) ReduceEach(ctx context.Context, o Operator, dst, src Buffer, root
 		dst = Buffer{}
 	}
 	src.Err = firstOf(src.Err, t.checkRank("the root", root))
-	return t.each(ctx, &o, sig, &dst, &src, isRoot)
+	return t.each(ctx, o, sig, &dst, &src, isRoot)
 }
 
-func (t *Team) each(ctx context.Context, o *Operator, sig signature, dst, src *Buffer, receives bool) error {
+func (t *Team) each(ctx context.Context, o Operator, sig *signature, dst, src *Buffer, receives bool) error {
 	resolved, invalid := o.resolve(op.Plain, op.Tree, sig.options, sig.kind == callPrefixReduceEach)
 	invalid = firstOf(invalid, dst.Err, src.Err)
 	wanted := extent{}

@@ -16,8 +16,8 @@ const (
 	noBroadcaster = -1
 )
 
-func movement(kind callKind, e elem.Info, bytes, root int) signature {
-	return signature{kind: kind, typ: e.Type, elemSize: uint32(e.Size), count: bytes / e.Size, root: root}
+func movement(kind callKind, e *elem.Info, bytes, root int) *signature {
+	return &signature{kind: kind, typ: e.Type, elemSize: uint32(e.Size), count: bytes / e.Size, root: root}
 }
 
 // place returns this rank's number and the team's size, which for no team are harmless.
@@ -29,7 +29,7 @@ func (t *Team) place() (rank, size int) {
 }
 
 // Broadcast copies root's buffer to the others'.
-func (t *Team) Broadcast(ctx context.Context, e elem.Info, buffer Buffer, root int) error {
+func (t *Team) Broadcast(ctx context.Context, e *elem.Info, buffer Buffer, root int) error {
 	n := buffer.Size()
 	return t.run(ctx, movement(callBroadcast, e, n, root), firstOf(e.Err, buffer.Err, t.checkRank("the root", root)), func(c *call) error {
 		p := c.newPlan()
@@ -42,7 +42,7 @@ func (t *Team) Broadcast(ctx context.Context, e elem.Info, buffer Buffer, root i
 }
 
 // Scatter gives each rank its piece of root's src. The others' src is ignored.
-func (t *Team) Scatter(ctx context.Context, e elem.Info, dst, src Buffer, root int) error {
+func (t *Team) Scatter(ctx context.Context, e *elem.Info, dst, src Buffer, root int) error {
 	rank, size := t.place()
 	n, invalid := dst.Size(), t.checkRank("the root", root)
 	if rank == root {
@@ -65,17 +65,17 @@ func (c *call) scatter(dst, src *Buffer, root, total int, piece func(rank int) e
 }
 
 // Gather gives root the ranks' src, end to end. The others' dst is ignored.
-func (t *Team) Gather(ctx context.Context, e elem.Info, dst, src Buffer, root int) error {
+func (t *Team) Gather(ctx context.Context, e *elem.Info, dst, src Buffer, root int) error {
 	src.Err = firstOf(src.Err, t.checkRank("the root", root))
 	return t.gatherEqual(ctx, callGather, e, dst, src, root)
 }
 
 // AllGather gives every rank the ranks' src, end to end.
-func (t *Team) AllGather(ctx context.Context, e elem.Info, dst, src Buffer) error {
+func (t *Team) AllGather(ctx context.Context, e *elem.Info, dst, src Buffer) error {
 	return t.gatherEqual(ctx, callAllGather, e, dst, src, everyone)
 }
 
-func (t *Team) gatherEqual(ctx context.Context, kind callKind, e elem.Info, dst, src Buffer, root int) error {
+func (t *Team) gatherEqual(ctx context.Context, kind callKind, e *elem.Info, dst, src Buffer, root int) error {
 	rank, size := t.place()
 	n, invalid := src.Size(), firstOf(e.Err, src.Err)
 	if root == everyone || root == rank {
@@ -102,7 +102,7 @@ func (c *call) gatherPieces(dst, src *Buffer, root int, piece func(rank int) ext
 }
 
 // AllToAll sends piece r of src to rank r, and puts what rank r sends in piece r of dst.
-func (t *Team) AllToAll(ctx context.Context, e elem.Info, dst, src Buffer) error {
+func (t *Team) AllToAll(ctx context.Context, e *elem.Info, dst, src Buffer) error {
 	_, size := t.place()
 	invalid := firstOf(e.Err, dst.Err, src.Err, checkLen("dst", &dst, src.Size(), e.Size), checkApart(dst.Span, src.Span, 0))
 	if count := src.Size() / e.Size; invalid == nil && count%size != 0 {
@@ -120,7 +120,7 @@ func (c *call) allToAll(dst, src *Buffer) error {
 }
 
 // Permute sends src to rank to, and fills dst from the rank that names this one.
-func (t *Team) Permute(ctx context.Context, e elem.Info, dst, src Buffer, to int) error {
+func (t *Team) Permute(ctx context.Context, e *elem.Info, dst, src Buffer, to int) error {
 	n := src.Size()
 	invalid := firstOf(e.Err, dst.Err, src.Err, t.checkRank("the target", to), checkLen("dst", &dst, n, e.Size), checkApart(dst.Span, src.Span, 0))
 	return t.run(ctx, movement(callPermute, e, n, 0), invalid, func(c *call) error {

@@ -87,7 +87,7 @@ type Buffer struct {
 
 // An Operator is a built-in operator or a user's function, on one type.
 type Operator struct {
-	elem.Info
+	*elem.Info
 	kind op.Kind
 	user func(op.Order) *op.Op
 }
@@ -97,20 +97,20 @@ func Builtin[T any](kind op.Kind) Operator { return Operator{Info: elem.Of[T](),
 
 // Func returns a user's function as an operator.
 func Func[T any](f func(left, right T) T) Operator {
-	o := Operator{Info: elem.Of[T](), user: func(order op.Order) *op.Op { return cpu.Func(f, order) }}
+	info := elem.Of[T]()
 	if f == nil {
-		o.Err = fault.Invalid("the function is nil")
+		info = &elem.Info{Type: info.Type, Size: info.Size, Err: fault.Invalid("the function is nil")}
 	}
-	return o
+	return Operator{Info: info, user: func(order op.Order) *op.Op { return cpu.Func(f, order) }}
 }
 
-func (o *Operator) signature(kind callKind, count int, options Options) signature {
-	return signature{kind: kind, typ: o.Type, op: o.kind, elemSize: uint32(o.Size), count: count, options: options}
+func (o Operator) signature(kind callKind, count int, options Options) *signature {
+	return &signature{kind: kind, typ: o.Type, op: o.kind, elemSize: uint32(o.Size), count: count, options: options}
 }
 
 // resolve checks that the operator suits the call, and returns it with the given order
 // if it has that.
-func (o *Operator) resolve(form op.Form, order op.Order, options Options, prefix bool) (*op.Op, error) {
+func (o Operator) resolve(form op.Form, order op.Order, options Options, prefix bool) (*op.Op, error) {
 	switch {
 	case o.Err != nil:
 		return nil, o.Err

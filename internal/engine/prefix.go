@@ -31,7 +31,7 @@ func Prefix(ctx context.Context, o Operator, dst, src *Array, options Options) e
 	if o.user != nil && a.Len() == 0 {
 		err = firstOf(err, errEmptyFunc)
 	}
-	return a.team.run(ctx, sig, firstOf(checkWritable(dst, src), err), func(c *call) (err error) {
+	return a.team.run(ctx, &sig, firstOf(checkWritable(dst, src), err), func(c *call) (err error) {
 		s := scan{fold{call: c, op: resolved, x: src, y: src}, dst, options&Exclusive != 0}
 		if s.dev, err = c.deviceFor(dst.GPU, src.GPU); err != nil {
 			return err

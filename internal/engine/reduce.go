@@ -41,7 +41,7 @@ func Reduce(ctx context.Context, o Operator, form op.Form, x, y *Array, options 
 	if o.user != nil && a.Len() == 0 {
 		err = firstOf(err, errEmptyFunc)
 	}
-	return a.team.run(ctx, sig, firstOf(invalid, err), func(c *call) (err error) {
+	return a.team.run(ctx, &sig, firstOf(invalid, err), func(c *call) (err error) {
 		f := fold{call: c, op: resolved, x: x, y: y}
 		if f.dev, err = c.deviceFor(x.GPU, y.GPU); err != nil {
 			return err

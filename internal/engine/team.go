@@ -75,7 +75,7 @@ func (c *call) newID(salt uint64) uint64 {
 
 // Dup returns a new team of the same ranks.
 func (t *Team) Dup(ctx context.Context) (dup *Team, err error) {
-	err = t.run(ctx, signature{kind: callDup}, nil, func(c *call) error {
+	err = t.run(ctx, &signature{kind: callDup}, nil, func(c *call) error {
 		if err := c.sync(); err != nil {
 			return err
 		}
@@ -89,7 +89,7 @@ func (t *Team) Dup(ctx context.Context) (dup *Team, err error) {
 // rank. A negative color gives nil.
 func (t *Team) Split(ctx context.Context, color, key int) (part *Team, err error) {
 	type choice struct{ color, key, member int }
-	err = t.run(ctx, signature{kind: callSplit}, nil, func(c *call) error {
+	err = t.run(ctx, &signature{kind: callSplit}, nil, func(c *call) error {
 		mine := choice{color, key, t.world.job.Rank}
 		all, err := c.gather(view.Of(&mine))
 		if err != nil || color < 0 {

@@ -48,7 +48,7 @@ func (c *call) pieces(counts []int, elemSize int) func(rank int) extent {
 
 // ScatterV gives rank r the next counts[r] elements of root's src. The others' src and
 // counts are ignored.
-func (t *Team) ScatterV(ctx context.Context, e elem.Info, room Room, src Buffer, counts []int, root int) error {
+func (t *Team) ScatterV(ctx context.Context, e *elem.Info, room Room, src Buffer, counts []int, root int) error {
 	rank, size := t.place()
 	invalid := t.checkRank("the root", root)
 	if rank == root {
@@ -74,17 +74,17 @@ func (t *Team) ScatterV(ctx context.Context, e elem.Info, room Room, src Buffer,
 }
 
 // GatherV gives root the ranks' src, end to end, and every rank their counts.
-func (t *Team) GatherV(ctx context.Context, e elem.Info, room Room, src Buffer, root int) ([]int, error) {
+func (t *Team) GatherV(ctx context.Context, e *elem.Info, room Room, src Buffer, root int) ([]int, error) {
 	src.Err = firstOf(src.Err, t.checkRank("the root", root))
 	return t.gatherVarying(ctx, callGatherV, e, room, src, root)
 }
 
 // AllGatherV gives every rank the ranks' src, end to end, and their counts.
-func (t *Team) AllGatherV(ctx context.Context, e elem.Info, room Room, src Buffer) ([]int, error) {
+func (t *Team) AllGatherV(ctx context.Context, e *elem.Info, room Room, src Buffer) ([]int, error) {
 	return t.gatherVarying(ctx, callAllGatherV, e, room, src, everyone)
 }
 
-func (t *Team) gatherVarying(ctx context.Context, kind callKind, e elem.Info, room Room, src Buffer, root int) (counts []int, err error) {
+func (t *Team) gatherVarying(ctx context.Context, kind callKind, e *elem.Info, room Room, src Buffer, root int) (counts []int, err error) {
 	err = t.run(ctx, movement(kind, e, 0, root), firstOf(e.Err, src.Err), func(c *call) error {
 		gathered, err := c.gatherCounts(src.Size() / e.Size)
 		if err != nil {
@@ -106,7 +106,7 @@ func (t *Team) gatherVarying(ctx context.Context, kind callKind, e elem.Info, ro
 
 // AllToAllV sends rank r the next counts[r] elements of src. It lays what the ranks send
 // here end to end, and returns their counts.
-func (t *Team) AllToAllV(ctx context.Context, e elem.Info, room Room, src Buffer, counts []int) (received []int, err error) {
+func (t *Team) AllToAllV(ctx context.Context, e *elem.Info, room Room, src Buffer, counts []int) (received []int, err error) {
 	_, size := t.place()
 	invalid := firstOf(e.Err, src.Err, checkCounts(counts, size, &src, e.Size))
 	err = t.run(ctx, movement(callAllToAllV, e, 0, 0), invalid, func(c *call) error {

@@ -29,3 +29,12 @@ func Of[T any](v *T) []byte { return Bytes(unsafe.Slice(v, 1)) }
 
 // At returns the T at the start of b, which must be aligned for T.
 func At[T any](b []byte) *T { return (*T)(unsafe.Pointer(&b[:SizeOf[T]():len(b)][0])) }
+
+// Start returns a pointer to where b starts, from which From gets b back.
+func Start(b []byte) *byte { return unsafe.SliceData(b) }
+
+// From returns the first n bytes of the slice that starts at start.
+func From(start *byte, n int) []byte { return unsafe.Slice(start, n) }
+
+// AddressOf is Address for the result of Start.
+func AddressOf(start *byte) uintptr { return uintptr(unsafe.Pointer(start)) }
