@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankfold/rankfold/collective"
+	"github.com/rankfold/rankfold/internal/agree"
+	"github.com/rankfold/rankfold/internal/bench"
+	"github.com/rankfold/rankfold/internal/op"
+)
+
+type benchFlags struct {
+	jobFlags
+	sizes, typ, op, require string
+	block, rows             int
+	json                    bool
+	plot                    string
+}
+
+func newBenchCommand() *cobra.Command {
+	var f benchFlags
+	cmd := &cobra.Command{
+		Use:   "bench COLLECTIVE",
+		Short: "Time a collective over a sweep of sizes, and check its results",
+		Long: `Time a collective at each size, and count the elements whose bits are wrong. If any is, exit with 1.
+
+  COLLECTIVE                                            its size is that of
+  all-reduce, all-reduce-loc, dot, prefix-reduce, copy  one whole shared array
+  all-reduce-each, prefix-reduce-each, reduce-each,
+  reduce-scatter, broadcast, permute, all-to-all        one rank's input
+  scatter, gather, all-gather                           all ranks' pieces together
+  all-reduce-rows                                       one row
+  get, put, scattered-put                               what rank 0 reads or writes on the last rank
+  all-reduce-value, atomic-add, barrier                 (they have no sizes)
+
+The time is the median, over batches of calls, of the slowest rank's mean. A put includes its
+fence; scattered-put puts each element by itself and fences once.`,
+		Example: `  rankfold bench all-reduce-each -n 4
+  rankfold bench prefix-reduce -n 2 --sizes 1MiB,1GiB --type float64 --json
+  rankfold bench all-to-all -n 4 --transport nats --plot all-to-all.svg`,
+		Args:      cobra.ExactArgs(1),
+		ValidArgs: bench.Names(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			config, err := f.benchConfig(args[0], cmd.Flags().Changed)
+			if err != nil {
+				return err
+			}
+			return f.runRanks(cmd, func(ctx context.Context, team *collective.Team) error {
+				return f.measure(ctx, team, config, cmd.OutOrStdout())
+			})
+		},
+	}
+	f.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&f.sizes, "sizes", "8..16MiB", "comma-separated `SIZES` in B, KiB, MiB or GiB; A..B doubles from A up to B")
+	flags.StringVar(&f.typ, "type", "float32", "`TYPE` of the elements: any integer or real float")
+	flags.StringVar(&f.op, "op", "", "`OPERATOR` (default sum; for all-reduce-loc, min)")
+	flags.StringVar(&f.require, "require", bench.Levels[collective.AnyLayout], "`LEVEL` of reproducibility: "+strings.Join(bench.Levels[:], ", "))
+	flags.IntVar(&f.block, "block", 0, "deal arrays out in blocks of `B` elements (default one contiguous part on each rank)")
+	flags.IntVar(&f.rows, "rows", 16, "`COUNT` of rows on each rank, for all-reduce-rows")
+	flags.BoolVar(&f.json, "json", false, "print one JSON object instead of a table")
+	flags.StringVar(&f.plot, "plot", "", "also draw the results in this SVG `FILE`")
+	_ = cmd.RegisterFlagCompletionFunc("require", cobra.FixedCompletions(bench.Levels[:], cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func (f *benchFlags) benchConfig(name string, given func(flag string) bool) (config bench.Config, err error) {
+	config = bench.Config{Collective: name, Op: op.Sum, Block: bench.Contiguous, Rows: f.rows}
+	if config.Sizes, err = bench.ParseSizes(f.sizes); err != nil {
+		return config, usagef("--sizes: %v", err)
+	}
+	if config.Type, err = op.ParseType(f.typ); err != nil {
+		return config, usagef("--type: %v", err)
+	}
+	if name == "all-reduce-loc" {
+		config.Op = op.Min
+	}
+	if given("op") {
+		if config.Op, err = op.ParseKind(f.op); err != nil {
+			return config, usagef("--op: %v", err)
+		}
+	}
+	level := slices.Index(bench.Levels[:], f.require)
+	switch {
+	case level < 0:
+		return config, usagef("--require: %.80q is none of %s", f.require, strings.Join(bench.Levels[:], ", "))
+	case f.block < 0:
+		return config, usagef("--block must not be negative")
+	case f.rows < 1 || f.rows > bench.MaxRows:
+		return config, usagef("--rows must be from 1 to %d", bench.MaxRows)
+	case given("plot") && !strings.EqualFold(filepath.Ext(f.plot), ".svg"):
+		return config, usagef("--plot: the file's name must end in .svg")
+	}
+	config.Level = collective.Level(level)
+	if given("block") {
+		config.Block = f.block
+	}
+	c, err := bench.Find(config)
+	if err != nil {
+		return config, usageError{err}
+	}
+	for flag, setting := range map[string]bench.Setting{
+		"sizes": bench.Sizes, "type": bench.Type, "op": bench.Op, "require": bench.Level, "block": bench.Block, "rows": bench.Rows,
+	} {
+		if given(flag) && !c.Takes(setting) {
+			return config, usagef("%s takes no --%s", name, flag)
+		}
+	}
+	return config, nil
+}
+
+// measure is one rank's work. Rank 0 alone writes.
+func (f *benchFlags) measure(ctx context.Context, team *collective.Team, config bench.Config, out io.Writer) error {
+	writes := team.Rank() == 0
+	var err error
+	if writes && f.plot != "" { // find a mistyped folder before the sweep, not after
+		if _, err = os.Stat(filepath.Dir(f.plot)); err != nil {
+			err = fmt.Errorf("--plot: %w", err)
+		}
+	}
+	if err := agree.On(ctx, team, err); err != nil {
+		return err
+	}
+	report, err := bench.Run(ctx, team, config, func(sofar *bench.Report) {
+		if writes && !f.json {
+			sofar.WriteLatest(out)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if writes {
+		err = f.finish(report, out)
+	}
+	return agree.On(ctx, team, err)
+}
+
+func (f *benchFlags) finish(report *bench.Report, out io.Writer) error {
+	if f.json {
+		if err := json.NewEncoder(out).Encode(report); err != nil {
+			return err
+		}
+	}
+	if f.plot != "" {
+		if err := report.Plot(f.plot); err != nil {
+			return err
+		}
+	}
+	return report.Err()
+}
