@@ -51,6 +51,9 @@ func TestEveryCallOnAGPUThatProcessesShare(t *testing.T) {
 }
 
 func TestEveryCallBetweenProcesses(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts processes")
+	}
 	for _, transport := range []string{"auto", "nats"} {
 		t.Run(transport, func(t *testing.T) {
 			jobtest.Processes(t, launch.Config{Ranks: 3, Transport: transport}, play(onHost, randomScenarios(23, 3, 6, 300_000)))
