@@ -116,11 +116,17 @@ func (j *Job) handle(m *message) {
 		if j.registrar != nil {
 			j.registrar.greet(m)
 		}
-	case m.Kind == kindCalling, m.Kind == kindWaiting, m.Kind == kindRefused, m.Kind == kindRoster:
+	case m.Kind == kindWithdrawn:
+		if j.registrar != nil {
+			j.registrar.forget(m)
+		}
+	case m.Kind == kindCalling, m.Kind == kindWaiting, m.Kind == kindRefused, m.Kind == kindEnding, m.Kind == kindRoster:
 		if j.meeting != nil {
 			j.meeting.hear(m)
 		}
 	case m.Version != Version || m.Attempt != j.Attempt || m.Rank >= j.Size:
+	case m.Session != 0 && j.gone[m.Rank] && m.Kind == kindNotice:
+		// A rank that was cut off has lost all the others, and says so when it comes back.
 	case m.Kind == kindNotice:
 		// A launcher's notices name no session: they are for whichever is running.
 		if m.Session == j.session || m.Session == 0 && (m.Except == 0 || m.Except != j.session) {
@@ -150,6 +156,9 @@ func (j *Job) Close(ctx context.Context, finished bool) {
 	if finished && len(j.watched) > 0 {
 		j.send(j.subjects.beat(j.session, j.Rank), message{Kind: kindGoodbye})
 		j.send(j.subjects.goodbye(), message{Kind: kindGoodbye})
+	}
+	if j.session == 0 {
+		j.send(j.subjects.hello(), message{Kind: kindWithdrawn})
 	}
 	j.closed = true
 	cancels := j.cancels

@@ -93,8 +93,13 @@ func (j *Job) tick(elapsed time.Duration) {
 	j.send(j.subjects.beat(j.session, j.Rank), message{Kind: kindBeat})
 	j.repeatNotices(elapsed)
 
+	// Time for which this rank does not hear even itself says nothing about the others.
+	deaf := j.watched[j.Rank].quiet > 2*j.beatPeriod()
 	var silent []int
 	for rank, w := range j.watched {
+		if deaf && rank != j.Rank {
+			continue
+		}
 		if w.quiet += elapsed; w.quiet > j.Silence+j.beatPeriod() && !j.gone[rank] {
 			silent = append(silent, rank)
 		}
@@ -102,7 +107,7 @@ func (j *Job) tick(elapsed time.Duration) {
 	slices.Sort(silent)
 	switch {
 	case len(silent) == 0 || j.gone[j.Rank]:
-	case j.watched[j.Rank].quiet > j.Silence/2:
+	case slices.Contains(silent, j.Rank):
 		how := fmt.Sprintf("had no contact with the NATS server for %v", j.Silence)
 		if trouble := j.post.bus.Trouble(); trouble != nil {
 			how += " (" + trouble.Error() + ")"
@@ -119,7 +124,7 @@ func (j *Job) Suspect(rank int, how string) {
 	time.AfterFunc(goneGrace, func() {
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		if !j.closed && !j.gone[rank] {
+		if !j.closed && !j.gone[rank] && !j.gone[j.Rank] {
 			j.announce(Notice{Failure: Lost, Ranks: []int{rank}, Text: how})
 		}
 	})

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"strconv"
@@ -24,6 +25,8 @@ const (
 	lastHelloDelay  = 400 * time.Millisecond
 	// supersededGrace lets an attempt finish meeting although a later one has just met.
 	supersededGrace = 2 * time.Second
+	// refusalGrace lets rank 0 learn that its run has failed, and take a refusal back.
+	refusalGrace = time.Second
 )
 
 // A meeting is one round of the rendezvous, as any rank sees it: the rank repeats its
@@ -40,6 +43,8 @@ type meeting struct {
 	quiet   time.Duration // since rank 0 was heard; negative until it is
 	newer   string        // a later attempt that has met
 	doomed  time.Duration // since then
+	refusal string        // why rank 0 has refused this rank
+	refused time.Duration // since then
 	done    chan error
 }
 
@@ -92,8 +97,13 @@ func (m *meeting) tick(elapsed time.Duration) {
 	if m.newer != "" {
 		m.doomed += elapsed
 	}
+	if m.refusal != "" {
+		m.refused += elapsed
+	}
 	switch trouble := j.post.bus.Trouble(); {
 	case j.meeting != m:
+	case m.refused > refusalGrace:
+		m.acceptRefusal()
 	case m.doomed > supersededGrace:
 		m.end(fault.Blame([]int{j.Rank}, "%w: rank %d was refused: it belongs to attempt %s, and attempt %s has started",
 			fault.ErrMismatch, j.Rank, j.Attempt, m.newer))
@@ -110,10 +120,15 @@ func (m *meeting) detail() string {
 	if trouble := m.job.post.bus.Trouble(); trouble != nil {
 		return " (" + trouble.Error() + ")"
 	}
-	if m.note != "" {
-		return " (refused: " + m.note + ")"
+	if note := cmp.Or(m.refusal, m.note); note != "" {
+		return " (refused: " + note + ")"
 	}
 	return ""
+}
+
+func (m *meeting) acceptRefusal() {
+	rank := m.job.Rank
+	m.end(fault.Blame([]int{rank}, "%w: rank %d was refused: %s", fault.ErrMismatch, rank, m.refusal))
 }
 
 func (m *meeting) hear(from *message) {
@@ -124,12 +139,17 @@ func (m *meeting) hear(from *message) {
 			m.newer = from.Attempt
 		}
 	case from.Kind == kindRefused:
-		m.end(fault.Blame([]int{j.Rank}, "%w: rank %d was refused: %s", fault.ErrMismatch, j.Rank, from.Text))
+		if m.refusal = from.Text; j.Rank == 0 { // a second registrar must not gather ranks
+			m.acceptRefusal()
+		}
+	case from.Kind == kindEnding:
+		m.refusal, m.refused = "", 0
 	case from.Version != Version || from.Round != m.round:
 	case from.Kind == kindCalling:
 		m.hello()
 	case from.Kind == kindWaiting:
 		m.quiet, m.missing, m.note = 0, unpackRanks(from.Ranks, j.Size), from.Text
+		m.refusal, m.refused = "", 0
 	case from.Size == j.Size && from.Session != 0 && (m.round == 0 || from.Session == j.session):
 		m.readPage(from)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -24,16 +25,18 @@ const (
 type kind string
 
 const (
-	kindHello    kind = "hello"
-	kindCalling  kind = "calling"
-	kindWaiting  kind = "waiting"
-	kindRefused  kind = "refused"
-	kindRoster   kind = "roster"
-	kindBeat     kind = "beat"
-	kindGoodbye  kind = "goodbye"
-	kindNotice   kind = "notice"
-	kindRollCall kind = "roll-call"
-	kindAnswer   kind = "answer"
+	kindHello     kind = "hello"
+	kindWithdrawn kind = "withdrawn"
+	kindCalling   kind = "calling"
+	kindWaiting   kind = "waiting"
+	kindRefused   kind = "refused"
+	kindEnding    kind = "ending"
+	kindRoster    kind = "roster"
+	kindBeat      kind = "beat"
+	kindGoodbye   kind = "goodbye"
+	kindNotice    kind = "notice"
+	kindRollCall  kind = "roll-call"
+	kindAnswer    kind = "answer"
 )
 
 // A message is any control message: a flat MessagePack map without the unused fields.
@@ -82,7 +85,7 @@ func decode(data []byte) (*message, error) {
 	if err := msgpack.Unmarshal(data, &m); err != nil {
 		return nil, err
 	}
-	if m.Rank < 0 || m.First < 0 || len(m.Text) > maxText {
+	if m.Rank < 0 || m.First < 0 || len(m.Text) > maxText || len(m.Ranks) > 4*maxListed || m.Kind == kindNotice && !m.Failure.known() {
 		return nil, errMalformed
 	}
 	return &m, nil
@@ -130,7 +133,7 @@ func packRanks(ranks []int) []byte {
 	return packed
 }
 
-// unpackRanks leaves out what is not below size.
+// unpackRanks returns the distinct ranks below size, in ascending order.
 func unpackRanks(packed []byte, size int) []int {
 	var ranks []int
 	for ; len(packed) >= 4; packed = packed[4:] {
@@ -138,5 +141,6 @@ func unpackRanks(packed []byte, size int) []int {
 			ranks = append(ranks, rank)
 		}
 	}
-	return ranks
+	slices.Sort(ranks)
+	return slices.Clone(slices.Compact(ranks)) // a notice is kept, so it gets no spare room
 }

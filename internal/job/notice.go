@@ -18,6 +18,8 @@ const (
 	Mismatch Failure = "mismatch" // the ranks of one team disagreed
 )
 
+func (f Failure) known() bool { return f == Lost || f == Left || f == Aborted || f == Mismatch }
+
 // RootTeam is the id of the team of all ranks.
 const RootTeam = 3
 
@@ -132,7 +134,7 @@ func (j *Job) learn(n Notice) {
 		return
 	}
 	if j.registrar != nil && (n.Departure() || n.Team == RootTeam) {
-		j.registrar.retired = true
+		j.registrar.fail()
 	}
 	j.Log.Warn("failure", "kind", n.Failure, "ranks", n.Ranks, "cause", n.Text)
 	if j.listener != nil {

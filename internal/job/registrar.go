@@ -63,6 +63,27 @@ func (r *registrar) greet(hello *message) {
 	}
 }
 
+// fail retires the registrar of a run that has failed. Those whom it has just refused
+// may be the run's own ranks, which knew first and are joining the next.
+func (r *registrar) fail() {
+	if !r.retired && r.lastRefusal != "" {
+		r.job.send(r.job.subjects.all(), message{Kind: kindEnding})
+	}
+	r.retired = true
+}
+
+// forget frees the place of a rank that has stopped waiting, so that it can try again at once.
+func (r *registrar) forget(m *message) {
+	j := r.job
+	if r.rounds == nil || m.Rank == 0 || m.Rank >= j.Size || m.Instance == 0 {
+		return
+	}
+	if first := r.rounds[0]; first.known < j.Size && first.cards[m.Rank].Instance() == m.Instance {
+		first.cards[m.Rank], r.heard[m.Rank] = Card{}, time.Time{}
+		first.known--
+	}
+}
+
 // objection returns why the sender of hello cannot join, or "".
 func (r *registrar) objection(hello *message) string {
 	j := r.job
