@@ -19,18 +19,20 @@ const (
 
 // A Mapping is zeroed, page-aligned memory. It ends with one Unmap or Retire.
 type Mapping struct {
-	data []byte
-	file *os.File
+	data   []byte
+	reused []byte // the retired range that data starts, if any
+	file   *os.File
 }
 
 // Private maps size bytes, at least 1, for this process alone.
 func Private(size int) (*Mapping, error) {
-	data, err := mapAt(reusable(size), size, private, -1)
+	reused := reusable(size)
+	data, err := mapAt(reused, size, private, -1)
 	if err != nil {
 		return nil, fmt.Errorf("cannot allocate %d bytes: %w", size, err)
 	}
 	preferHugePages(data)
-	return &Mapping{data: data}, nil
+	return &Mapping{data: data, reused: reused}, nil
 }
 
 // Shared maps size bytes, at least 1, that other processes can map through File. The
@@ -60,11 +62,12 @@ func Open(file *os.File) (*Mapping, error) {
 		return nil, err
 	}
 	size := int(info.Size())
-	data, err := mapAt(reusable(size), size, unix.MAP_SHARED, int(file.Fd()))
+	reused := reusable(size)
+	data, err := mapAt(reused, size, unix.MAP_SHARED, int(file.Fd()))
 	if err != nil {
 		return nil, fmt.Errorf("cannot map %d bytes of shared memory: %w", size, err)
 	}
-	return &Mapping{data: data}, nil
+	return &Mapping{data: data, reused: reused}, nil
 }
 
 // Bytes returns the memory.
@@ -83,6 +86,10 @@ func (m *Mapping) CloseFile() {
 
 // Unmap frees memory to which no slice remains.
 func (m *Mapping) Unmap() {
+	if m.reused != nil { // one may remain from the addresses' earlier life
+		m.Retire()
+		return
+	}
 	m.CloseFile()
 	_ = unix.MunmapPtr(unsafe.Pointer(&m.data[0]), uintptr(len(m.data))) // fails only for a range that is not ours
 }

@@ -1,32 +1,69 @@
 package mapping
 
 import (
+	"errors"
+	"strings"
 	"testing"
 
 	"github.com/rankfold/rankfold/internal/view"
 )
 
 func TestRetiredAddressesAreReusedOnlyAfterQuarantine(t *testing.T) {
-	const size = 1 << 30
-	seen := make(map[uintptr]bool)
-	for i := 0; ; i++ {
-		m, err := Private(size)
-		if err != nil {
-			t.Fatalf("allocation %d: %v", i, err)
-		}
-		kept := m.Bytes()
-		m.Retire()
-		if seen[view.Address(kept)] {
-			if i <= quarantine/size {
-				t.Fatalf("allocation %d reused an address", i)
+	for _, size := range []int{1, 100_000, 64 << 20} {
+		retiredAt := make(map[uintptr]int)
+		for i := range 2 * quarantineRanges {
+			m, err := Private(size)
+			if err != nil {
+				t.Fatalf("allocation %d of %d bytes: %v", i, size, err)
 			}
-			if kept[size-1]++; kept[size-1] != 1 {
-				t.Fatal("retired memory did not read as zeros")
+			kept := m.Bytes()
+			if then, ok := retiredAt[view.Address(kept)]; ok && i-then <= quarantineRanges {
+				t.Fatalf("allocation %d has the addresses of allocation %d", i, then)
 			}
-			return
+			retiredAt[view.Address(kept)] = i
+			if i%1024 > 1 {
+				m.Retire()
+				continue
+			}
+			fresh := kept[size-1]
+			kept[size-1] = 1
+			if m.Retire(); fresh != 0 || kept[size-1] != 0 {
+				t.Fatalf("allocation %d of %d bytes was not zero when new, or when retired", i, size)
+			}
+			kept[size-1] = 2 // harmless
 		}
-		if seen[view.Address(kept)] = true; i > quarantine/size+1 {
-			t.Fatal("addresses are never reused")
+		if len(retiredAt) > quarantineRanges+1 {
+			t.Errorf("allocations of %d bytes took %d ranges", size, len(retiredAt))
+		}
+	}
+}
+
+func TestSharedMemoryOutlivesItsMakerAndCannotShrink(t *testing.T) {
+	made, err := Shared(10_000)
+	if errors.Is(err, errors.ErrUnsupported) {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	opened, err := Open(made.File())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer opened.Unmap()
+	if made.File().Truncate(0) == nil {
+		t.Fatal("the file can shrink under its mappings")
+	}
+	made.Bytes()[9999] = 7
+	made.Retire()
+	if got := opened.Bytes(); len(got) != 10_000 || got[9999] != 7 {
+		t.Errorf("the peer sees %d bytes, ending in %d", len(got), got[len(got)-1])
+	}
+}
+
+func TestTooMuchIsAnError(t *testing.T) {
+	for _, allocate := range []func(int) (*Mapping, error){Private, Shared} {
+		if _, err := allocate(1 << 60); err == nil || !strings.Contains(err.Error(), "1152921504606846976 bytes") {
+			t.Errorf("got %v", err)
 		}
 	}
 }

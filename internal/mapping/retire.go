@@ -1,18 +1,19 @@
 package mapping
 
 import (
+	"os"
 	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
 )
 
+// Retired addresses lie idle until this many ranges, or bytes, have followed them. They
+// cannot do so for ever: a process has about 128 TiB, and the page tables of idle
+// ranges stay in memory.
 const (
-	// quarantine is how much retired address space, of about 128 TiB, lies idle before
-	// the oldest is used again.
-	quarantine = 16 << 40
-	// Smaller ranges are not worth remembering.
-	leastReused = 1 << 20
+	quarantineRanges = 4096
+	quarantineBytes  = 16 << 40
 )
 
 var retired struct {
@@ -22,31 +23,38 @@ var retired struct {
 }
 
 // Retire frees memory to which the program may have kept a slice. The addresses stay
-// valid and read as zeros, at no cost until they are written.
+// valid. Through their quarantine they read as zeros, at no cost until they are written.
 func (m *Mapping) Retire() {
 	m.CloseFile()
-	if _, err := mapAt(m.data, len(m.data), private|unix.MAP_NORESERVE, -1); err != nil || len(m.data) < leastReused {
+	addresses := m.reused
+	if addresses == nil {
+		addresses = m.data
+	}
+	page := os.Getpagesize()
+	addresses, err := mapAt(addresses, (len(addresses)+page-1)/page*page, private|unix.MAP_NORESERVE, -1)
+	if err != nil {
 		return
 	}
 	retired.Lock()
 	defer retired.Unlock()
-	retired.ranges = append(retired.ranges, m.data)
-	retired.bytes += len(m.data)
+	retired.ranges = append(retired.ranges, addresses)
+	retired.bytes += len(addresses)
 }
 
-// reusable returns size bytes of addresses that have served their quarantine, or nil.
+// reusable returns at least size bytes of addresses that have served their quarantine, or nil.
 func reusable(size int) []byte {
 	retired.Lock()
 	defer retired.Unlock()
-	spare := retired.bytes - quarantine
-	for i := 0; size >= leastReused && spare > 0 && i < len(retired.ranges); i++ {
-		old := retired.ranges[i]
-		if size <= len(old) && len(old) <= 2*size {
+	laterBytes := retired.bytes
+	for i, old := range retired.ranges {
+		if laterBytes -= len(old); laterBytes < quarantineBytes && len(retired.ranges)-1-i < quarantineRanges {
+			break
+		}
+		if size <= len(old) && len(old) <= 2*size+os.Getpagesize() {
 			retired.ranges = slices.Delete(retired.ranges, i, i+1)
 			retired.bytes -= len(old)
-			return old[:size]
+			return old
 		}
-		spare -= len(old)
 	}
 	return nil
 }
