@@ -141,6 +141,12 @@ func (f *hostFabric) hungUp(s *socket, peer int) {
 	f.mu.Lock()
 	delete(f.sockets, s)
 	unexpected := peer >= 0 && !f.closed && !f.closedPeers[peer]
+	for key, waiting := range f.fetches {
+		if key.peer == peer {
+			delete(f.fetches, key)
+			waiting <- nil
+		}
+	}
 	f.mu.Unlock()
 	if unexpected {
 		f.transport.config.Events.Gone(peer, "ended without leaving the job")
