@@ -41,6 +41,19 @@ func NewArray[T any](ctx context.Context, t *Team, n int, opts ...ArrayOption) (
 	return typed[T](t.engine().NewArray(ctx, elem.Of[T](), n, engine.ShapeOf(opts), nil))
 }
 
+// Generate returns a new array whose element i is f(i), which any rank may then read. It is
+// [NewArray], [Array.Fill] and [Team.Barrier], so each rank calls f for its own elements only.
+func Generate[T any](ctx context.Context, t *Team, n int, f func(i int) T, opts ...ArrayOption) (*Array[T], error) {
+	a, err := NewArray[T](ctx, t, n, opts...)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.engine().BarrierAfter(ctx, a.Fill(f)); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
 // NewLike returns an array of zeros with the team, length, layout and device of a. It is collective.
 func NewLike[T any](ctx context.Context, a *Array[T]) (*Array[T], error) {
 	return typed[T](a.engine().NewLike(ctx))
@@ -114,7 +127,8 @@ func (a *Array[T]) Runs() iter.Seq[Extent] {
 	}
 }
 
-// Fill sets each of this rank's elements to f of its index in the array, in order. It is not collective.
+// Fill sets each of this rank's elements to f of its index in the array, in order. It is not
+// collective, so another rank needs a [Team.Barrier] before it gets them.
 func (a *Array[T]) Fill(f func(i int) T) error {
 	if f == nil {
 		return errNoFunction

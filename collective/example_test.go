@@ -43,11 +43,8 @@ func ExampleRunLocal() {
 func ExampleAllReduce() {
 	for _, ranks := range []int{1, 2, 5} {
 		err := collective.RunLocal(context.Background(), ranks, func(ctx context.Context, team *collective.Team) error {
-			terms, err := collective.NewArray[float64](ctx, team, 1_000_000)
+			terms, err := collective.Generate(ctx, team, 1_000_000, func(i int) float64 { return 1 / float64(i+1) })
 			if err != nil {
-				return err
-			}
-			if err := terms.Fill(func(i int) float64 { return 1 / float64(i+1) }); err != nil {
 				return err
 			}
 			sum, err := collective.AllReduce(ctx, terms, collective.Sum)
@@ -120,11 +117,8 @@ func ExampleAllReduceLoc() {
 func ExampleAllReduceFunc() {
 	err := collective.RunLocal(context.Background(), 3, func(ctx context.Context, team *collective.Team) error {
 		type digits struct{ value, scale int }
-		a, err := collective.NewArray[digits](ctx, team, 7)
+		a, err := collective.Generate(ctx, team, 7, func(i int) digits { return digits{value: i + 1, scale: 10} })
 		if err != nil {
-			return err
-		}
-		if err := a.Fill(func(i int) digits { return digits{value: i + 1, scale: 10} }); err != nil {
 			return err
 		}
 		number, err := collective.AllReduceFunc(ctx, a, func(left, right digits) digits {
@@ -219,11 +213,8 @@ func ExampleTeam_Split() {
 // A range may span several ranks, none of which makes a matching call.
 func ExampleArray_Get() {
 	err := collective.RunLocal(context.Background(), 3, func(ctx context.Context, team *collective.Team) error {
-		squares, err := collective.NewArray[int](ctx, team, 9)
+		squares, err := collective.Generate(ctx, team, 9, func(i int) int { return i * i })
 		if err != nil {
-			return err
-		}
-		if err := squares.Fill(func(i int) int { return i * i }); err != nil {
 			return err
 		}
 		// The others must have filled their parts first.
@@ -301,11 +292,8 @@ func ExampleAtomic() {
 // The last bits may then depend on the rank count, so only the first digits are printed.
 func ExampleRequire() {
 	err := collective.RunLocal(context.Background(), 4, func(ctx context.Context, team *collective.Team) error {
-		terms, err := collective.NewArray[float64](ctx, team, 1_000_000, collective.BlockSize(1))
+		terms, err := collective.Generate(ctx, team, 1_000_000, func(i int) float64 { return 1 / float64(i+1) }, collective.BlockSize(1))
 		if err != nil {
-			return err
-		}
-		if err := terms.Fill(func(i int) float64 { return 1 / float64(i+1) }); err != nil {
 			return err
 		}
 		sum, err := collective.AllReduce(ctx, terms, collective.Sum, collective.Require(collective.GPUToGPU))

@@ -26,11 +26,7 @@ func everywhere(t *testing.T, ranks int, f jobtest.Func) {
 
 // arrayOf returns a shared array of values.
 func arrayOf[T any](ctx context.Context, team *collective.Team, values []T, opts ...collective.ArrayOption) (*collective.Array[T], error) {
-	a, err := collective.NewArray[T](ctx, team, len(values), opts...)
-	if err != nil {
-		return nil, err
-	}
-	return a, errors.Join(a.Fill(func(i int) T { return values[i] }), team.Barrier(ctx))
+	return collective.Generate(ctx, team, len(values), func(i int) T { return values[i] }, opts...)
 }
 
 func contents[T any](ctx context.Context, a *collective.Array[T]) ([]T, error) {

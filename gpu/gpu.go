@@ -11,8 +11,9 @@
 // Kernels and copies asked of this package run in order on the device's default stream
 // (CUDA's legacy stream 0). [Kernel.Launch] only queues; copies return when done.
 //
-// A collective call first waits for what was queued through this package. It then works
-// on a stream of its own, and returns with its results complete, for any stream to read.
+// A collective call on GPU memory first waits for what was queued through this package. It
+// then works on a stream of its own, and returns with its results complete, for any stream
+// to read. One-sided access to a GPU array, from any rank, waits in the same way.
 //
 // Nothing waits for work that another library has queued, on the default stream or any
 // other. Finish it, with cudaStreamSynchronize for example, before handing its memory

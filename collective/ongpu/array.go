@@ -4,8 +4,8 @@
 // functions are collective's with buffers in place of slices. They are the same calls: ranks
 // that use either package may take part in one, and get the same bits.
 //
-// A call first waits for the kernels launched through package gpu, and returns with its
-// results complete. Ranks of one host whose buffers are all on GPUs meet through CUDA IPC;
+// A call on GPU memory first waits for the kernels launched through package gpu, and returns
+// with its results complete. Ranks of one host whose buffers are all on GPUs meet through CUDA IPC;
 // otherwise data is staged through the host in bounded chunks, as it is for a user's function.
 package ongpu
 

@@ -21,11 +21,8 @@ func main() {
 }
 
 func harmonic(ctx context.Context, team *collective.Team) error {
-	terms, err := collective.NewArray[float64](ctx, team, 1_000_000)
+	terms, err := collective.Generate(ctx, team, 1_000_000, func(i int) float64 { return 1 / float64(i+1) })
 	if err != nil {
-		return err
-	}
-	if err := terms.Fill(func(i int) float64 { return 1 / float64(i+1) }); err != nil {
 		return err
 	}
 	sum, err := collective.AllReduce(ctx, terms, collective.Sum)

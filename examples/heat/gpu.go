@@ -46,13 +46,9 @@ func loadStep(dev *gpu.Device) (stepper, error) {
 			Grid:  gpu.Dim{X: (part.Len + threadsPerBlock - 1) / threadsPerBlock},
 			Block: gpu.Dim{X: threadsPerBlock},
 		}
-		err = kernel.Launch(shape, out, cells, haloOnGPU,
+		// There is no need to wait: a Get of these cells, from any rank, does.
+		return kernel.Launch(shape, out, cells, haloOnGPU,
 			gpu.Scalar(int32(part.Global)), gpu.Scalar(int32(part.Len)),
 			gpu.Scalar(int32(width)), gpu.Scalar(int32(height)), gpu.Scalar(float64(rate)))
-		if err != nil {
-			return err
-		}
-		// Other ranks read the result after the next barrier, which knows nothing of kernels.
-		return dev.Wait()
 	}, nil
 }

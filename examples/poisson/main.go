@@ -31,11 +31,8 @@ func main() {
 }
 
 func poisson(ctx context.Context, team *collective.Team) error {
-	b, err := collective.NewArray[float64](ctx, team, side*side)
+	b, err := collective.Generate(ctx, team, side*side, func(int) float64 { return spacing * spacing })
 	if err != nil {
-		return err
-	}
-	if err := b.Fill(func(int) float64 { return spacing * spacing }); err != nil {
 		return err
 	}
 	u, iterations, err := solve(ctx, laplacian, b)

@@ -35,11 +35,8 @@ func run(ctx context.Context, team *collective.Team) error {
 	if err != nil {
 		return err
 	}
-	keys, err := collective.NewArray[uint32](ctx, team, *count)
+	keys, err := collective.Generate(ctx, team, *count, shuffled)
 	if err != nil {
-		return err
-	}
-	if err := keys.Fill(shuffled); err != nil {
 		return err
 	}
 	if err := radixSort(ctx, keys); err != nil {

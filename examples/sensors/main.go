@@ -32,11 +32,8 @@ func report(ctx context.Context, team *collective.Team) error {
 	if err != nil {
 		return err
 	}
-	readings, err := collective.NewArray[float64](ctx, team, len(values))
+	readings, err := collective.Generate(ctx, team, len(values), func(i int) float64 { return values[i] })
 	if err != nil {
-		return err
-	}
-	if err := readings.Fill(func(i int) float64 { return values[i] }); err != nil {
 		return err
 	}
 
@@ -61,11 +58,8 @@ func report(ctx context.Context, team *collective.Team) error {
 		}
 	}
 
-	stretches, err := collective.NewArray[stretch](ctx, team, len(values))
+	stretches, err := collective.Generate(ctx, team, len(values), func(i int) stretch { return single(values[i]) })
 	if err != nil {
-		return err
-	}
-	if err := stretches.Fill(func(i int) stretch { return single(values[i]) }); err != nil {
 		return err
 	}
 	whole, err := collective.AllReduceFunc(ctx, stretches, join)

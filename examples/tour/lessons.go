@@ -12,11 +12,8 @@ import (
 
 func layouts(ctx context.Context, team *collective.Team) error {
 	for _, block := range []int{1, 1000, 0} {
-		terms, err := collective.NewArray[float64](ctx, team, 1_000_000, collective.BlockSize(block))
+		terms, err := collective.Generate(ctx, team, 1_000_000, func(i int) float64 { return 1 / float64(i+1) }, collective.BlockSize(block))
 		if err != nil {
-			return err
-		}
-		if err := terms.Fill(func(i int) float64 { return 1 / float64(i+1) }); err != nil {
 			return err
 		}
 		sum, err := collective.AllReduce(ctx, terms, collective.Sum)
@@ -31,11 +28,8 @@ func layouts(ctx context.Context, team *collective.Team) error {
 }
 
 func prefixes(ctx context.Context, team *collective.Team) error {
-	a, err := collective.NewArray[int](ctx, team, 8)
+	a, err := collective.Generate(ctx, team, 8, func(i int) int { return i + 1 })
 	if err != nil {
-		return err
-	}
-	if err := a.Fill(func(i int) int { return i + 1 }); err != nil {
 		return err
 	}
 	if err := collective.PrefixReduce(ctx, a, a, collective.Sum); err != nil {
@@ -53,11 +47,8 @@ func prefixes(ctx context.Context, team *collective.Team) error {
 
 func missing(ctx context.Context, team *collective.Team) error {
 	values := []float64{12.5, math.NaN(), 19.25, 7}
-	a, err := collective.NewArray[float64](ctx, team, len(values))
+	a, err := collective.Generate(ctx, team, len(values), func(i int) float64 { return values[i] })
 	if err != nil {
-		return err
-	}
-	if err := a.Fill(func(i int) float64 { return values[i] }); err != nil {
 		return err
 	}
 	for _, op := range []collective.Op{collective.Max, collective.MaxIgnoreNaN} {

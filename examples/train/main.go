@@ -34,11 +34,8 @@ func main() {
 }
 
 func train(ctx context.Context, team *collective.Team) error {
-	samples, err := collective.NewArray[sample](ctx, team, sampleCount)
+	samples, err := collective.Generate(ctx, team, sampleCount, newSample)
 	if err != nil {
-		return err
-	}
-	if err := samples.Fill(newSample); err != nil {
 		return err
 	}
 	net := newNetwork()

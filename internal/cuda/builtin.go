@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/rankfold/rankfold/internal/cuda/driver"
+	"github.com/rankfold/rankfold/internal/cuda/kernels"
 	"github.com/rankfold/rankfold/internal/op"
-	kernels "github.com/rankfold/rankfold/kernels/cuda"
 )
 
 // A builtin is a loaded kernel, set up as one operator.

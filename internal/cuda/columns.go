@@ -1,11 +1,11 @@
 package cuda
 
 import (
+	"github.com/rankfold/rankfold/internal/cuda/kernels"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tree"
 	"github.com/rankfold/rankfold/internal/view"
-	kernels "github.com/rankfold/rankfold/kernels/cuda"
 )
 
 // combine launches a Combine or Prefixes kernel on spans that it can reach.

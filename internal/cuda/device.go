@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/rankfold/rankfold/internal/cuda/driver"
+	"github.com/rankfold/rankfold/internal/cuda/kernels"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tree"
-	kernels "github.com/rankfold/rankfold/kernels/cuda"
 )
 
 var errClosed = errors.New("the GPU device is closed")

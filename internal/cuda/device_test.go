@@ -8,12 +8,12 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/rankfold/rankfold/internal/cuda/kernels"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/device/devicetest"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/view"
 	"github.com/rankfold/rankfold/kernels/cpu"
-	kernels "github.com/rankfold/rankfold/kernels/cuda"
 )
 
 func TestConformance(t *testing.T) {

@@ -3,11 +3,11 @@ package cuda
 import (
 	"cmp"
 
+	"github.com/rankfold/rankfold/internal/cuda/kernels"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tree"
 	"github.com/rankfold/rankfold/internal/view"
-	kernels "github.com/rankfold/rankfold/kernels/cuda"
 )
 
 // numbering returns the index under which a kernel groups the leaf at s. By the tree it

@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/rankfold/rankfold/internal/cuda/driver"
+	"github.com/rankfold/rankfold/internal/cuda/kernels"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/view"
 	"github.com/rankfold/rankfold/kernels/cpu"
-	kernels "github.com/rankfold/rankfold/kernels/cuda"
 )
 
 // inChild runs a test in a new process, where childArg returns arg.

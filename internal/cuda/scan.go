@@ -3,10 +3,10 @@ package cuda
 import (
 	"math/bits"
 
+	"github.com/rankfold/rankfold/internal/cuda/kernels"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tree"
-	kernels "github.com/rankfold/rankfold/kernels/cuda"
 )
 
 func (q *queue) scan(k *builtin, o *op.Op, before *tree.Cover, dst, src device.Span, exclusive bool) error {

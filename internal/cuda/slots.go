@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/rankfold/rankfold/internal/cuda/driver"
+	"github.com/rankfold/rankfold/internal/cuda/kernels"
 	"github.com/rankfold/rankfold/internal/view"
-	kernels "github.com/rankfold/rankfold/kernels/cuda"
 )
 
 // slots are where blocks of threads leave totals for each other and for the host. Each

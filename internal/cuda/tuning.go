@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"time"
 
-	kernels "github.com/rankfold/rankfold/kernels/cuda"
+	"github.com/rankfold/rankfold/internal/cuda/kernels"
 )
 
 // A tuning is the shapes of launches. None of it changes a bit of a result.

@@ -32,8 +32,11 @@ func (t *Team) explain(what string, err error) error {
 }
 
 // Barrier completes this rank's puts, and returns once all ranks have done so.
-func (t *Team) Barrier(ctx context.Context) error {
-	return t.run(ctx, &signature{kind: callBarrier}, nil, (*call).barrier)
+func (t *Team) Barrier(ctx context.Context) error { return t.BarrierAfter(ctx, nil) }
+
+// BarrierAfter is Barrier after some work of this rank's own. If that failed, all ranks fail.
+func (t *Team) BarrierAfter(ctx context.Context, failed error) error {
+	return t.run(ctx, &signature{kind: callBarrier}, failed, (*call).barrier)
 }
 
 func (c *call) barrier() error {

@@ -1,11 +1,11 @@
-package cuda
+package kernels
 
 import (
 	"github.com/rankfold/rankfold/internal/tree"
 	"github.com/rankfold/rankfold/internal/view"
 )
 
-// These structs mirror those of the same names in src, which say what the fields mean.
+// These structs mirror those of the same names in kernels/cuda/src, which say what the fields mean.
 // Addresses are uint64s.
 
 // Limits that are compiled into the kernels.

@@ -1,43 +1,16 @@
-// Package cuda holds the GPU's kernels as PTX, and says which serves an operator and what
-// arguments it takes. The sources are in src; internal/cuda launches the kernels.
-//
-// The PTX targets compute capability 5.0, and the driver compiles it for the card at
-// hand. Each kernel is handed out as a module of its own, so a program pays only for
-// those that it runs.
-package cuda
-
-//go:generate go run ./internal/generate
+// Package kernels says which kernel of kernels/cuda serves an operator, and what arguments it
+// takes. Each is handed out as a module of its own, so a program pays only for those that it runs.
+package kernels
 
 import (
-	_ "embed" // for the PTX
 	"strconv"
 	"strings"
-)
 
-var (
-	//go:embed ptx/bitwise.ptx
-	bitwisePTX string
-	//go:embed ptx/dot.ptx
-	dotPTX string
-	//go:embed ptx/exact.ptx
-	exactPTX string
-	//go:embed ptx/extremum.ptx
-	extremumPTX string
-	//go:embed ptx/located.ptx
-	locatedPTX string
-	//go:embed ptx/mean.ptx
-	meanPTX string
-	//go:embed ptx/product.ptx
-	productPTX string
-	//go:embed ptx/sum.ptx
-	sumPTX string
+	"github.com/rankfold/rankfold/kernels/cuda"
 )
 
 // files holds the PTX by algebra.
-var files = map[string]string{
-	"bitwise": bitwisePTX, "dot": dotPTX, "exact": exactPTX, "extremum": extremumPTX,
-	"located": locatedPTX, "mean": meanPTX, "product": productPTX, "sum": sumPTX,
-}
+var files = cuda.PTX()
 
 // A Kernel is a module with one entry point.
 type Kernel struct {

@@ -1,4 +1,4 @@
-package cuda
+package kernels
 
 import (
 	"math"
@@ -27,7 +27,7 @@ func TestCodeIsSmallAndWhole(t *testing.T) {
 	if size >= 3<<20 {
 		t.Errorf("the PTX has %d bytes, and must stay under 3 MiB", size)
 	}
-	if generated, err := os.ReadDir("ptx"); err != nil || len(generated) != len(files) {
+	if generated, err := os.ReadDir("../../../kernels/cuda/ptx"); err != nil || len(generated) != len(files) {
 		t.Errorf("%d files are embedded, of %d: %v", len(files), len(generated), err)
 	}
 }
