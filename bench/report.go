@@ -62,14 +62,17 @@ func (r report) writeHead(w io.Writer) {
 }
 
 func (o outcome) write(w io.Writer) {
-	ratio, spread, peer := "-", "-", o.Peer
+	ratio, spread, allocs, peer := "-", "-", "", o.Peer
+	if o.Allocs > 0 {
+		allocs = fmt.Sprintf("%.4g", o.Allocs)
+	}
 	if o.Ratio > 0 {
 		ratio, spread = formatRatio(o.Ratio), formatRatio(o.Lowest)+"-"+formatRatio(o.Highest)
 	}
 	if len(o.Missing) > 0 {
 		peer = strings.TrimSpace(peer + " (missing: " + strings.Join(o.Missing, ", ") + ")")
 	}
-	fmt.Fprintf(w, lineFormat, o.Name, formatTime(o.Microseconds), fmt.Sprintf("%.4g", o.Allocs), formatTime(o.PeerMicroseconds),
+	fmt.Fprintf(w, lineFormat, o.Name, formatTime(o.Microseconds), allocs, formatTime(o.PeerMicroseconds),
 		ratio, spread, formatRatio(o.Target), o.verdict(), peer)
 	for _, message := range o.Errors {
 		fmt.Fprintf(os.Stderr, "bench: %s: %s\n", o.Name, message)

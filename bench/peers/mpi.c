@@ -16,10 +16,16 @@ static int rank, ranks, rows = 1;
 static size_t count, share; // elements in the size, and in one rank's share of it
 static ELEM *src, *dst;
 
-// -ffast-math leaves the compiler free to reorder this loop.
+// A sum in free order. The lanes keep several vector additions in flight: left to itself,
+// the compiler makes one chain of them, which runs at a third of the speed in cache.
 __attribute__((noinline)) static ELEM local_sum(const ELEM *x, size_t n) {
-  ELEM sum = 0;
-  for (size_t i = 0; i < n; i++) sum += x[i];
+  enum { LANES = 256 / sizeof(ELEM) };
+  ELEM lanes[LANES] = {0}, sum = 0;
+  size_t i = 0;
+  for (; i + LANES <= n; i += LANES)
+    for (int j = 0; j < LANES; j++) lanes[j] += x[i + j];
+  for (int j = 0; j < LANES; j++) sum += lanes[j];
+  for (; i < n; i++) sum += x[i];
   return sum;
 }
 

@@ -68,7 +68,7 @@ func WriteSVG(path string, width, height vg.Length, plots ...*plot.Plot) error {
 	canvas := vgsvg.New(width, height)
 	whole := draw.New(canvas)
 	whole.SetColor(color.White)
-	whole.Fill(whole.Rectangle.Path())
+	whole.Fill(whole.Path())
 	tiles := draw.Tiles{Rows: len(plots), Cols: 1, PadTop: margin, PadBottom: margin, PadLeft: margin, PadRight: margin, PadY: margin}
 	for i, row := range plot.Align(grid, tiles, whole) {
 		plots[i].Draw(row[0])

@@ -46,8 +46,19 @@ func (s source) take(n int) []byte {
 
 // pieces returns, end to end, the pieces of s of one length that start at first, first+stride and so on.
 func (s source) pieces(length, first, stride int) source {
+	const windowBytes, closeBytes = 32 << 10, 256
 	return func(dst []byte, at int) {
 		start, skip := first+at/length*stride, at%length
+		if length <= stride && stride <= closeBytes && skip == 0 {
+			// Picking pieces out of a window costs far less than a call of s for each.
+			window := make([]byte, windowBytes/stride*stride)
+			for ; len(dst) > 0; start += len(window) {
+				s(window, start)
+				for i := 0; i < len(window); i += stride {
+					dst = dst[copy(dst, window[i:i+length]):]
+				}
+			}
+		}
 		for len(dst) > 0 {
 			n := min(length-skip, len(dst))
 			s(dst[:n], start+skip)
