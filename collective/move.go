@@ -5,6 +5,7 @@ import (
 
 	"github.com/rankfold/rankfold/internal/elem"
 	"github.com/rankfold/rankfold/internal/engine"
+	"github.com/rankfold/rankfold/internal/mapping"
 )
 
 // Broadcast copies root's data to that of the other ranks, which has the same length.
@@ -82,6 +83,9 @@ func AllToAllV[T any](ctx context.Context, t *Team, dst, src []T, counts []int) 
 func room[T any](dst *[]T) engine.Room {
 	return func(n int) engine.Buffer {
 		if n > len(*dst) {
+			if err := mapping.Probe(n * elem.Of[T]().Size); err != nil { // n comes from the other ranks
+				return engine.Buffer{Err: err}
+			}
 			*dst = make([]T, n)
 		}
 		*dst = (*dst)[:n]

@@ -55,6 +55,19 @@ func Shared(size int) (*Mapping, error) {
 	return m, nil
 }
 
+// Probe returns an error if the system would refuse the Go heap size bytes, which is fatal there.
+func Probe(size int) error {
+	const worthAsking = 64 << 20
+	if size < worthAsking {
+		return nil
+	}
+	m, err := Private(size)
+	if err == nil {
+		m.Unmap()
+	}
+	return err
+}
+
 // Open maps the whole of another process's File.
 func Open(file *os.File) (*Mapping, error) {
 	info, err := file.Stat()
