@@ -37,16 +37,21 @@ func (c *call) copyArray(dev device.Device, dst, src *Array) error {
 	if err := c.open(); err != nil {
 		return err
 	}
-	to, from := dst.Local(), src.Local()
+	to, from := dst.held(0, dst.Len()), src.held(0, src.Len())
 	switch {
 	case dst.layout.Matches(&src.layout):
-		return copyNow(dev, to.Span, from.Span)
+		return copyNow(dev, to, from)
 	case dst.layout.Rows() == 1 && src.layout.Rows() == 1:
 		p := c.newPlan()
 		for peer := range c.size {
 			p.sends[peer], p.receives[peer] = src.heldWithin(dst, peer), dst.heldWithin(src, peer)
 		}
-		return c.move(dev, &to, &from, dst.pooled && src.pooled)
+		if dst.pooled && src.pooled && !c.unpooled {
+			if pooled, err := c.movePooled(dev, dst.GPU, to, from); err != nil || pooled {
+				return err
+			}
+		}
+		return c.moveDirect(dev, to, from)
 	}
 	unit := src.ElemSize
 	if unit > maxPipelined {

@@ -22,11 +22,12 @@ type columns struct {
 	*call
 	op       *op.Op
 	dev      device.Device
-	dst, src Buffer
-	width    int    // columns
-	wanted   extent // the columns whose results dst holds
-	bounds   []int  // ReduceScatter: where each rank's columns start, if not evenly
-	rows     []int  // AllReduceRows: where each rank's rows start
+	dst, src device.Span
+	gpu      device.GPU // that they are on, if the call may be pooled
+	width    int        // columns
+	wanted   extent     // the columns whose results dst holds
+	bounds   []int      // ReduceScatter: where each rank's columns start, if not evenly
+	rows     []int      // AllReduceRows: where each rank's rows start
 }
 
 // AllReduceValue replaces value, one element, with the fold of all ranks' values.
@@ -36,8 +37,8 @@ func (t *Team) AllReduceValue(ctx context.Context, o Operator, value []byte, opt
 		// By way of scratch, so that value need not be on the heap.
 		b := Buffer{Span: device.HostSpan(c.scratch(scratchValue, len(value)))}
 		copy(b.Bytes(), value)
-		r := columns{call: c, op: resolved, dst: b, src: b, width: 1, wanted: extent{0, 1}}
-		err := r.run()
+		r := columns{call: c, op: resolved, width: 1, wanted: extent{0, 1}}
+		err := r.run(&b, &b)
 		copy(value, b.Bytes())
 		return err
 	})
@@ -71,8 +72,8 @@ func (t *Team) each(ctx context.Context, o Operator, sig *signature, dst, src *B
 		wanted.size, invalid = sig.count, firstOf(checkLen("dst", dst, src.Size(), o.Size), checkApart(dst.Span, src.Span, 0))
 	}
 	return t.run(ctx, sig, invalid, func(c *call) error {
-		r := columns{call: c, op: resolved, dst: *dst, src: *src, width: sig.count, wanted: wanted}
-		return r.run()
+		r := columns{call: c, op: resolved, width: sig.count, wanted: wanted}
+		return r.run(dst, src)
 	})
 }
 
@@ -81,9 +82,9 @@ func (t *Team) ReduceScatter(ctx context.Context, o Operator, dst, src Buffer, o
 	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
 	width, count := src.Size()/o.Size, dst.Size()/o.Size
 	return t.run(ctx, o.signature(callReduceScatter, width, options), firstOf(invalid, dst.Err, src.Err), func(c *call) error {
-		r := columns{call: c, op: resolved, dst: dst, src: src, width: width}
+		r := columns{call: c, op: resolved, width: width}
 		r.wanted = extent{layout.EvenStart(width, c.size, c.rank), count}
-		return r.run()
+		return r.run(&dst, &src)
 	})
 }
 
@@ -105,11 +106,11 @@ func (t *Team) AllReduceRows(ctx context.Context, o Operator, dst, rows Buffer, 
 		if err != nil {
 			return err
 		}
-		r := columns{call: c, op: resolved, dst: dst, src: rows, width: width, wanted: extent{0, width}, rows: c.starts(counts)}
+		r := columns{call: c, op: resolved, width: width, wanted: extent{0, width}, rows: c.starts(counts)}
 		if r.leaves() == 0 && width > 0 && o.user != nil {
 			return unanimous{errEmptyFunc}
 		}
-		return r.run()
+		return r.run(&dst, &rows)
 	})
 }
 
@@ -135,8 +136,9 @@ func (r *columns) leaves() int { return r.rowsOf(r.size - 1).end() }
 
 func (r *columns) isPrefix() bool { return r.sig.kind == callPrefixReduceEach }
 
-func (r *columns) run() (err error) {
-	if r.dev, err = r.deviceFor(r.dst.GPU, r.src.GPU); err != nil {
+func (r *columns) run(dst, src *Buffer) (err error) {
+	r.dst, r.src, r.gpu = dst.Span, src.Span, r.poolOn(dst, src)
+	if r.dev, err = r.deviceFor(dst.GPU, src.GPU); err != nil {
 		return err
 	}
 	if r.tracer != nil {
@@ -144,7 +146,7 @@ func (r *columns) run() (err error) {
 	}
 	all := extent{0, r.width}
 	small := r.width*r.op.PartialSize <= r.rideLimit() || r.leaves() == 0
-	poolable := r.mayPool(&r.dst, &r.src) && r.op.Kind != op.Func && 0 < r.leaves() && r.leaves() <= max(r.size, tuning.PooledRows)
+	poolable := r.gpu != nil && r.op.Kind != op.Func && 0 < r.leaves() && r.leaves() <= max(r.size, tuning.PooledRows)
 	f := flagVoid
 	if !poolable {
 		if f |= flagHost; small {
@@ -172,7 +174,7 @@ func (r *columns) proceed(f flags, small bool) error {
 		return r.unloadRows(extent{0, r.width})
 	}
 	if f&flagHost == 0 {
-		if p, err := r.joinPool(&r.dst, &r.src, 0, nil); err != nil || p != nil {
+		if p, err := r.joinPool(r.gpu, r.dst, r.src, 0, nil); err != nil || p != nil {
 			return r.pooled(p, err)
 		}
 	}
@@ -204,7 +206,7 @@ func (r *columns) loadRows(part extent) error {
 	if r.rows != nil {
 		return r.foldRows(&r.covers.all, part)
 	}
-	elems, err := r.onHost(r.dev, part.of(r.src.Span, r.op.ElemSize), scratchStaged)
+	elems, err := r.onHost(r.dev, part.of(r.src, r.op.ElemSize), scratchStaged)
 	if err != nil {
 		return err
 	}
@@ -234,7 +236,7 @@ func (r *columns) unloadRows(part extent) error {
 	if cover.Empty() != (count == 0) {
 		return errProtocol
 	}
-	dst := extent{lo - r.wanted.at, hi - lo}.of(r.dst.Span, r.op.ElemSize)
+	dst := extent{lo - r.wanted.at, hi - lo}.of(r.dst, r.op.ElemSize)
 	return r.writeVia(r.dev, dst, scratchResults, func(results []byte) {
 		if count == 0 {
 			r.op.Empty(results)
@@ -257,15 +259,15 @@ func (r *columns) scatter(f flags, small bool) error {
 		}
 		r.wanted = r.segment(r.rank)
 	}
-	own, front := r.wanted.of(r.src.Span, r.op.ElemSize), r.dst.Span
-	if !front.Overlaps(r.src.Span) || front.Same(own) {
+	own, front := r.wanted.of(r.src, r.op.ElemSize), r.dst
+	if !front.Overlaps(r.src) || front.Same(own) {
 		return r.proceed(f, small)
 	}
 	if front.Addr() != r.src.Addr() {
 		return errOverlap
 	}
 	// In place as in MPI: the results go to the front of src, once nobody reads that.
-	r.dst.Span = own
+	r.dst = own
 	if err := r.proceed(f, small); err != nil {
 		return err
 	}

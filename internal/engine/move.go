@@ -46,8 +46,8 @@ func (c *call) transfer(dst, src *Buffer, r *ride, broadcaster int) error {
 		c.traceMove(dev, dst, src)
 	}
 	small := r != nil && r.total <= c.rideLimit()
-	f, rode := flagVoid, false
-	if !c.mayPool(dst, src) {
+	f, rode, gpu := flagVoid, false, c.poolOn(dst, src)
+	if gpu == nil {
 		f |= flagHost
 	}
 	if small && f&flagHost != 0 {
@@ -59,7 +59,7 @@ func (c *call) transfer(dst, src *Buffer, r *ride, broadcaster int) error {
 		return err
 	}
 	if f&flagHost == 0 {
-		if pooled, err := c.movePooled(dev, dst, src); err != nil || pooled {
+		if pooled, err := c.movePooled(dev, gpu, dst.Span, src.Span); err != nil || pooled {
 			return err
 		}
 	}
@@ -69,16 +69,6 @@ func (c *call) transfer(dst, src *Buffer, r *ride, broadcaster int) error {
 		return err
 	case broadcaster >= 0:
 		return c.broadcast(dev, dst.Span, broadcaster)
-	}
-	return c.moveDirect(dev, dst.Span, src.Span)
-}
-
-// move carries out the plan of a call that is open. All ranks agree on poolable.
-func (c *call) move(dev device.Device, dst, src *Buffer, poolable bool) error {
-	if poolable && !c.unpooled {
-		if pooled, err := c.movePooled(dev, dst, src); err != nil || pooled {
-			return err
-		}
 	}
 	return c.moveDirect(dev, dst.Span, src.Span)
 }
@@ -145,22 +135,18 @@ func (c *call) broadcast(dev device.Device, buffer device.Span, root int) error 
 	return dev.Wait()
 }
 
-func (c *call) movePooled(dev device.Device, dst, src *Buffer) (pooled bool, err error) {
+func (c *call) movePooled(dev device.Device, gpu device.GPU, dst, src device.Span) (pooled bool, err error) {
 	var f flags
-	if dst.Overlaps(src.Span) && (c.sig.kind == callPermute || c.sig.kind == callAllToAll || c.sig.kind == callAllToAllV) {
+	if dst.Overlaps(src) && (c.sig.kind == callPermute || c.sig.kind == callAllToAll || c.sig.kind == callAllToAllV) {
 		f = flagInPlace
 	}
-	p, err := c.joinPool(dst, src, f, view.Bytes(c.plan.extents))
+	p, err := c.joinPool(gpu, dst, src, f, view.Bytes(c.plan.extents))
 	if err != nil || p == nil {
 		return false, err
 	}
 	switch {
 	case !p.leads():
 	case p.flags&flagInPlace != 0:
-		gpu := dst.GPU
-		if gpu == nil {
-			gpu = src.GPU
-		}
 		err = c.swapPooled(dev, gpu, p)
 	default:
 		err = p.eachPiece(func(to int, dst, src device.Span) error {

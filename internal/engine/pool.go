@@ -52,29 +52,31 @@ type offer struct {
 	handles [2]device.Handle
 }
 
-// mayPool reports whether a rank with these operands should try. It then leaves its load
-// out of the opening exchange, and all try if that tells of no host operands.
-func (c *call) mayPool(dst, src *Buffer) bool {
-	onGPU := func(b *Buffer) bool { return b.GPU != nil || b.Size() == 0 }
-	return (dst.GPU != nil || src.GPU != nil) && onGPU(dst) && onGPU(src) && c.team.oneHost && !c.unpooled
+// poolOn returns the GPU on which a rank with these operands would pool, or nil. Such a rank
+// leaves its load out of the opening exchange, and all try if that tells of no host operands.
+func (c *call) poolOn(dst, src *Buffer) device.GPU {
+	switch {
+	case !c.team.oneHost || c.unpooled:
+		return nil
+	case dst.GPU != nil && (src.GPU != nil || src.Size() == 0):
+		return dst.GPU
+	case dst.Size() == 0:
+		return src.GPU
+	}
+	return nil
 }
 
 func (c *call) poolArrays(a, b *Array) (*pool, error) {
 	if c.unpooled {
 		return nil, nil
 	}
-	first, second := a.Local(), b.Local()
-	return c.joinPool(&first, &second, 0, nil)
+	return c.joinPool(a.GPU, a.held(0, a.Len()), b.held(0, b.Len()), 0, nil)
 }
 
 // joinPool returns nil on all ranks if they cannot pool. Otherwise the call ends with an
 // exchange that tells the others that the leaders are done. All extras have one length.
-func (c *call) joinPool(first, second *Buffer, f flags, extra []byte) (*pool, error) {
-	gpu := first.GPU
-	if gpu == nil {
-		gpu = second.GPU
-	}
-	own := [2]device.Span{first.Span, second.Span}
+func (c *call) joinPool(gpu device.GPU, first, second device.Span, f flags, extra []byte) (*pool, error) {
+	own := [2]device.Span{first, second}
 	records, f, err := c.makeOffers(gpu, own, f, extra)
 	if err != nil || f&flagFailed != 0 {
 		return nil, err

@@ -57,7 +57,7 @@ func (r *columns) segmented(step int) error {
 			return nil
 		}
 		return r.eachPeer(func(peer int) error {
-			return r.receive(r.dev, peer, r.segment(peer).chunk(chunk, step).of(r.dst.Span, r.op.ElemSize))
+			return r.receive(r.dev, peer, r.segment(peer).chunk(chunk, step).of(r.dst, r.op.ElemSize))
 		})
 	})
 }
@@ -67,7 +67,7 @@ func (r *columns) contribute(owner int, part extent) error {
 		return nil
 	}
 	if r.rows == nil {
-		return r.send(r.dev, owner, part.of(r.src.Span, r.op.ElemSize))
+		return r.send(r.dev, owner, part.of(r.src, r.op.ElemSize))
 	}
 	r.local.Reset(r.op.Rule(part.size), r.rows[r.rank])
 	if err := r.foldRows(&r.local, part); err != nil {
@@ -97,7 +97,7 @@ func (r *columns) foldSegment(part extent) error {
 		var src device.Span
 		switch n := part.size * r.columnSize(rank); {
 		case rank == r.rank && r.rows == nil:
-			src = part.of(r.src.Span, size)
+			src = part.of(r.src, size)
 		case rank != r.rank && n > 0:
 			frame, err := r.expect(rank, n)
 			if err != nil {
@@ -109,7 +109,7 @@ func (r *columns) foldSegment(part extent) error {
 	}
 	for rank := range r.size {
 		if rank == r.rank && r.wanted.size > 0 {
-			r.dsts = append(r.dsts, extent{part.at - r.wanted.at, part.size}.of(r.dst.Span, size))
+			r.dsts = append(r.dsts, extent{part.at - r.wanted.at, part.size}.of(r.dst, size))
 		} else if rank != r.rank && r.receives(rank) {
 			frame, err := r.reserve(rank, part.size*size)
 			if err != nil {

@@ -67,12 +67,12 @@ func (c *call) traceCommon(dev device.Device, result device.Span) {
 }
 
 func (r *columns) traceColumns() {
-	in := operand{dev: r.dev, span: r.src.Span, scope: trace.PerRank}
+	in := operand{dev: r.dev, span: r.src, scope: trace.PerRank}
 	if r.rows != nil {
 		in.scope, in.first = trace.Shared, r.rows[r.rank]*r.width
 	}
 	r.record.Input = r.digestOf(in)
-	r.output = operand{dev: r.dev, span: r.dst.Span, scope: trace.Common}
+	r.output = operand{dev: r.dev, span: r.dst, scope: trace.Common}
 	if kind := r.sig.kind; kind == callPrefixReduceEach || kind == callReduceEach || kind == callReduceScatter {
 		r.output.scope = trace.PerRank
 	}
