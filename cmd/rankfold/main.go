@@ -42,6 +42,7 @@ func newRootCommand() *cobra.Command {
 		newGenCommand(),
 		newInfoCommand(),
 		newVerifyCommand(verify.Config{}),
+		newDiffCommand(),
 		newRunCommand(),
 		newBenchCommand(),
 	)

@@ -16,8 +16,11 @@ import (
 	"github.com/rankfold/rankfold/kernels/cpu"
 )
 
+const quickCount = 1000
+
 func newVerifyCommand(config verify.Config) *cobra.Command {
 	var f jobFlags
+	var quick bool
 	cmd := &cobra.Command{
 		Use:   "verify [flags]",
 		Short: "Check every bit of the specification's test vectors on your ranks and devices",
@@ -28,11 +31,15 @@ layouts. Print a table, and exit with 1 if any bit is wrong.`,
   rankfold run -n 16 --hosts a,b -- rankfold verify`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if quick {
+				config.MaxCount = quickCount
+			}
 			return f.runRanks(cmd, func(ctx context.Context, team *collective.Team) error {
 				return runVectors(ctx, team, config)
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&quick, "quick", false, fmt.Sprintf("leave out the cases of more than %d elements", quickCount))
 	f.register(cmd)
 	return cmd
 }

@@ -44,7 +44,11 @@ func Create(path string, size int64) (*Draft, error) {
 	if d.file, err = os.OpenFile(d.name(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
 		return nil, d.explain(err)
 	}
-	lock(d.file) // where there are no locks, no draft is ever taken for abandoned
+	_ = unix.Flock(int(d.file.Fd()), unix.LOCK_EX) // where there are no locks, no draft is ever taken for abandoned
+	if _, err := os.Stat(d.name()); errors.Is(err, fs.ErrNotExist) {
+		d.Discard()
+		return Create(path, size) // another creator removed it just before it was locked
+	}
 	var disk unix.Statfs_t
 	if unix.Fstatfs(int(d.file.Fd()), &disk) == nil && disk.Blocks > 0 && disk.Bsize > 0 && uint64(size)/uint64(disk.Bsize) > disk.Bfree {
 		d.Discard()
@@ -84,8 +88,6 @@ func (d *Draft) name() string {
 	return fmt.Sprintf("%s%s%016x", dir, prefix, d.Token)
 }
 
-func lock(file *os.File) bool { return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil }
-
 // removeAbandoned is housekeeping, and no failure of it matters.
 func (d *Draft) removeAbandoned() {
 	dir, prefix := d.stem()
@@ -95,8 +97,7 @@ func (d *Draft) removeAbandoned() {
 			continue
 		}
 		if file, err := os.OpenFile(dir+entry.Name(), os.O_WRONLY, 0); err == nil {
-			// An empty one may be so new that it is not locked yet.
-			if info, err := file.Stat(); err == nil && info.Size() > 0 && lock(file) {
+			if unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
 				_ = os.Remove(file.Name())
 			}
 			_ = file.Close()

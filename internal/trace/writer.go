@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/rankfold/rankfold/internal/job"
 )
 
 // format is the version of the trace files.
@@ -29,6 +31,7 @@ type Call struct {
 	Options string `json:"options,omitempty"`
 	Count   int    `json:"count"`
 	Caller  string `json:"caller"`
+	Inner   bool   `json:"inner,omitempty"` // made by the runtime itself, on the way to a file
 
 	// Known at the end:
 	Input  Digest        `json:"input,omitzero"`
@@ -40,8 +43,8 @@ type Call struct {
 	began time.Time
 }
 
-// An event is one line of a file, in the Trace Event Format. The array that holds them is
-// never closed, which that format allows, so a file is whole after every write.
+// An event is one line of a file, in the Trace Event Format. The array that holds them need
+// not be closed in that format, so a file is whole after every write.
 type event[Args any] struct {
 	Name    string  `json:"name"`
 	Phase   string  `json:"ph"`
@@ -88,7 +91,8 @@ func fileName(rank int) string { return fmt.Sprintf("rank-%d.json", rank) }
 
 // Begin records that c has begun, and fills in its caller.
 func (w *Writer) Begin(c *Call) {
-	c.Caller, c.began = caller(), time.Now()
+	c.Caller, c.Inner = caller()
+	c.began = time.Now()
 	w.record("B", c, c.began)
 }
 
@@ -102,8 +106,16 @@ func (w *Writer) End(c *Call, err error) {
 }
 
 func (w *Writer) record(phase string, c *Call, at time.Time) {
-	// Each team gets a track, since the calls of different teams overlap.
-	write(w, ",\n", event[*Call]{c.Kind, phase, float64(at.UnixNano()) / 1e3, w.rank + 1, uint32(c.Team) >> 1, c})
+	write(w, ",\n", event[*Call]{c.Kind, phase, float64(at.UnixNano()) / 1e3, w.rank + 1, w.track(c.Team), c})
+}
+
+// track gives each team a thread, since the events of one must nest and the calls of different teams
+// overlap. Perfetto keeps thread 0 for the kernel, and expects no two processes to share an id.
+func (w *Writer) track(team uint64) uint32 {
+	if team == job.RootTeam {
+		return uint32(w.rank + 1)
+	}
+	return uint32(mix(team+uint64(w.rank)))>>2 | 1<<30
 }
 
 // write is unbuffered, so that a crash loses nothing.
@@ -119,31 +131,37 @@ func write[Args any](w *Writer, separator string, e event[Args]) {
 	}
 }
 
-// Close reports the first write that failed.
+// Close makes the file plain JSON, and reports the first write that failed.
 func (w *Writer) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.err == nil {
+		_, w.err = w.file.WriteString("\n]\n")
+	}
 	if err := errors.Join(w.err, w.file.Close()); err != nil {
 		return fmt.Errorf("trace: %w", err)
 	}
 	return nil
 }
 
-// caller returns the file and line of the innermost frame outside the runtime's packages.
-func caller() string {
+// caller returns the file and line of the innermost frame outside the runtime's packages, and whether
+// the call is one of those with which the runtime coordinates its own work on files.
+func caller() (place string, inner bool) {
 	const module = "github.com/rankfold/rankfold/"
 	var stack [32]uintptr
 	frames := runtime.CallersFrames(stack[:runtime.Callers(2, stack[:])])
 	for {
 		frame, more := frames.Next()
 		name, ours := strings.CutPrefix(frame.Function, module)
-		path, _, _ := strings.Cut(name, ".")
-		switch path {
-		case "internal/trace", "internal/engine", "collective", "collective/ongpu", "arrayfile":
-			if ours && more {
-				continue
-			}
+		switch path, _, _ := strings.Cut(name, "."); path {
+		case "internal/agree", "internal/arrayio":
+			inner = ours
+		case "internal/trace", "internal/engine", "internal/anytype", "collective", "collective/ongpu", "arrayfile":
+		default:
+			ours = false
 		}
-		return fmt.Sprintf("%s:%d", frame.File, frame.Line)
+		if !ours || !more {
+			return fmt.Sprintf("%s:%d", frame.File, frame.Line), inner
+		}
 	}
 }

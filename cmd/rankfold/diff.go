@@ -1,0 +1,39 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankfold/rankfold/internal/trace"
+)
+
+func newDiffCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "diff A B",
+		Short: "Find the first call at which two traced runs differ",
+		Long: `Compare two folders that RANKFOLD_TRACE has filled, and name the first call at which the runs
+differ, and why. Their rank counts and layouts may differ. Exit with 0 if they are the same,
+and with 1 if not.`,
+		Example: `  RANKFOLD_TRACE=two rankfold run -n 2 -- ./simulate
+  RANKFOLD_TRACE=five rankfold run -n 5 -- ./simulate
+  rankfold diff two five`,
+		Args:              cobra.ExactArgs(2),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+		RunE: func(_ *cobra.Command, dirs []string) error {
+			a, err := trace.Read(dirs[0])
+			if err != nil {
+				return err
+			}
+			b, err := trace.Read(dirs[1])
+			if err != nil {
+				return err
+			}
+			comparison := trace.Compare(a, b)
+			if _, err := fmt.Println(comparison); err != nil || comparison.Verdict == trace.Same {
+				return err
+			}
+			return exitStatus(1)
+		},
+	}
+}
