@@ -62,6 +62,9 @@ type peer struct {
 	listed  bool // in ready
 }
 
+// lullOf spaces probes a quarter of a second apart in a small job, and a second in a large one.
+func lullOf(ranks int) int { return min(ranks/16, 3) }
+
 // New starts a transport on b, which it does not close.
 func New(b bus.Bus, config Config) (*Transport, error) {
 	t := &Transport{
@@ -81,7 +84,7 @@ func New(b bus.Bus, config Config) (*Transport, error) {
 
 func (t *Transport) peerAt(rank int) *peer {
 	if t.peers[rank] == nil {
-		t.peers[rank] = &peer{rank: rank, subject: t.config.Subject(rank)}
+		t.peers[rank] = &peer{Link: reliable.Link{Lull: lullOf(t.config.Size)}, rank: rank, subject: t.config.Subject(rank)}
 	}
 	return t.peers[rank]
 }

@@ -24,6 +24,10 @@ type Packet struct {
 
 // A Link is the state of one rank's traffic with another. The zero value is ready.
 type Link struct {
+	// Lull is how many ticks are skipped for each that counts towards a probe. A rank with
+	// many peers needs some: when all are slow, their probes would make them slower still.
+	Lull int
+
 	queue    []Packet // from number acked on
 	acked    uint64
 	cursor   uint64 // the next to transmit
@@ -106,7 +110,8 @@ func (l *Link) Tick() {
 	l.Acknowledge()
 	if len(l.queue) > 0 {
 		l.stalled++
-		l.probeDue = l.probeDue || l.stalled == firstProbe || l.stalled == 2*firstProbe || l.stalled%probeEvery == 0
+		unit := 1 + l.Lull
+		l.probeDue = l.probeDue || l.stalled == firstProbe*unit || l.stalled == 2*firstProbe*unit || l.stalled%(probeEvery*unit) == 0
 	}
 }
 

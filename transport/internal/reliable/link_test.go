@@ -100,6 +100,20 @@ func TestASlowPeerGetsNothingTwiceAndAtMostAWindow(t *testing.T) {
 	}
 }
 
+func TestALullThinsOutProbes(t *testing.T) {
+	for lull, want := range map[int]int{0: 2 + 40, 3: 2 + 10} {
+		sender, receiver := end{Link: Link{Lull: lull}}, end{}
+		sender.send()
+		for range 40 * probeEvery {
+			sender.Tick()
+			sender.transmit(&receiver, func() int { return 1 })
+		}
+		if probes := len(receiver.inbound) - 1; probes != want {
+			t.Errorf("a lull of %d gave %d probes, want %d", lull, probes, want)
+		}
+	}
+}
+
 func FuzzPackets(f *testing.F) {
 	valid := make([]byte, HeaderSize)
 	(&Header{Kind: Gap, Ack: 1}).Put(valid)
