@@ -26,6 +26,7 @@ func TestPrefixToCSV(t *testing.T) {
 			t.Errorf("%s: got %q and %+v, want %q", flags, rows, got, want)
 		}
 	}
+	s.run(0, "prefix in.csv -o out.csv --op max-ignore-nan --exclusive")
 	if got := s.ask("reduce out.csv --op sum-ignore-nan"); got.Value != "3" || got.Column != "rain in mm_max-ignore-nan" {
 		t.Errorf("read back: %+v", got)
 	}
