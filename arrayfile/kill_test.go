@@ -74,8 +74,8 @@ func TestKillsLeaveNoTornFile(t *testing.T) {
 		}
 		time.Sleep(time.Duration(random.Float64() * float64(time.Since(began)))) // into the third save
 
-		// In turn: rank 0 dies, rank 1 dies, and both do.
-		victims := [][]*exec.Cmd{ranks[:1], ranks[1:], ranks[:]}[kill%3]
+		// Now and then a rank survives, which then takes a moment to hear of the other's death.
+		victims := [][]*exec.Cmd{ranks[:1], ranks[1:], ranks[:]}[min(kill%10, 2)]
 		for _, victim := range victims {
 			must(t, victim.Process.Kill())
 		}

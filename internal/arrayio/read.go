@@ -122,7 +122,7 @@ func (f *File) ReadInto(ctx context.Context, a *engine.Array, t op.Type, progres
 // MapParts returns each rank's part of the elements in the default layout, read-only and valid
 // until Close. It reports false unless every rank is willing and can map its part.
 func (f *File) MapParts(ctx context.Context, willing bool) (part []byte, ok bool, err error) {
-	if willing {
+	if willing && f.Mappable() {
 		holdStill(f.file)
 		lo, hi := EvenPart(f.team, f.Len())
 		if f.mapping, err = f.Map(lo, hi-lo); err == nil {

@@ -72,8 +72,9 @@ func (r *Run) readFile(path string, rank int) error {
 	lines.Buffer(nil, maxLine)
 
 	var first event[preamble]
+	lines.Scan() // the opening bracket
 	switch {
-	case !lines.Scan() || !lines.Scan() || parse(lines.Bytes(), &first) != nil || first.Phase != "M" || first.Args.Size < 1 || first.Args.Size > env.MaxRanks:
+	case !lines.Scan() || parse(lines.Bytes(), &first) != nil || first.Phase != "M" || first.Args.Size < 1 || first.Args.Size > env.MaxRanks:
 		return errors.Join(errors.New("not a trace of rankfold"), lines.Err())
 	case first.Args.Format != format:
 		return fmt.Errorf("the trace has format %d, and this release reads %d", first.Args.Format, format)
