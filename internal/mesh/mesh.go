@@ -71,11 +71,16 @@ func (e events) Knock(peer int, channel lane.Channel) {
 func (m *Mesh) OnKnock(knock func(peer int, channel lane.Channel)) { m.knock.Store(&knock) }
 
 // Open returns this end of a lane; see lane.Transport.
-func (m *Mesh) Open(peer int, channel lane.Channel, bell lane.Bell) (lane.Lane, error) {
+func (m *Mesh) Open(peer int, channel lane.Channel, bell lane.Bell) (l lane.Lane, err error) {
 	if m.near[peer] {
-		return m.shm.Open(peer, channel, bell)
+		l, err = m.shm.Open(peer, channel, bell)
+	} else {
+		l, err = m.nats.Open(peer, channel, bell)
 	}
-	return m.nats.Open(peer, channel, bell)
+	if err == nil && m.nats != nil { // the peers may be other processes
+		l = showOrder(l)
+	}
+	return l, err
 }
 
 // Drop frees a channel's lanes; see lane.Transport.
