@@ -12,8 +12,11 @@ import (
 // silence from its own deafness.
 
 type watch struct {
-	quiet  time.Duration
-	cancel func()
+	quiet time.Duration
+	// finished excuses a hang-up, but not silence: a rank that is still here a silence
+	// limit later is waiting for a last frame that will never come.
+	finished bool
+	cancel   func()
 }
 
 // goneGrace lets a rank's own account of why it left arrive before it is called lost.
@@ -68,8 +71,7 @@ func (j *Job) chooseWatched(subscribed map[int]bool) {
 		cancel, err := j.post.listen(j.subjects.beat(session, rank), func(m *message) {
 			j.mu.Lock()
 			defer j.mu.Unlock()
-			w.quiet = 0
-			j.gone[rank] = j.gone[rank] || m.Kind == kindGoodbye
+			w.quiet, w.finished = 0, w.finished || m.Kind == kindGoodbye
 		})
 		if err != nil {
 			continue // until the next beat
@@ -124,7 +126,8 @@ func (j *Job) Suspect(rank int, how string) {
 	time.AfterFunc(goneGrace, func() {
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		if !j.closed && !j.gone[rank] && !j.gone[j.Rank] {
+		finished := j.watched[rank] != nil && j.watched[rank].finished
+		if !j.closed && !finished && !j.gone[rank] && !j.gone[j.Rank] {
 			j.announce(Notice{Failure: Lost, Ranks: []int{rank}, Text: how})
 		}
 	})

@@ -142,8 +142,8 @@ func TestNoDamagedPacketCrashesARankOrReachesOutsideAnArray(t *testing.T) {
 	tries := 200
 	if isLong() {
 		tries = 5000
-	} else if testing.Short() {
-		tries = 20
+	} else if testing.Short() || isRaceBuild() {
+		tries = 40
 	}
 	random, failed := rand.New(rand.NewPCG(1, 1)), 0
 	for range tries {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -44,6 +45,11 @@ func TestMain(m *testing.M) {
 }
 
 func isLong() bool { return os.Getenv("RANKFOLD_TEST_LONG") == "1" }
+
+func isRaceBuild() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
 
 // slow marks a test that takes seconds.
 func slow(t testing.TB) {

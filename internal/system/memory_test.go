@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -31,11 +30,6 @@ func peakDuring(call func() error) error {
 	err := call()
 	say("measured", report{Usage: usage{PeakKiB: measure().PeakKiB - before.ResidentKiB}})
 	return err
-}
-
-func isRaceBuild() bool {
-	info, _ := debug.ReadBuildInfo()
-	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // large sums TEST_MIB of each rank's, element by element.

@@ -122,6 +122,9 @@ func TestAnUnusableServerIsNamed(t *testing.T) {
 // Rules: WIRE-7.
 func TestSixtyFourProcesses(t *testing.T) {
 	slow(t)
+	if isRaceBuild() && !isLong() {
+		t.Skip("takes a minute under the race detector")
+	}
 	for _, transport := range []string{"auto", "nats"} {
 		t.Run(transport, func(t *testing.T) {
 			s := natstest.Start(t)

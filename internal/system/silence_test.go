@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/env"
+	"github.com/rankfold/rankfold/transport/natslane"
 )
 
 // These tests run on a fake clock, and so can hold the runtime to its stated times.
@@ -96,6 +98,22 @@ func TestALostRankThatComesBackBreaksNoOtherTeam(t *testing.T) {
 		for _, err := range errs[:3] {
 			reportOf(err).expect(t, collective.ErrRankLost, []int{3}, "went silent")
 		}
+	})
+}
+
+// Rules: FAIL-1.
+func TestARankThatMissesAPeersLastFrameDoesNotWaitForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNetwork(0)
+		n.delay = time.Millisecond
+		n.tap = func(from int, subject string, data []byte) []byte {
+			if from == 0 && strings.Contains(subject, ".data.") && len(data) > natslane.Overhead {
+				return nil
+			}
+			return data
+		}
+		errs := n.run(t, 2, func(context.Context, *collective.Team) error { return nil })
+		reportOf(errs[1]).expect(t, collective.ErrRankLost, []int{0}, "went silent")
 	})
 }
 

@@ -126,6 +126,8 @@ func TestEveryScheduleEndsInTheRightBitsOrANamedError(t *testing.T) {
 		seeds = 10_000
 	} else if testing.Short() {
 		seeds = 30
+	} else if isRaceBuild() {
+		seeds = 100
 	}
 	outcomes := make(map[string]int)
 	for seed := range seeds {
