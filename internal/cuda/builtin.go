@@ -19,7 +19,8 @@ type builtin struct {
 
 // builtins loads kernels on first use, and keeps them.
 type builtins struct {
-	ready [kernels.ShapeCount][op.KindCount][op.TypeCount][op.FormCount]atomic.Pointer[builtin]
+	ready   [kernels.ShapeCount][op.KindCount][op.TypeCount][op.FormCount]atomic.Pointer[builtin]
+	copiers [kernels.MaxWordBits + 1]atomic.Pointer[builtin]
 
 	mu     sync.Mutex
 	loaded map[string]driver.Kernel
@@ -43,6 +44,22 @@ func (g *GPU) builtin(shape kernels.Shape, o *op.Op) (*builtin, error) {
 	if b.handle == 0 || o.Order == op.Sequential && !o.Kind.IsExact(o.Type) {
 		return nil, nil
 	}
+	return b, nil
+}
+
+// blockCopier returns the kernel that copies blocks in words of 2^wordBits bytes.
+func (g *GPU) blockCopier(wordBits int) (*builtin, error) {
+	ready := &g.builtins.copiers[wordBits]
+	if b := ready.Load(); b != nil {
+		return b, nil
+	}
+	kernel := kernels.BlockCopier(wordBits)
+	handle, err := g.loadBuiltin(kernel)
+	if err != nil {
+		return nil, fmt.Errorf("loading kernel %s: %w", kernel.Name, err)
+	}
+	b := &builtin{handle: handle, threads: kernel.Threads, tile: kernel.Tile}
+	ready.Store(b)
 	return b, nil
 }
 

@@ -38,6 +38,7 @@ type queue struct {
 	wide        []byte
 	combineArgs kernels.CombineArgs
 	scanArgs    kernels.ScanArgs
+	blocksArgs  kernels.BlocksArgs
 }
 
 // workSize is the size of the scratch for totals of rows and tables of buffers.
@@ -55,6 +56,9 @@ func (g *GPU) NewDevice(host device.Device) (device.Device, error) {
 func (q *queue) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {
 	if o.Form != op.Dot {
 		y = device.Span{}
+	}
+	if !fit(o, x) || o.Form == op.Dot && y.Size() != x.Size() {
+		return device.ErrSizes
 	}
 	if x.Size() == 0 {
 		return nil
@@ -79,6 +83,9 @@ func (q *queue) FoldRows(o *op.Op, into *tree.Cover, rows device.Span, count, st
 	if rows.OnHost() || count == 0 || into.Rule().Size == 0 {
 		return q.host.FoldRows(o, into, device.HostSpan(rows.Bytes()), count, stride)
 	}
+	if rowSize := into.Rule().Size / o.PartialSize * o.ElemSize; count < 0 || stride < 0 || (count-1)*stride+rowSize > rows.Size() {
+		return device.ErrSizes
+	}
 	k, err := q.builtin(kernels.Rows, o)
 	switch {
 	case err != nil:
@@ -91,6 +98,9 @@ func (q *queue) FoldRows(o *op.Op, into *tree.Cover, rows device.Span, count, st
 }
 
 func (q *queue) Scan(o *op.Op, before *tree.Cover, dst, src device.Span, exclusive bool) error {
+	if !fit(o, src, dst) {
+		return device.ErrSizes
+	}
 	if src.Size() == 0 {
 		return nil
 	}
@@ -113,10 +123,16 @@ func (q *queue) Combine(o *op.Op, dsts, srcs []device.Span) error {
 }
 
 func (q *queue) CombinePrefixes(o *op.Op, dsts, srcs []device.Span, exclusive bool) error {
+	if len(dsts) != len(srcs) {
+		return device.ErrSizes
+	}
 	return q.columns(kernels.Prefixes, o, dsts, srcs, exclusive)
 }
 
 func (q *queue) columns(shape kernels.Shape, o *op.Op, dsts, srcs []device.Span, exclusive bool) error {
+	if len(srcs) == 0 || !fit(o, srcs[0], srcs...) || !fit(o, srcs[0], dsts...) {
+		return device.ErrSizes
+	}
 	if len(dsts) == 0 || dsts[0].Size() == 0 {
 		return nil
 	}
@@ -144,6 +160,8 @@ func (q *queue) columns(shape kernels.Shape, o *op.Op, dsts, srcs []device.Span,
 
 func (q *queue) Copy(dst, src device.Span) error {
 	switch {
+	case dst.Size() != src.Size():
+		return device.ErrSizes
 	case src.Size() == 0 || dst.Same(src):
 		return nil
 	case dst.OnHost() && src.OnHost():
@@ -176,6 +194,13 @@ func (q *queue) Close() error {
 	d := q.gpu.driver
 	freed := cmp.Or(q.stage.close(d), q.slots.close(d), freeScratch(d, q.work), q.stream.Close())
 	return cmp.Or(waited, q.gpu.explain(freed), q.host.Close())
+}
+
+// fit reports whether first has whole elements of o, and the others have as many. A kernel
+// that ran past a span could fault, which ends every use of the GPU in this process.
+func fit(o *op.Op, first device.Span, others ...device.Span) bool {
+	return o.ElemSize > 0 && first.Size()%o.ElemSize == 0 &&
+		!slices.ContainsFunc(others, func(s device.Span) bool { return s.Size() != first.Size() })
 }
 
 func onGPU(s device.Span) bool { return !s.OnHost() }

@@ -65,6 +65,24 @@ func TestGridSizesChangeNoBit(t *testing.T) {
 	}
 }
 
+func TestSmallGridsCopyEveryBlock(t *testing.T) {
+	r, x := newRig(t), randomFloats(op.Float32, 300_000)
+	src := r.filled(len(x), x)
+	for _, size := range []int{1, 3, 6, 12, 40, 48, 257, 768, 70_001} {
+		count := len(x) / size
+		want := make([]byte, 3*size*count)
+		must(t, cpu.New(1).CopyBlocks(device.HostSpan(want), 3*size, device.HostSpan(x), size, size, count))
+		for _, grid := range []int{1, 3} {
+			r.tuning.copyGrid = grid
+			dst := r.alloc(len(want))
+			must(t, r.CopyBlocks(dst, 3*size, src, size, size, count))
+			if !bytes.Equal(r.download(dst), want) {
+				t.Errorf("blocks of %d bytes on a grid of %d differ from the CPU's", size, grid)
+			}
+		}
+	}
+}
+
 func TestUnalignedViews(t *testing.T) {
 	r := newRig(t)
 	for _, typ := range []op.Type{op.BFloat16, op.Float32, op.Float64} {

@@ -17,6 +17,7 @@ type tuning struct {
 	scanLaunch       int // tiles in one launch
 	rowsBlocks       int // blocks of threads wanted
 	rowsPerThread    int // at least; a power of two
+	copyGrid         int // blocks of threads in a CopyBlocks, at most
 	chunk            int // bytes of one span that are staged at a time
 	spin             time.Duration
 }
@@ -45,6 +46,9 @@ var tuned = tuning{
 
 	// Not swept. 64 MiB in rows of 4, 4096 and 2^20 columns: 75, 80, 467.
 	rowsBlocks: 1024, rowsPerThread: 256,
+
+	// Not swept: a few times what an H100 runs at once.
+	copyGrid: 4096,
 
 	// Not swept: the host's copy into pinned memory sets the pace, at 7.5 GB/s.
 	chunk: 1 << 20,

@@ -41,6 +41,11 @@ type Device interface {
 	// Copy copies between spans of one size that are the same or do not overlap.
 	Copy(dst, src Span) error
 
+	// CopyBlocks copies count blocks of size bytes, which start dstStride bytes apart in
+	// dst and srcStride apart in src. The spans reach to the end of the last block, and
+	// do not overlap.
+	CopyBlocks(dst Span, dstStride int, src Span, srcStride, size, count int) error
+
 	// Wait returns once everything asked of this device is done, and also whatever
 	// the program has queued on its GPU's default stream.
 	Wait() error

@@ -16,7 +16,7 @@ func (p *processor) Combine(o *op.Op, dsts, srcs []device.Span) error {
 
 func (p *processor) CombinePrefixes(o *op.Op, dsts, srcs []device.Span, exclusive bool) error {
 	if len(dsts) != len(srcs) {
-		return errSizes
+		return device.ErrSizes
 	}
 	return p.combine(o, dsts, srcs, exclusive, (*worker).combinePrefixes)
 }

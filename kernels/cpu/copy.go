@@ -22,6 +22,25 @@ func (w *worker) copy(j *job) {
 	}
 }
 
+func (p *processor) CopyBlocks(dst device.Span, dstStride int, src device.Span, srcStride, size, count int) error {
+	if !dst.OnHost() || !src.OnHost() {
+		return errNotOnHost
+	}
+	if err := device.CheckBlocks(dst, dstStride, src, srcStride, size, count); err != nil || size == 0 || count == 0 {
+		return err
+	}
+	p.job = job{dst: dst.Bytes(), dstStride: dstStride, x: src.Bytes(), stride: srcStride, blockSize: size}
+	defer p.forget()
+	p.run(p.share(count, count*size, 1), (*worker).copyBlocks)
+	return nil
+}
+
+func (w *worker) copyBlocks(j *job) {
+	if w.lo < w.hi { // an empty share may start past the end of the spans
+		moveBlocks(j.dst[w.lo*j.dstStride:], j.dstStride, j.x[w.lo*j.stride:], j.stride, w.hi-w.lo, j.blockSize)
+	}
+}
+
 // bypassesCache reports whether dst belongs to a buffer so large that writing it through
 // the cache would only read it from memory first, and push out what is still of use.
 func bypassesCache(dst device.Span) bool { return dst.Whole() >= streamBytes && active.stream != nil }

@@ -38,10 +38,7 @@ func (p *processor) Close() error {
 	return nil
 }
 
-var (
-	errNotOnHost = errors.New("cpu: a span is not in host memory")
-	errSizes     = errors.New("cpu: the spans' sizes do not fit the call")
-)
+var errNotOnHost = errors.New("cpu: a span is not in host memory")
 
 // kernelsOf returns the kernels of o, after checking that there are whole elements of
 // it in each span, and as many as in the first.
@@ -51,7 +48,7 @@ func kernelsOf(o *op.Op, spans ...device.Span) (*kernels, error) {
 		return nil, fmt.Errorf("cpu: %v on %v is not an operator of this device", o.Kind, o.Type)
 	}
 	if len(spans) == 0 || spans[0].Size()%k.ElemSize != 0 {
-		return nil, errSizes
+		return nil, device.ErrSizes
 	}
 	return k, checkSpans(spans[0].Size(), spans...)
 }
@@ -70,7 +67,7 @@ func checkSpans(size int, spans ...device.Span) error {
 			return errNotOnHost
 		}
 		if spans[i].Size() != size {
-			return errSizes
+			return device.ErrSizes
 		}
 	}
 	return nil

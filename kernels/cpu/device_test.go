@@ -90,6 +90,7 @@ func TestThreads(t *testing.T) {
 			calls["Combine"] = func(dev device.Device) error { return dev.Combine(o, dsts, srcs) }
 			calls["CombinePrefixes"] = func(dev device.Device) error { return dev.CombinePrefixes(o, dsts, srcs[:1], false) }
 			calls["Copy"] = func(dev device.Device) error { return dev.Copy(dst, x) }
+			calls["CopyBlocks"] = func(dev device.Device) error { return dev.CopyBlocks(dst, 1001, x, 1000, 1000, size/1001) }
 			calls["FoldRows"] = func(dev device.Device) error {
 				cover.Reset(o.Rule(3), 77)
 				return dev.FoldRows(o, cover, x, size/24, 24)

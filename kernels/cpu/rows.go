@@ -18,7 +18,7 @@ func (p *processor) FoldRows(o *op.Op, into *tree.Cover, rows device.Span, count
 		return errNotOnHost
 	}
 	if count < 0 || stride < 0 || (count-1)*stride+rowSize > rows.Size() {
-		return errSizes
+		return device.ErrSizes
 	}
 	p.job = job{kernels: k, x: rows.Bytes(), stride: stride, alone: k.Order == op.Fixed}
 	defer p.forget()

@@ -13,7 +13,9 @@ type job struct {
 	*kernels
 	dst, x, y  []byte
 	dsts, srcs []device.Span
-	stride     int
+	stride     int // between the rows or blocks of x
+	dstStride  int
+	blockSize  int
 	alone      bool // sharing would change the grouping
 	exclusive  bool
 	stream     bool // dst should bypass the cache
@@ -22,7 +24,7 @@ type job struct {
 // A task is one worker's share of a job.
 type task func(w *worker, j *job)
 
-// A worker does the elements, or rows, [lo, hi) of a job.
+// A worker does the elements, rows or blocks [lo, hi) of a job.
 type worker struct {
 	lo, hi int
 	task   task

@@ -11,6 +11,8 @@ import _ "embed" // for the PTX
 var (
 	//go:embed ptx/bitwise.ptx
 	bitwisePTX string
+	//go:embed ptx/blocks.ptx
+	blocksPTX string
 	//go:embed ptx/dot.ptx
 	dotPTX string
 	//go:embed ptx/exact.ptx
@@ -30,7 +32,7 @@ var (
 // PTX returns the text of each file, by its name. Which files and kernels there are may change.
 func PTX() map[string]string {
 	return map[string]string{
-		"bitwise": bitwisePTX, "dot": dotPTX, "exact": exactPTX, "extremum": extremumPTX,
+		"bitwise": bitwisePTX, "blocks": blocksPTX, "dot": dotPTX, "exact": exactPTX, "extremum": extremumPTX,
 		"located": locatedPTX, "mean": meanPTX, "product": productPTX, "sum": sumPTX,
 	}
 }

@@ -106,3 +106,9 @@ type RowsArgs struct {
 	Rows, Stride, Totals uint64
 	Width, Across        uint32
 }
+
+// BlocksArgs asks for a copy of evenly spaced blocks.
+type BlocksArgs struct {
+	Dst, Src                           uint64
+	DstStride, SrcStride, Width, Count uint64
+}

@@ -22,6 +22,15 @@ type Kernel struct {
 	Tile int
 }
 
+// MaxWordBits is the base-2 logarithm of the most bytes that one instruction moves.
+const MaxWordBits = 4
+
+// BlockCopier returns the kernel that takes BlocksArgs in words of 2^wordBits bytes.
+func BlockCopier(wordBits int) Kernel {
+	kernel, _ := cut(files["blocks"], "copy_blocks_"+strconv.Itoa(1<<wordBits))
+	return kernel
+}
+
 const entryPoint = ".visible .entry "
 
 // cut takes a kernel out of its file, in which kernels share nothing but the header.

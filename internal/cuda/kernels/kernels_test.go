@@ -63,6 +63,13 @@ func TestEveryOperatorHasItsKernels(t *testing.T) {
 			}
 		}
 	}
+	for wordBits := range MaxWordBits + 1 {
+		k := BlockCopier(wordBits)
+		if args := numberBetween(k.PTX, "_param_0[", "]"); k.Threads == 0 || k.Tile == 0 || args != view.SizeOf[BlocksArgs]() {
+			t.Errorf("words of %d bytes: kernel %q of %d threads and %d words takes %d bytes", 1<<wordBits, k.Name, k.Threads, k.Tile, args)
+		}
+		used[k.Name] = true
+	}
 	embedded := 0
 	for _, ptx := range files {
 		embedded += strings.Count(ptx, entryPoint)

@@ -29,6 +29,8 @@ func Run(t *testing.T, s Subject) {
 		run  func(*rig)
 	}{
 		{"Copy", testCopy},
+		{"CopyBlocks", testCopyBlocks},
+		{"WrongSizes", testWrongSizes},
 		{"Arithmetic", testArithmetic},
 		{"Vectors", testVectors},
 		{"PublicVectors", testPublicVectors},
