@@ -65,8 +65,9 @@ func Wrap[T any](ctx context.Context, t *Team, local []T) (*Array[T], error) {
 	return typed[T](t.engine().Wrap(ctx, elem.Of[T](), buffer(local)))
 }
 
-// Free waits until no rank uses the array, and frees it with all its views. It is collective.
-// A slice kept from [Array.Local] loses its contents, unless it was given to [Wrap].
+// Free waits until no rank uses the array, and frees all of it, even if a is a view. It is
+// collective. A slice kept from [Array.Local] loses its contents, unless it was given to [Wrap].
+// A second Free returns an error, and harms nothing.
 func (a *Array[T]) Free(ctx context.Context) error { return a.engine().Free(ctx) }
 
 // Team returns the team that made the array.
@@ -74,6 +75,9 @@ func (a *Array[T]) Team() *Team { return (*Team)(a.engine().Team()) }
 
 // Len returns the number of elements on all ranks together.
 func (a *Array[T]) Len() int { return a.engine().Len() }
+
+// LocalLen returns the number of elements on this rank.
+func (a *Array[T]) LocalLen() int { return a.engine().LocalLen() }
 
 // Slice returns a view of the elements [lo, hi), whose indices count from lo. It panics if they
 // are out of range.
@@ -87,9 +91,8 @@ func (a *Array[T]) Local() []T { return view.As[T](a.engine().Local().Bytes()) }
 // GlobalIndex returns the index in the array of element local of this rank's. It panics if there
 // is no such element.
 func (a *Array[T]) GlobalIndex(local int) int {
-	l, rank := a.engine().Layout(), a.Team().Rank()
-	checkIndex(local, l.Count(rank, 0, l.Len()))
-	return l.GlobalIndex(rank, local)
+	checkIndex(local, a.LocalLen())
+	return a.engine().Layout().GlobalIndex(a.Team().Rank(), local)
 }
 
 // Owner returns the rank that holds element i. It panics if i is out of range.
@@ -118,7 +121,7 @@ func (a *Array[T]) Runs() iter.Seq[Extent] {
 	l, rank := a.engine().Layout(), a.Team().Rank()
 	return func(yield func(Extent) bool) {
 		local := 0
-		for global, n := range l.Runs(rank, 0, l.Count(rank, 0, l.Len())) {
+		for global, n := range l.Runs(rank, 0, a.LocalLen()) {
 			if !yield(Extent{global, local, n}) {
 				return
 			}

@@ -123,7 +123,7 @@ func TestSteadyCallsAllocateNothing(t *testing.T) {
 				collective.AllReduceRows(ctx, team, small, large, collective.Sum), collective.PrefixReduceEach(ctx, team, large, large, collective.Sum),
 				collective.ReduceScatter(ctx, team, small[:1], small, collective.Sum), collective.AllToAll(ctx, team, large, large),
 				collective.Broadcast(ctx, team, large, 1), collective.AllGather(ctx, team, small, large[:1]),
-				a.Get(ctx, word[:], other), a.Put(ctx, word[:], other), errorOf(collective.Atomic(counters, 0).Add(ctx, 1)))
+				a.Get(ctx, word[:], other), a.Put(ctx, word[:], other), errorOf(collective.Atomic(counters, 0).FetchAdd(ctx, 1)))
 		}
 		_, _, warming := allocated(ctx, team, 3, calls)
 		count, _, err := allocated(ctx, team, repeats, calls)

@@ -267,7 +267,7 @@ func ExampleAtomic() {
 		}
 		done := 0
 		for {
-			task, err := collective.Atomic(counter, 0).Add(ctx, 1)
+			task, err := collective.Atomic(counter, 0).FetchAdd(ctx, 1)
 			if err != nil {
 				return err
 			}

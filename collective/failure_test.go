@@ -146,6 +146,9 @@ func TestBadArgumentIsInvalidThereAndAbortsTheOthers(t *testing.T) {
 			"prefixes only": func(_ *collective.Team, a *collective.Array[float64], _ []float64) error {
 				return errorOf(collective.AllReduce(ctx, a, collective.Sum, collective.Exclusive()))
 			},
+			"in place": func(team *collective.Team, _ *collective.Array[float64], s []float64) error {
+				return collective.AllGather(ctx, team, s[:6], s[1:3])
+			},
 			"root is 3": func(team *collective.Team, _ *collective.Array[float64], s []float64) error {
 				return collective.Broadcast(ctx, team, s, 3)
 			},
@@ -210,7 +213,7 @@ func TestWhatAllRanksGetWrongIsTheSameErrorOnAll(t *testing.T) {
 				return collective.AllReduceRowsFunc(ctx, a.Team(), make([]float64, 2), nil, first)
 			}),
 			"freed": withArray(5, collective.ErrInvalid, "has been freed", func(a *collective.Array[float64]) error {
-				return errors.Join(a.Free(ctx), a.Free(ctx))
+				return errors.Join(a.Free(ctx), errorOf(collective.AllReduce(ctx, a, collective.Sum)))
 			}),
 			"local lengths": withArray(0, collective.ErrInvalid, "add up to 6, not 7", func(a *collective.Array[float64]) error {
 				return errorOf(collective.NewArray[int](ctx, a.Team(), 7, collective.LocalLen(2)))
@@ -333,7 +336,7 @@ func TestMisuseWithoutATeamIsAnError(t *testing.T) {
 	var team *collective.Team
 	var a *collective.Array[int]
 	for i, err := range []error{
-		team.Barrier(ctx), team.Fence(ctx), team.Notify(ctx), team.Wait(ctx), new(collective.Team).Barrier(ctx),
+		team.Err(), team.Barrier(ctx), team.Fence(ctx), team.Notify(ctx), team.Wait(ctx), new(collective.Team).Barrier(ctx),
 		errorOf(team.Split(ctx, 0, 0)), errorOf(team.SplitByHost(ctx)), errorOf(collective.NewArray[int](ctx, team, 1)),
 		collective.Broadcast(ctx, team, []int{1}, 0), collective.Gather(ctx, team, []int{1}, []int{1}, 0),
 		errorOf(collective.AllReduce(ctx, a, collective.Sum)), errorOf(collective.NewLike(ctx, new(collective.Array[int]))),

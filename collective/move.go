@@ -43,7 +43,7 @@ func Permute[T any](ctx context.Context, t *Team, dst, src []T, to int) error {
 }
 
 // ScatterV is [Scatter] with unequal pieces: rank r gets the next counts[r] elements. Only root
-// needs to know the counts. It returns this rank's piece, in dst if that is long enough, or else
+// needs to know the counts. It returns this rank's piece, in dst if that has the capacity, or else
 // in a new slice; dst may be nil.
 func ScatterV[T any](ctx context.Context, t *Team, dst, src []T, counts []int, root int) ([]T, error) {
 	if err := t.engine().ScatterV(ctx, elem.Of[T](), room(&dst), buffer(src), counts, root); err != nil {
@@ -82,7 +82,7 @@ func AllToAllV[T any](ctx context.Context, t *Team, dst, src []T, counts []int) 
 // room resizes *dst once its length is known.
 func room[T any](dst *[]T) engine.Room {
 	return func(n int) engine.Buffer {
-		if n > len(*dst) {
+		if n > cap(*dst) {
 			if err := mapping.Probe(n * elem.Of[T]().Size); err != nil { // n comes from the other ranks
 				return engine.Buffer{Err: err}
 			}

@@ -62,30 +62,32 @@ func (c Cell[T]) CompareAndSwap(ctx context.Context, expected, v T) (old T, err 
 	return c.update(ctx, rma.CompareAndSwap, v, expected)
 }
 
-// Add adds v, wrapping, and returns the old value.
-func (c Cell[T]) Add(ctx context.Context, v T) (old T, err error) {
+// FetchAdd adds v, wrapping, and returns the old value.
+func (c Cell[T]) FetchAdd(ctx context.Context, v T) (old T, err error) {
 	return c.update(ctx, rma.Add, v, 0)
 }
 
-// And clears the bits that v lacks, and returns the old value.
-func (c Cell[T]) And(ctx context.Context, v T) (old T, err error) {
+// FetchAnd clears the bits that v lacks, and returns the old value.
+func (c Cell[T]) FetchAnd(ctx context.Context, v T) (old T, err error) {
 	return c.update(ctx, rma.And, v, 0)
 }
 
-// Or sets the bits of v, and returns the old value.
-func (c Cell[T]) Or(ctx context.Context, v T) (old T, err error) { return c.update(ctx, rma.Or, v, 0) }
+// FetchOr sets the bits of v, and returns the old value.
+func (c Cell[T]) FetchOr(ctx context.Context, v T) (old T, err error) {
+	return c.update(ctx, rma.Or, v, 0)
+}
 
-// Xor flips the bits of v, and returns the old value.
-func (c Cell[T]) Xor(ctx context.Context, v T) (old T, err error) {
+// FetchXor flips the bits of v, and returns the old value.
+func (c Cell[T]) FetchXor(ctx context.Context, v T) (old T, err error) {
 	return c.update(ctx, rma.Xor, v, 0)
 }
 
-// Min lowers the value to v if that is less, and returns the old one.
-func (c Cell[T]) Min(ctx context.Context, v T) (old T, err error) {
+// FetchMin lowers the value to v if that is less, and returns the old one.
+func (c Cell[T]) FetchMin(ctx context.Context, v T) (old T, err error) {
 	return c.update(ctx, rma.Min, v, 0)
 }
 
-// Max raises the value to v if that is greater, and returns the old one.
-func (c Cell[T]) Max(ctx context.Context, v T) (old T, err error) {
+// FetchMax raises the value to v if that is greater, and returns the old one.
+func (c Cell[T]) FetchMax(ctx context.Context, v T) (old T, err error) {
 	return c.update(ctx, rma.Max, v, 0)
 }

@@ -74,7 +74,7 @@ func TestARankSeesItsOwnWritesInOrder(t *testing.T) {
 		err := errors.Join(put(ctx, x, next, -1), x.Put(ctx, source, next))
 		source[0] = -2
 		return errors.Join(err, yields(round)(get(ctx, x, next)),
-			put(ctx, x, next, 2*round), yields(2*round)(collective.Atomic(x, next).Add(ctx, round)), yields(3*round)(get(ctx, x, next)))
+			put(ctx, x, next, 2*round), yields(2*round)(collective.Atomic(x, next).FetchAdd(ctx, round)), yields(3*round)(get(ctx, x, next)))
 	})
 }
 
@@ -124,7 +124,7 @@ func TestCallsOnArraysNeedNoBarrier(t *testing.T) {
 		}
 		err = errors.Join(err, yields(3*round)(collective.AllReduce(ctx, x, collective.Sum)))
 		if team.Rank() == 0 {
-			err = errors.Join(err, errorOf(collective.Atomic(x, 1).Add(ctx, 1)))
+			err = errors.Join(err, errorOf(collective.Atomic(x, 1).FetchAdd(ctx, 1)))
 		}
 		return errors.Join(err, collective.PrefixReduce(ctx, y, x, collective.Sum), yields(3*round+1)(get(ctx, y, 2)))
 	})
@@ -172,8 +172,8 @@ func TestNoUpdateOfACounterIsLost(t *testing.T) {
 		err = errors.Join(err, errMapped)
 		var tickets []uint32
 		for i := 0; i < adds && err == nil; i++ {
-			ticket, errAdd := collective.Atomic(mapped, 0).Add(ctx, 1)
-			tickets, err = append(tickets, ticket), errors.Join(errAdd, errorOf(collective.Atomic(wrapped, 2).Add(ctx, -1)))
+			ticket, errAdd := collective.Atomic(mapped, 0).FetchAdd(ctx, 1)
+			tickets, err = append(tickets, ticket), errors.Join(errAdd, errorOf(collective.Atomic(wrapped, 2).FetchAdd(ctx, -1)))
 		}
 		tickets, _, errGather := collective.AllGatherV(ctx, team, nil, tickets)
 		slices.Sort(tickets)
@@ -189,9 +189,9 @@ func everyAtomic[T collective.Word](ctx context.Context, team *collective.Team, 
 	}
 	c := collective.Atomic(a, (team.Rank()+1)%3*3+1)
 	err = errors.Join(c.Store(ctx, 12), yields[T](12)(c.Swap(ctx, 10)), yields[T](10)(c.CompareAndSwap(ctx, 9, 1)),
-		yields[T](10)(c.CompareAndSwap(ctx, 10, 6)), yields[T](6)(c.And(ctx, 3)), yields[T](2)(c.Or(ctx, 5)), yields[T](7)(c.Xor(ctx, 1)),
-		yields[T](6)(c.Max(ctx, lowest)), yields[T](6)(c.Max(ctx, 8)), yields[T](8)(c.Min(ctx, 9)), yields[T](8)(c.Min(ctx, lowest)),
-		yields(lowest)(c.Add(ctx, ^T(0))), yields(lowest-1)(c.Load(ctx)))
+		yields[T](10)(c.CompareAndSwap(ctx, 10, 6)), yields[T](6)(c.FetchAnd(ctx, 3)), yields[T](2)(c.FetchOr(ctx, 5)), yields[T](7)(c.FetchXor(ctx, 1)),
+		yields[T](6)(c.FetchMax(ctx, lowest)), yields[T](6)(c.FetchMax(ctx, 8)), yields[T](8)(c.FetchMin(ctx, 9)), yields[T](8)(c.FetchMin(ctx, lowest)),
+		yields(lowest)(c.FetchAdd(ctx, ^T(0))), yields(lowest-1)(c.Load(ctx)))
 	return errors.Join(err, team.Barrier(ctx), sameBits(a.Local(), 0, lowest-1, 0))
 }
 
@@ -228,7 +228,7 @@ func TestBadAccessIsAnErrorAndBreaksNothing(t *testing.T) {
 			outside(a.Put(ctx, []int64{9, 9}, 3)), outside(put(ctx, a, -1, 9)), outside(put(ctx, a, math.MaxInt, 9)),
 			outside(errorOf(get(ctx, a.Slice(0, 2), 2))), outside(collective.Atomic(a, 4).Store(ctx, 9)), a.Get(ctx, nil, 4),
 			holds(ctx, nil, a, 1, 2, 3, 4), a.Free(ctx),
-			freed(put(ctx, a, 0, 9)), freed(errorOf(get(ctx, a.Slice(1, 3), 0))), freed(a.Fill(func(int) int64 { return 9 })))
+			freed(a.Free(ctx)), freed(put(ctx, a, 0, 9)), freed(errorOf(get(ctx, a.Slice(1, 3), 0))), freed(a.Fill(func(int) int64 { return 9 })))
 		runtime.GC()
 		kept[0], kept[1] = 5, 6 // must not crash
 		return errors.Join(err, sameBits(a.Local()), team.Barrier(ctx))

@@ -45,25 +45,25 @@ func Permute[T any](ctx context.Context, t *collective.Team, dst, src gpu.Buffer
 func ScatterV[T any](ctx context.Context, t *collective.Team, dst, src gpu.Buffer[T], counts []int, root int) (gpu.Buffer[T], error) {
 	var piece gpu.Buffer[T]
 	err := team(t).ScatterV(ctx, elem.Of[T](), room(dst, &piece), buffer(src), counts, root)
-	return piece, err
+	return orNone(piece, err), err
 }
 
 // GatherV is [collective.GatherV] on buffers, with dst as for [ScatterV].
 func GatherV[T any](ctx context.Context, t *collective.Team, dst, src gpu.Buffer[T], root int) (gathered gpu.Buffer[T], counts []int, err error) {
 	counts, err = team(t).GatherV(ctx, elem.Of[T](), room(dst, &gathered), buffer(src), root)
-	return gathered, counts, err
+	return orNone(gathered, err), counts, err
 }
 
 // AllGatherV is [collective.AllGatherV] on buffers, with dst as for [ScatterV].
 func AllGatherV[T any](ctx context.Context, t *collective.Team, dst, src gpu.Buffer[T]) (gathered gpu.Buffer[T], counts []int, err error) {
 	counts, err = team(t).AllGatherV(ctx, elem.Of[T](), room(dst, &gathered), buffer(src))
-	return gathered, counts, err
+	return orNone(gathered, err), counts, err
 }
 
 // AllToAllV is [collective.AllToAllV] on buffers, with dst as for [ScatterV].
 func AllToAllV[T any](ctx context.Context, t *collective.Team, dst, src gpu.Buffer[T], counts []int) (received gpu.Buffer[T], receivedCounts []int, err error) {
 	receivedCounts, err = team(t).AllToAllV(ctx, elem.Of[T](), room(dst, &received), buffer(src), counts)
-	return received, receivedCounts, err
+	return orNone(received, err), receivedCounts, err
 }
 
 // room sets *used to the start of dst, once its length is known.
@@ -75,4 +75,11 @@ func room[T any](dst gpu.Buffer[T], used *gpu.Buffer[T]) engine.Room {
 		*used = dst.Slice(0, n)
 		return buffer(*used)
 	}
+}
+
+func orNone[T any](result gpu.Buffer[T], err error) gpu.Buffer[T] {
+	if err != nil {
+		return gpu.Buffer[T]{}
+	}
+	return result
 }

@@ -169,7 +169,7 @@ func TestAtomicsAndLocalPartsOfAGPUArray(t *testing.T) {
 			own := upload[int32](t, dev, 0, 0)
 			a, err := ongpu.Wrap(ctx, team, own)
 			for i := 0; i < 50 && err == nil; i++ {
-				_, err = collective.Atomic(a, 2*(i%4)+1).Add(ctx, 1)
+				_, err = collective.Atomic(a, 2*(i%4)+1).FetchAdd(ctx, 1)
 			}
 			local, errLocal := ongpu.Local(a)
 			err = errors.Join(err, errLocal, holds("the counter", team.Barrier(ctx), local, 0, int32(4*(13-team.Rank()/2))))

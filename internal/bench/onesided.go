@@ -72,7 +72,7 @@ func atomicAdd(t *trial) call {
 	t.output(part, repeat(want))
 	cell := collective.Atomic(a, at)
 	return t.byRoot(func() error {
-		_, err := cell.Add(t.ctx, 1)
+		_, err := cell.FetchAdd(t.ctx, 1)
 		return err
 	})
 }

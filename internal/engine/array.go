@@ -172,7 +172,8 @@ func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, a
 	}
 	s.Array = t.world.rma.Register(rma.Part{
 		ID: id, ElemSize: e.Size, Span: local.Span, GPU: local.GPU, Mapped: allocate && local.GPU == nil,
-		Members: t.members, Halt: t.halt, Wrote: &t.wrote,
+		Rank: t.rank, Members: t.members, Halt: t.halt, Wrote: &t.wrote,
+		Fail: func(err error) { t.breakWith(t.abortion(err, err.Error(), t.calls.Load())) },
 	})
 	c.arrays[s] = true
 
@@ -216,7 +217,10 @@ func (a *Array) Free(ctx context.Context) error {
 	if a == nil {
 		return errNoArray
 	}
-	return a.team.run(ctx, &signature{kind: callFree, src: place{array: a.ID}}, a.checkLive(), func(c *call) error {
+	if a.freed.Load() { // on all ranks, so there is nobody to tell
+		return firstOf(a.team.Err(), errFreed)
+	}
+	return a.team.run(ctx, &signature{kind: callFree, src: place{array: a.ID}}, nil, func(c *call) error {
 		f, err := c.exchange(c.lentFlag(), nil)
 		if err == nil && f&flagLent != 0 {
 			err = c.reclaim(false)

@@ -11,13 +11,14 @@ import (
 
 // Fence returns once all of this rank's earlier puts, on any team, have taken effect.
 func (t *Team) Fence(ctx context.Context) error {
-	if t == nil || t.world == nil {
+	if t.isNone() {
 		return errNoTeam
 	}
 	if err := t.Err(); err != nil {
 		return err
 	}
-	return t.explain("Fence", t.world.rma.Fence(ctx, t.halt))
+	// The service skips ranks that are gone, whose loss has broken the team by then.
+	return firstOf(t.explain("Fence", t.world.rma.Fence(ctx, t.halt)), t.Err())
 }
 
 // explain turns the error of a one-sided operation into the caller's.

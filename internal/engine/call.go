@@ -99,7 +99,7 @@ func (t *Team) run(ctx context.Context, sig *signature, invalid error, body func
 }
 
 func (t *Team) begin(ctx context.Context, sig *signature, invalid error) (*call, error) {
-	if t == nil || t.world == nil {
+	if t.isNone() {
 		return nil, errNoTeam
 	}
 	if t.split.Load() != nil || !t.state.CompareAndSwap(0, inCall) {
@@ -119,6 +119,10 @@ func (t *Team) begin(ctx context.Context, sig *signature, invalid error) (*call,
 	// A rank hears of its own bad argument, even if another's in this call came first.
 	case invalid != nil && (cause == nil || cause.notice.Call == sig.call):
 		err = c.fail(invalid)
+		if c.tracer != nil && cause == nil {
+			c.traceBegin()
+			c.traceEnd(err)
+		}
 	case cause != nil:
 		err = cause.err
 	default:
@@ -160,6 +164,11 @@ func (c *call) finish() {
 	if c.slowSet {
 		c.slow.Stop()
 		c.slowSet = false
+	}
+	if len(c.srcs) > 0 { // they would keep the caller's slices alive
+		clear(c.srcs[:cap(c.srcs)])
+		clear(c.dsts[:cap(c.dsts)])
+		c.srcs = c.srcs[:0]
 	}
 	c.ctx = nil
 	if c.team.state.Add(-inCall) == ended {

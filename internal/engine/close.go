@@ -16,7 +16,7 @@ var closed = &failure{err: fmt.Errorf("the team is %w", fault.ErrClosed)}
 // Close waits for all ranks and frees the team. The root team's takes the teams derived
 // from it along, and leaves the job. On a broken team it frees, and returns the cause.
 func (t *Team) Close(ctx context.Context) error {
-	if t == nil || t.cause.Load() == closed {
+	if t.isNone() || t.cause.Load() == closed {
 		return nil
 	}
 	if t.isRoot() {
@@ -50,7 +50,7 @@ func (t *Team) Close(ctx context.Context) error {
 
 // Abort breaks the team on all ranks and frees it here. The root team's leaves the job.
 func (t *Team) Abort(cause error) {
-	if t == nil || t.cause.Load() == closed {
+	if t.isNone() || t.cause.Load() == closed {
 		return
 	}
 	if cause == nil {

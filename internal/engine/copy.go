@@ -14,7 +14,8 @@ func Copy(ctx context.Context, dst, src *Array, options Options) error {
 		return errNoArray
 	}
 	sig, invalid := a.signature(callCopy, dst), checkWritable(dst, src)
-	if sig.options = options; options&Exclusive != 0 {
+	sig.options = options
+	if options&Exclusive != 0 {
 		invalid = fault.Invalid("Exclusive is an option of prefixes only")
 	}
 	return a.team.run(ctx, &sig, invalid, func(c *call) error {
@@ -52,6 +53,11 @@ func (c *call) copyArray(dev device.Device, dst, src *Array) error {
 			}
 		}
 		return c.moveDirect(dev, to, from)
+	}
+	if dst.pooled && src.pooled && src.ElemSize <= maxPipelined {
+		if pooled, err := c.copyPooled(dev, dst, src); err != nil || pooled {
+			return err
+		}
 	}
 	unit := src.ElemSize
 	if unit > maxPipelined {

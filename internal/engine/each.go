@@ -5,7 +5,6 @@ import (
 
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/fault"
-	"github.com/rankfold/rankfold/internal/layout"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/internal/view"
@@ -57,7 +56,8 @@ func (t *Team) PrefixReduceEach(ctx context.Context, o Operator, dst, src Buffer
 // ReduceEach gives root the fold of each column. The others' dst is ignored.
 func (t *Team) ReduceEach(ctx context.Context, o Operator, dst, src Buffer, root int, options Options) error {
 	sig, isRoot := o.signature(callReduceEach, src.Size()/o.Size, options), t != nil && t.rank == root
-	if sig.root = root; !isRoot {
+	sig.root = root
+	if !isRoot {
 		dst = Buffer{}
 	}
 	src.Err = firstOf(src.Err, t.checkRank("the root", root))
@@ -74,17 +74,6 @@ func (t *Team) each(ctx context.Context, o Operator, sig *signature, dst, src *B
 	return t.run(ctx, sig, invalid, func(c *call) error {
 		r := columns{call: c, op: resolved, width: sig.count, wanted: wanted}
 		return r.run(dst, src)
-	})
-}
-
-// ReduceScatter gives the ranks consecutive columns, as many as each has room for.
-func (t *Team) ReduceScatter(ctx context.Context, o Operator, dst, src Buffer, options Options) error {
-	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
-	width, count := src.Size()/o.Size, dst.Size()/o.Size
-	return t.run(ctx, o.signature(callReduceScatter, width, options), firstOf(invalid, dst.Err, src.Err), func(c *call) error {
-		r := columns{call: c, op: resolved, width: width}
-		r.wanted = extent{layout.EvenStart(width, c.size, c.rank), count}
-		return r.run(&dst, &src)
 	})
 }
 
@@ -144,20 +133,21 @@ func (r *columns) run(dst, src *Buffer) (err error) {
 	if r.tracer != nil {
 		r.traceColumns()
 	}
-	all := extent{0, r.width}
-	small := r.width*r.op.PartialSize <= r.rideLimit() || r.leaves() == 0
-	poolable := r.gpu != nil && r.op.Kind != op.Func && 0 < r.leaves() && r.leaves() <= max(r.size, tuning.PooledRows)
-	f := flagVoid
-	if !poolable {
-		if f |= flagHost; small {
-			f, err = flagHost, r.loadRows(all)
+	small := r.width*r.op.PartialSize <= r.rideLimit()
+	var f flags
+	switch {
+	case r.gpu != nil && r.op.Kind != op.Func && 0 < r.leaves() && r.leaves() <= max(r.size, tuning.PooledRows):
+		f = flagVoid
+	case !small:
+		f = flagVoid | flagHost
+	default:
+		f = flagHost
+		if err := r.loadRows(extent{0, r.width}); err != nil {
+			return err
 		}
 	}
-	if r.sig.kind == callReduceScatter && r.wanted != r.segment(r.rank) {
+	if r.sig.kind == callReduceScatter && (r.wanted != r.segment(r.rank) || r.checkScatterOverlap() != nil) {
 		f |= flagUneven
-	}
-	if err != nil {
-		return err
 	}
 	if f, err = r.exchange(f, &r.covers); err != nil {
 		return err
@@ -174,8 +164,8 @@ func (r *columns) proceed(f flags, small bool) error {
 		return r.unloadRows(extent{0, r.width})
 	}
 	if f&flagHost == 0 {
-		if p, err := r.joinPool(r.gpu, r.dst, r.src, 0, nil); err != nil || p != nil {
-			return r.pooled(p, err)
+		if pooled, err := r.pooled(); err != nil || pooled {
+			return err
 		}
 	}
 	if step := r.segmentStep(); !small && step > 0 {
@@ -184,7 +174,10 @@ func (r *columns) proceed(f flags, small bool) error {
 	step := max(r.rideLimit()/r.op.PartialSize, 1)
 	for chunk := range chunksIn(r.width, step) {
 		part := extent{0, r.width}.chunk(chunk, step)
-		if err := firstOf(r.interrupted(), r.loadRows(part)); err != nil {
+		if err := r.interrupted(); err != nil {
+			return err
+		}
+		if err := r.loadRows(part); err != nil {
 			return err
 		}
 		if _, err := r.exchange(0, &r.covers); err != nil {
@@ -245,38 +238,4 @@ func (r *columns) unloadRows(part extent) error {
 		total, size := cover.Total(r.scratch(scratchPartials, cover.Rule().Size)), r.op.PartialSize
 		r.op.Finish(results, total[(lo-part.at)*size:(hi-part.at)*size], count)
 	})
-}
-
-// scatter settles who gets which columns of a ReduceScatter, and then proceeds.
-func (r *columns) scatter(f flags, small bool) error {
-	if f&flagUneven != 0 {
-		counts, err := r.gatherCounts(r.wanted.size)
-		if err != nil {
-			return err
-		}
-		if r.bounds = r.starts(counts); r.bounds[r.size] != r.width {
-			return unanimous{fault.Invalid("the ranks' dst have %d elements in all, but src has %d", r.bounds[r.size], r.width)}
-		}
-		r.wanted = r.segment(r.rank)
-	}
-	own, front := r.wanted.of(r.src, r.op.ElemSize), r.dst
-	if !front.Overlaps(r.src) || front.Same(own) {
-		return r.proceed(f, small)
-	}
-	if front.Addr() != r.src.Addr() {
-		return errOverlap
-	}
-	// In place as in MPI: the results go to the front of src, once nobody reads that.
-	r.dst = own
-	if err := r.proceed(f, small); err != nil {
-		return err
-	}
-	for chunk := range chunksIn(own.Size(), r.frame) {
-		part := extent{0, own.Size()}.chunk(chunk, r.frame)
-		staged := device.HostSpan(r.scratch(scratchStaged, part.size))
-		if err := firstOf(copyNow(r.dev, staged, part.of(own, 1)), copyNow(r.dev, part.of(front, 1), staged)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -29,6 +29,9 @@ func (t *Team) Done() <-chan struct{} { return t.done }
 
 // Err returns the first cause of the team's breaking or closing, or nil.
 func (t *Team) Err() error {
+	if t.isNone() {
+		return errNoTeam
+	}
 	if f := t.cause.Load(); f != nil {
 		return f.err
 	}
@@ -48,7 +51,8 @@ func (t *Team) haltNow() { t.halts.Do(func() { close(t.halt) }) }
 
 // hear breaks the team if the notice concerns it.
 func (t *Team) hear(n job.Notice) {
-	if !n.Departure() && n.Team != t.id || n.Failure == job.Left && t.cause.Load() != nil {
+	otherTeam, oldNews := !n.Departure() && n.Team != t.id, n.Failure == job.Left && t.cause.Load() != nil
+	if otherTeam || oldNews {
 		return
 	}
 	local := n
@@ -60,7 +64,8 @@ func (t *Team) hear(n job.Notice) {
 		local.Text += " (" + fault.Name(n.Ranks) + " of the job)"
 	}
 	first := t.record(&failure{local.Err(), n})
-	if n.Failure == job.Lost || !n.Departure() && t.calls.Load() >= n.Call {
+	cannotFinish := n.Failure == job.Lost || !n.Departure() && t.calls.Load() >= n.Call
+	if cannotFinish {
 		t.haltNow()
 	} else if first {
 		time.AfterFunc(finishGrace, t.haltNow)

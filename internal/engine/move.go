@@ -85,6 +85,9 @@ func (c *call) ride(dev device.Device, dst, src *Buffer, r *ride) (f flags, rode
 	if err != nil || f&flagVoid != 0 {
 		return f, false, err
 	}
+	if c.sig.kind == callBroadcast && r.gives {
+		return f, true, nil // the root's data is only read
+	}
 	return f, true, c.writeVia(dev, dst.Span, scratchResults, func(out []byte) {
 		for from, e := range c.plan.receives {
 			if e.size > 0 {
@@ -198,7 +201,8 @@ func (c *call) swapPooled(dev device.Device, gpu device.GPU, p *pool) error {
 			err = p.eachPiece(func(_ int, dst, src device.Span) error {
 				chunk := extent{0, dst.Size()}.chunk(k, step)
 				staged := stage.Slice(slot*step, slot*step+chunk.size)
-				if slot++; pass == 0 {
+				slot++
+				if pass == 0 {
 					return dev.Copy(staged, chunk.of(src, 1))
 				}
 				return dev.Copy(chunk.of(dst, 1), staged)

@@ -22,7 +22,7 @@ func movement(kind callKind, e *elem.Info, bytes, root int) *signature {
 
 // place returns this rank's number and the team's size, which for no team are harmless.
 func (t *Team) place() (rank, size int) {
-	if t == nil || t.world == nil {
+	if t.isNone() {
 		return 0, 1
 	}
 	return t.rank, t.Size()

@@ -34,6 +34,7 @@ func (p *pool) share(n int) extent {
 // pooling is what a team keeps between pooled calls, as mapping takes a long time.
 type pooling struct {
 	pool      pool
+	pair      pooledPair
 	loans     map[device.Loan]bool
 	imports   map[device.Allocation]imported
 	unpooled  bool // mapping has failed, so it is not tried again
@@ -64,13 +65,6 @@ func (c *call) poolOn(dst, src *Buffer) device.GPU {
 		return src.GPU
 	}
 	return nil
-}
-
-func (c *call) poolArrays(a, b *Array) (*pool, error) {
-	if c.unpooled {
-		return nil, nil
-	}
-	return c.joinPool(a.GPU, a.held(0, a.Len()), b.held(0, b.Len()), 0, nil)
 }
 
 // joinPool returns nil on all ranks if they cannot pool. Otherwise the call ends with an

@@ -43,32 +43,32 @@ func Prefix(ctx context.Context, o Operator, dst, src *Array, options Options) e
 	})
 }
 
-func (s *scan) run() error {
-	if !s.dst.suitsRows() {
-		if err := s.regrouped(); err != nil {
+func (s *scan) run() (err error) {
+	if s.dst.pooled && s.x.pooled && s.op.Kind != op.Func {
+		if pooled, err := s.pooled(); err != nil || pooled {
 			return err
 		}
-		return s.closingBarrier()
 	}
-	if s.dst != s.x && !s.dst.layout.Matches(&s.x.layout) {
-		if err := s.copyArray(s.dev, s.dst, s.x); err != nil {
-			return err
+	switch {
+	case !s.dst.suitsRows():
+		err = s.regrouped()
+	case s.dst.layout.Matches(&s.x.layout):
+		err = s.byRows()
+	default:
+		if err = s.copyArray(s.dev, s.dst, s.x); err == nil {
+			s.x, s.y = s.dst, s.dst
+			err = s.byRows()
 		}
-		s.x, s.y = s.dst, s.dst
 	}
-	if s.canPool() && s.dst.pooled {
-		if p, err := s.poolArrays(s.dst, s.x); err != nil || p != nil {
-			return s.pooled(p, err)
-		}
-	}
-	if err := s.byRows(); err != nil {
+	if err != nil {
 		return err
 	}
 	return s.closingBarrier()
 }
 
 func (s *scan) byRows() error {
-	s.past.Reset(s.op.Rule(1), 0)
+	earlier := &s.local // the cover of the rows so far
+	earlier.Reset(s.op.Rule(1), 0)
 	for row := range s.x.layout.Rows() {
 		lo, hi := s.x.layout.Run(s.rank, row)
 		needed := hi
@@ -78,20 +78,39 @@ func (s *scan) byRows() error {
 		if err := s.foldAndExchange(func() error { return s.ownRun(lo, needed, true) }); err != nil {
 			return err
 		}
-		s.carry.Set(&s.past)
+		s.carry.Set(earlier)
 		s.carry.Append(&s.covers.before)
-		s.past.Append(&s.covers.all)
+		earlier.Append(&s.covers.all)
 		if lo == hi {
 			continue
 		}
 		if s.carry.Start() != 0 || s.carry.End() != lo {
 			return errProtocol
 		}
-		if err := s.dev.Scan(s.op, &s.carry, s.dst.held(lo, hi), s.x.held(lo, hi), s.exclusive); err != nil {
+		if err := s.scanRun(s.dst.held(lo, hi), s.x.held(lo, hi)); err != nil {
 			return err
 		}
 	}
 	return s.dev.Wait()
+}
+
+// scanRun scans in one piece, since moving the carry costs another pass. Only a user's function
+// is slow enough to be worth that.
+func (s *scan) scanRun(dst, src device.Span) error {
+	if s.op.Kind != op.Func {
+		return s.dev.Scan(s.op, &s.carry, dst, src, s.exclusive)
+	}
+	whole := extent{0, src.Size()}
+	for k := range chunksIn(whole.size, s.pieceSize()) {
+		piece := whole.chunk(k, s.pieceSize())
+		if err := s.interrupted(); err != nil {
+			return err
+		}
+		if err := s.scanOn(s.dev, piece.of(dst, 1), piece.of(src, 1), piece.end() < whole.size); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // scanOn scans the next run, and if more follow, moves the carry past it.
@@ -103,17 +122,6 @@ func (s *scan) scanOn(dev device.Device, dst, src device.Span, more bool) error 
 		}
 	}
 	return dev.Scan(s.op, &s.past, dst, src, s.exclusive)
-}
-
-func (s *scan) pooled(p *pool, err error) error {
-	s.carry.Reset(s.op.Rule(1), 0)
-	for rank := 0; err == nil && p.leads() && rank < s.size; rank++ {
-		err = s.scanOn(s.dev, p.firsts[rank], p.seconds[rank], rank < s.size-1)
-	}
-	if err != nil {
-		return err
-	}
-	return s.leavePool(s.dev)
 }
 
 func (s *scan) regrouped() error {

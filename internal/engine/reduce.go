@@ -7,13 +7,12 @@ import (
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tree"
 	"github.com/rankfold/rankfold/internal/tuning"
-	"github.com/rankfold/rankfold/internal/view"
 )
 
 // A fold is a reduction over a shared array, or for a dot product over two. It takes
 // one of four ways, which all end with the cover of everything on every rank:
 //
-//	pooled     one rank folds all parts, which lie on one GPU
+//	pooled     one rank folds all parts, which lie on one GPU; see poolarray.go
 //	by totals  each rank folds all that it holds, where the order may depend on the layout
 //	by rows    each rank folds its run of a row, and the covers merge: O(log n) values a row
 //	regrouped  small blocks first move into long runs; see regroup.go
@@ -33,7 +32,7 @@ func Reduce(ctx context.Context, o Operator, form op.Form, x, y *Array, options 
 	sig := a.signature([...]callKind{callAllReduce, callAllReduceLoc, callDot}[form], y)
 	sig.op, sig.options = o.kind, options
 	invalid := checkPair(x, y)
-	aligned, order := invalid == nil && (x == y || x.layout.Matches(&y.layout)), op.Tree
+	aligned, order := invalid == nil && (x.isSame(y) || x.layout.Matches(&y.layout)), op.Tree
 	if aligned && o.user == nil && options.level() >= RunToRun {
 		order = op.Fixed
 	}
@@ -63,15 +62,21 @@ func Reduce(ctx context.Context, o Operator, form op.Form, x, y *Array, options 
 }
 
 func (f *fold) run(aligned bool) (*tree.Cover, error) {
-	rows, builtin := f.x.layout.Rows(), f.op.Kind != op.Func
-	switch {
-	case aligned && f.canPool():
-		if p, err := f.poolArrays(f.x, f.y); err != nil || p != nil {
-			return &f.covers.all, f.pooled(p, err)
+	rows := f.x.layout.Rows()
+	freeOrder := f.op.Order == op.Any || f.op.Kind != op.Func && f.sig.options.level() != AnyLayout
+	byTotals := aligned && freeOrder && rows > 2 // so that every rank has elements
+	if f.x.pooled && f.y.pooled && f.op.Kind != op.Func {
+		if pooled, err := f.pooled(byTotals); err != nil || pooled {
+			return &f.covers.all, err
 		}
-	case aligned && rows > 2 && builtin && (f.op.Order == op.Any || f.sig.options.level() != AnyLayout):
-		return &f.covers.all, f.foldAndExchange(f.ownTotal)
-	case !aligned || !f.x.suitsRows():
+	}
+	if byTotals {
+		return &f.covers.all, f.foldAndExchange(func() error {
+			f.covers.reset(f.op.Rule(1), f.rank, false)
+			return f.pushTotal(f.rank, f.x.held(0, f.x.Len()), f.y.held(0, f.x.Len()))
+		})
+	}
+	if !aligned || !f.x.suitsRows() {
 		return &f.covers.all, f.regrouped()
 	}
 	f.past.Reset(f.op.Rule(1), 0)
@@ -94,79 +99,94 @@ func (a *Array) suitsRows() bool {
 	return a.layout.Rows() <= 2 || a.layout.Block()*a.ElemSize >= tuning.LargeBlock || a.ElemSize > maxPipelined
 }
 
-func (f *fold) canPool() bool {
-	return f.x.pooled && f.y.pooled && f.x.layout.Rows() == 1 && f.op.Kind != op.Func
-}
-
 // ownRun makes this rank's load the cover of its run [lo, hi).
 func (f *fold) ownRun(lo, hi int, prefix bool) error {
 	f.covers.reset(f.op.Rule(1), lo, prefix)
-	return f.dev.Fold(f.op, &f.covers.all, f.x.held(lo, hi), f.y.held(lo, hi))
+	return f.foldInto(&f.covers.all, f.x.held(lo, hi), f.y.held(lo, hi))
 }
 
-// ownTotal makes this rank's load one leaf, the fold of all its elements. With more
-// than two rows, every rank has some.
-func (f *fold) ownTotal() error {
+// pushTotal adds one leaf to this rank's load: the fold of all the elements of a rank.
+func (f *fold) pushTotal(rank int, x, y device.Span) error {
 	rule := f.op.Rule(1)
 	f.local.Reset(rule, 0)
-	if err := f.dev.Fold(f.op, &f.local, f.x.held(0, f.x.Len()), f.y.held(0, f.x.Len())); err != nil {
+	if err := f.foldInto(&f.local, x, y); err != nil {
 		return err
 	}
 	total := f.local.Total(f.scratch(scratchPartials, rule.Size))
 	if f.op.Form == op.Located {
-		if index := view.At[int](total[8:]); *index >= 0 {
-			*index = f.x.layout.GlobalIndex(f.rank, *index)
+		if index := op.IndexIn(total); *index >= 0 {
+			*index = f.x.layout.GlobalIndex(rank, *index)
 		}
 	}
-	f.covers.reset(rule, f.rank, false)
 	f.covers.all.Push(1, total)
 	return nil
 }
 
-// foldAndExchange exchanges the cover that fill makes. If the call has not opened yet,
-// puts to this rank may still be on their way. Rather than spend a round on finding out,
-// it folds at once, and again if the opening exchange tells of any.
-func (f *fold) foldAndExchange(fill func() error) error {
-	if !f.opened {
-		if err := f.guarded(fill); err != nil {
-			return err
+// pieceSize returns the bytes that the device gets at a time, so that a failure is noticed soon.
+func (f *fold) pieceSize() int {
+	switch {
+	case f.op.Kind == op.Func:
+		return tuning.FuncPiece * f.op.ElemSize
+	case f.x.GPU != nil:
+		return maxCount
+	}
+	return tuning.FoldPiece
+}
+
+func (f *fold) foldInto(into *tree.Cover, x, y device.Span) error {
+	whole, size := extent{0, x.Size()}, f.pieceSize()
+	for k := 0; k*size < whole.size; k++ {
+		if k > 0 {
+			if err := f.interrupted(); err != nil {
+				return err
+			}
 		}
-		if flags, err := f.exchange(0, &f.covers); err != nil || flags&flagWrote == 0 {
+		if err := f.foldPiece(into, whole.chunk(k, size).of(x, 1), whole.chunk(k, size).of(y, 1)); err != nil {
 			return err
 		}
 	}
-	if err := firstOf(f.interrupted(), fill()); err != nil {
+	return nil
+}
+
+// foldPiece keeps requests off the program's own slices, if puts may still be arriving. A torn
+// result would be discarded anyway, but the race detector cannot know that.
+func (f *fold) foldPiece(into *tree.Cover, x, y device.Span) error {
+	if early := !f.opened && f.op.Kind != op.Func; early {
+		if !f.x.Mapped {
+			f.x.Lock()
+			defer f.x.Unlock()
+		}
+		if !f.y.Mapped && f.y.store != f.x.store {
+			f.y.Lock()
+			defer f.y.Unlock()
+		}
+	}
+	return f.dev.Fold(f.op, into, x, y)
+}
+
+// foldAndExchange exchanges the cover that fill makes. If the call has not opened yet, puts to
+// this rank may still be on their way. Rather than spend a round on finding out, it folds at
+// once, and again if the opening exchange tells of any. It does wait if this rank has made
+// some itself, and for a user's function, which must never see stale values.
+func (f *fold) foldAndExchange(fill func() error) error {
+	if !f.opened {
+		var skipped flags
+		if f.sig.options&InMySync == 0 && (f.op.Kind == op.Func || f.team.wrote.Load()) {
+			skipped = flagVoid
+		} else if err := fill(); err != nil {
+			return err
+		}
+		if flags, err := f.exchange(skipped, &f.covers); err != nil || flags&(flagWrote|flagVoid) == 0 {
+			return err
+		}
+	}
+	if err := f.interrupted(); err != nil {
+		return err
+	}
+	if err := fill(); err != nil {
 		return err
 	}
 	_, err := f.exchange(0, &f.covers)
-	return err
-}
-
-// guarded keeps requests off the program's own slices while fill reads them. A torn
-// result would be discarded anyway, but the race detector cannot know that.
-func (f *fold) guarded(fill func() error) error {
-	if !f.x.Mapped {
-		f.x.Lock()
-		defer f.x.Unlock()
-	}
-	if !f.y.Mapped && f.y.store != f.x.store {
-		f.y.Lock()
-		defer f.y.Unlock()
-	}
-	return fill()
-}
-
-func (f *fold) pooled(p *pool, err error) error {
-	if err != nil {
-		return err
-	}
-	f.covers.reset(f.op.Rule(1), 0, false)
-	for rank := 0; p.leads() && rank < f.size; rank++ {
-		if err := f.dev.Fold(f.op, &f.covers.all, p.firsts[rank], p.seconds[rank]); err != nil {
-			return err
-		}
-	}
-	_, err = f.exchange(0, &f.covers)
 	return err
 }
 
@@ -186,7 +206,7 @@ func (f *fold) foldRegion(g *regrouping, prefix bool) error {
 	}
 	f.covers.reset(f.op.Rule(1), g.window(f.rank, 0).at, prefix)
 	sources := []*Array{f.x, f.y}
-	if f.x == f.y {
+	if f.x.isSame(f.y) {
 		sources = sources[:1]
 	}
 	return g.stream(sources, nil, func(x, y device.Span) error { return f.host.Fold(f.op, &f.covers.all, x, y) })

@@ -167,7 +167,8 @@ func (g *regrouping) distribute(to *side, w extent, window []byte) (err error) {
 		g.shares = append(g.shares, share)
 	}
 	err = g.writeVia(g.dev, g.held(to, w), scratchStaged, func(own []byte) {
-		if g.shares[g.rank] = own; to.layout.WholeRows(w.at, w.end()) {
+		g.shares[g.rank] = own
+		if to.layout.WholeRows(w.at, w.end()) {
 			cpu.Deinterleave(g.shares, window, to.layout.Block()*g.unit)
 			return
 		}

@@ -164,10 +164,11 @@ func (r *columns) mergeCovers(part extent) error {
 }
 
 // pooled has each leader fold its share of the columns, straight between the buffers.
-func (r *columns) pooled(p *pool, err error) error {
+func (r *columns) pooled() (bool, error) {
+	p, err := r.joinPool(r.gpu, r.dst, r.src, 0, nil)
 	switch {
-	case err != nil:
-		return err
+	case p == nil:
+		return false, err
 	case !p.leads():
 	case r.sig.kind != callReduceScatter:
 		err = r.combinePooled(p, p.share(r.width), p.firsts, 0)
@@ -179,9 +180,9 @@ func (r *columns) pooled(p *pool, err error) error {
 		}
 	}
 	if err != nil {
-		return err
+		return true, err
 	}
-	return r.leavePool(r.dev)
+	return true, r.leavePool(r.dev)
 }
 
 // combinePooled folds some columns into those dsts that are not empty, which start at column origin.

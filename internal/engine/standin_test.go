@@ -192,3 +192,9 @@ func (d *standInDevice) CombinePrefixes(o *op.Op, dsts, srcs []device.Span, excl
 func (d *standInDevice) Copy(dst, src device.Span) error {
 	return d.later([]device.Span{dst}, []device.Span{src}, func(dsts, srcs []device.Span) error { return d.host.Copy(dsts[0], srcs[0]) })
 }
+
+func (d *standInDevice) CopyBlocks(dst device.Span, dstStride int, src device.Span, srcStride, size, count int) error {
+	return d.later([]device.Span{dst}, []device.Span{src}, func(dsts, srcs []device.Span) error {
+		return d.host.CopyBlocks(dsts[0], dstStride, srcs[0], srcStride, size, count)
+	})
+}

@@ -61,7 +61,7 @@ func (t *Team) HostRank() int { return t.hostRank }
 
 // SplitByHost returns the team of the ranks on this host.
 func (t *Team) SplitByHost(ctx context.Context) (*Team, error) {
-	if t == nil || t.world == nil {
+	if t.isNone() {
 		return nil, errNoTeam
 	}
 	return t.Split(ctx, t.world.mesh.Hosts[t.world.job.Rank], 0)
@@ -99,9 +99,10 @@ func (t *Team) Split(ctx context.Context, color, key int) (part *Team, err error
 		slices.SortStableFunc(chosen, func(a, b choice) int { return cmp.Compare(a.key, b.key) })
 		members := make([]int, len(chosen))
 		for rank, other := range chosen {
-			if members[rank] = other.member; other.member < 0 || other.member >= t.world.job.Size {
+			if other.member < 0 || other.member >= t.world.job.Size {
 				return errProtocol
 			}
+			members[rank] = other.member
 		}
 		if !slices.Contains(members, mine.member) {
 			return errProtocol
@@ -111,5 +112,7 @@ func (t *Team) Split(ctx context.Context, color, key int) (part *Team, err error
 	})
 	return part, err
 }
+
+func (t *Team) isNone() bool { return t == nil || t.world == nil }
 
 func (t *Team) isRoot() bool { return t.id == job.RootTeam }

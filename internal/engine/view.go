@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/fault"
@@ -14,7 +16,25 @@ import (
 func (a *Array) Team() *Team { return a.team }
 
 // Len returns the number of elements.
-func (a *Array) Len() int { return a.layout.Len() }
+func (a *Array) Len() int {
+	if a == nil {
+		return 0
+	}
+	return a.layout.Len()
+}
+
+// LocalLen returns the number of elements on this rank.
+func (a *Array) LocalLen() int {
+	if a == nil {
+		return 0
+	}
+	return a.layout.Count(a.team.rank, 0, a.Len())
+}
+
+// isSame reports whether two arrays of one length are the same elements.
+func (a *Array) isSame(b *Array) bool {
+	return a.store == b.store && a.layout.Offset() == b.layout.Offset()
+}
 
 // Layout returns where the elements lie.
 func (a *Array) Layout() *layout.Layout { return &a.layout }
@@ -77,7 +97,7 @@ func (a *Array) Access(ctx context.Context, d rma.Direction, at int, data []byte
 	if err := a.checkAccess(what, at, len(data)); err != nil {
 		return err
 	}
-	return a.team.explain(what, a.Array.Access(ctx, d, &a.layout, at, data))
+	return a.verdict(what, a.Array.Access(ctx, d, &a.layout, at, data))
 }
 
 // Update applies an atomic to element i, and returns what was there.
@@ -86,7 +106,22 @@ func (a *Array) Update(ctx context.Context, i int, atomic rma.Atomic) (uint64, e
 		return 0, err
 	}
 	old, err := a.Array.Update(ctx, &a.layout, i, atomic)
-	return old, a.team.explain("Atomic", err)
+	return old, a.verdict("Atomic", err)
+}
+
+// verdict looks again at the array, whose memory turns to zeros if it ends during an access.
+func (a *Array) verdict(what string, err error) error {
+	if err != nil && errors.Is(err, rma.ErrFreed) && !a.freed.Load() {
+		select { // the owner has aborted, or is ahead in Free
+		case <-a.team.done:
+		case <-time.After(finishGrace):
+		}
+		return firstOf(a.team.Err(), errFreed)
+	}
+	if a.freed.Load() {
+		return firstOf(a.team.Err(), errFreed)
+	}
+	return a.team.explain(what, err)
 }
 
 func (a *Array) checkAccess(what string, at, size int) error {

@@ -45,6 +45,22 @@ func (s Share) Collect(packed, window []byte) {
 	}
 }
 
+// Blocks are runs of one size at even distances in a window.
+type Blocks struct{ Start, Stride, Size, Count int }
+
+// Blocks returns the share as its first run, its whole blocks and its last run. Any may be missing.
+func (s Share) Blocks() (blocks [3]Blocks) {
+	if s.size > 0 {
+		blocks[0] = Blocks{s.start, s.first, s.first, 1}
+	}
+	if rest := s.size - s.first; rest > 0 {
+		whole, last := rest/s.block, rest%s.block
+		blocks[1] = Blocks{s.second(), s.stride, s.block, whole}
+		blocks[2] = Blocks{s.second() + whole*s.stride, last, last, min(last, 1)}
+	}
+	return blocks
+}
+
 // second returns where the second run starts.
 func (s Share) second() int { return s.start + s.first - s.block + s.stride }
 

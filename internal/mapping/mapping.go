@@ -5,6 +5,7 @@ package mapping
 import (
 	"fmt"
 	"os"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +23,7 @@ type Mapping struct {
 	data   []byte
 	reused []byte // the retired range that data starts, if any
 	file   *os.File
+	others atomic.Int32 // holders besides the first
 }
 
 // Private maps size bytes, at least 1, for this process alone.

@@ -22,9 +22,15 @@ var retired struct {
 	bytes  int
 }
 
+// Hold keeps the memory until one more call of Retire.
+func (m *Mapping) Hold() { m.others.Add(1) }
+
 // Retire frees memory to which the program may have kept a slice. The addresses stay
 // valid. Through their quarantine they read as zeros, at no cost until they are written.
 func (m *Mapping) Retire() {
+	if m.others.Add(-1) >= 0 {
+		return
+	}
 	m.CloseFile()
 	addresses := m.reused
 	if addresses == nil {

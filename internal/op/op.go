@@ -19,7 +19,10 @@
 // padded to 8 bytes, then the index.
 package op
 
-import "github.com/rankfold/rankfold/internal/tree"
+import (
+	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/view"
+)
 
 // A Form is a variation on what a fold reads or returns.
 type Form uint8
@@ -58,6 +61,9 @@ func ExactLimbs(t Type) int {
 	}
 	return 10
 }
+
+// IndexIn returns the index in a Located partial or result.
+func IndexIn(located []byte) *int { return view.At[int](located[8:]) }
 
 // An Op is an operator on one type. It is immutable and safe for concurrent use.
 type Op struct {

@@ -33,6 +33,22 @@ func (d Direction) copy(memory, data []byte) {
 
 // Access gets or puts the elements of l from at on, which the caller has checked to exist.
 func (a *Array) Access(ctx context.Context, d Direction, l *layout.Layout, at int, data []byte) error {
+	err := a.access(ctx, d, l, at, data)
+	if d == Put {
+		a.noteWrite(l, at, len(data))
+	}
+	return err
+}
+
+// noteWrite must follow the write. A call that begins meanwhile clears the note, and the next
+// one would otherwise not know to wait for the write.
+func (a *Array) noteWrite(l *layout.Layout, at, size int) {
+	if !a.Wrote.Load() && l.Count(a.Rank, at, at+size/a.ElemSize)*a.ElemSize != size {
+		a.Wrote.Store(true)
+	}
+}
+
+func (a *Array) access(ctx context.Context, d Direction, l *layout.Layout, at int, data []byte) error {
 	size := a.ElemSize
 	for len(data) > 0 {
 		owner, stored, run := l.Locate(at)
@@ -79,7 +95,6 @@ func (a *Array) accessShare(ctx context.Context, d Direction, owner, offset int,
 		share.Spread(data, memory[offset:])
 		return nil
 	case memory != nil:
-		a.noteWrite(owner)
 		share.Collect(memory[offset:], data)
 		return nil
 	}
@@ -101,14 +116,11 @@ func (a *Array) accessRun(ctx context.Context, d Direction, owner, offset int, d
 	if err != nil {
 		return err
 	}
-	if d == Put {
-		a.noteWrite(owner)
-	}
 	switch {
 	case memory != nil:
 		d.copy(memory[offset:], data)
 		return nil
-	case a.isLocal(owner):
+	case owner == a.Rank:
 		return a.AccessLocal(d, offset, data)
 	}
 	c := a.service.clientOf(a.Members[owner])
@@ -124,28 +136,27 @@ func (a *Array) accessRun(ctx context.Context, d Direction, owner, offset int, d
 	})
 }
 
-func (a *Array) noteWrite(owner int) {
-	if !a.Wrote.Load() && !a.isLocal(owner) {
-		a.Wrote.Store(true)
-	}
-}
-
 // Update applies an atomic to element i of l, and returns what was there.
 func (a *Array) Update(ctx context.Context, l *layout.Layout, i int, atomic Atomic) (uint64, error) {
+	old, err := a.update(ctx, l, i, atomic)
+	if atomic.Op != Load {
+		a.noteWrite(l, i, a.ElemSize)
+	}
+	return old, err
+}
+
+func (a *Array) update(ctx context.Context, l *layout.Layout, i int, atomic Atomic) (uint64, error) {
 	owner, stored, _ := l.Locate(i)
 	offset := stored * a.ElemSize
 	memory, err := a.mapped(ctx, owner)
 	if err != nil {
 		return 0, err
 	}
-	if atomic.Op != Load {
-		a.noteWrite(owner)
-	}
 	switch {
 	case memory != nil:
 		return atomic.apply(memory[offset:]), nil
-	case a.isLocal(owner):
-		return a.update(offset, atomic)
+	case owner == a.Rank:
+		return a.updateLocal(offset, atomic)
 	}
 	r := request{
 		kind: atomicRequest, atomic: atomic.Op, signed: flag(atomic.Signed), size: uint32(atomic.Size),

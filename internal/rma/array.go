@@ -19,9 +19,11 @@ type Part struct {
 	GPU      device.GPU // nil on the host
 	Mapped   bool       // made by the mesh, so that it can be accessed without a lock
 
+	Rank    int
 	Members []int           // the job's rank for each of the team's
 	Halt    <-chan struct{} // ends all waits
 	Wrote   *atomic.Bool    // set when this rank writes to another's part
+	Fail    func(error)     // called when a peer's put fails here, as no reply tells it so
 }
 
 // An Array is a shared array as one rank sees it. Ranks are numbered as in its team.
@@ -96,7 +98,7 @@ func (a *Array) findRoute(caller context.Context, owner int) ([]byte, error) {
 	found := new(route)
 	switch {
 	case a.routes[owner].Load() != nil:
-	case !a.isLocal(owner):
+	case owner != a.Rank:
 		var err error
 		if found.memory, found.release, err = a.service.mesh.Import(ctx, a.Members[owner], a.ID); err != nil && ctx.Err() != nil {
 			return nil, context.Cause(ctx)
@@ -110,8 +112,6 @@ func (a *Array) findRoute(caller context.Context, owner int) ([]byte, error) {
 	return a.routes[owner].Load().memory, nil
 }
 
-func (a *Array) isLocal(owner int) bool { return a.Members[owner] == a.service.rank }
-
 var errOutside = errors.New("the range is outside the array")
 
 // locked runs f on a range of the part, if it is there.
@@ -120,7 +120,7 @@ func (a *Array) locked(offset, size int, f func(device.Span) error) error {
 	defer a.Unlock()
 	switch {
 	case a.unregistered:
-		return errNoArray
+		return ErrFreed
 	case offset < 0 || offset > a.Span.Size()-size:
 		return errOutside
 	}
@@ -140,8 +140,8 @@ func (a *Array) AccessLocal(d Direction, offset int, data []byte) error {
 	return a.locked(offset, len(data), func(memory device.Span) error { return a.transfer(d, memory, data) })
 }
 
-// update applies an atomic to the part. On a GPU the lock is what makes it atomic.
-func (a *Array) update(offset int, atomic Atomic) (old uint64, err error) {
+// updateLocal applies an atomic to the part. On a GPU the lock is what makes it atomic.
+func (a *Array) updateLocal(offset int, atomic Atomic) (old uint64, err error) {
 	if atomic.Size != 4 && atomic.Size != 8 || offset%atomic.Size != 0 || a.Span.Addr()%uint64(atomic.Size) != 0 {
 		return 0, errMalformed
 	}

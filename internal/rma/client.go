@@ -162,13 +162,19 @@ func (c *client) receive(ctx context.Context, dst []byte) error {
 		if len(frame) < replySize {
 			return errMalformed
 		}
-		r := *view.At[reply](frame)
-		if r.failed != 0 {
+		status := view.At[reply](frame).status
+		switch {
+		case dst == nil, status == replyVoid: // nobody is waiting for it
+		case status == replyFreed:
+			err = ErrFreed
+		case status == replyFailed:
 			err = fmt.Errorf("rank %d of the job: %s", c.peer, frame[replySize:])
+		default:
+			dst = dst[copy(dst, frame[replySize:]):]
 		}
-		dst = dst[copy(dst, frame[replySize:]):]
 		c.lane.Release()
-		if c.owed = r.last == 0; !c.owed && c.unfenced && !c.unasked {
+		c.owed = status < replyLast
+		if !c.owed && c.unfenced && !c.unasked {
 			c.unfenced = false
 			c.service.setUnfenced(c, false)
 		}

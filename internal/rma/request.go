@@ -29,10 +29,19 @@ type request struct {
 
 // A reply starts each frame of an answer.
 type reply struct {
-	failed uint8 // this request, or a put since the last reply; the frame's rest says why
-	last   uint8
-	_      [6]uint8
+	status replyStatus
+	_      [7]uint8
 }
+
+type replyStatus uint8
+
+const (
+	replyMore   replyStatus = iota // data, and more follows
+	replyVoid                      // no data; a failure follows
+	replyLast                      // the last data
+	replyFailed                    // the end, and why
+	replyFreed                     // the end, for the array is gone
+)
 
 var (
 	requestSize = view.SizeOf[request]()

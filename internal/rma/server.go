@@ -3,6 +3,7 @@ package rma
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/view"
@@ -13,7 +14,6 @@ type server struct {
 	service *Service
 	lane    lane.Lane
 	waiter  lane.Waiter
-	failure error // of a put, kept for the next reply
 }
 
 func (s *Service) serve(peer int) {
@@ -40,8 +40,8 @@ func (v *server) serveFrame(frame []byte) error {
 		size, offset := int(r.size), int(r.offset)
 		switch array := v.service.lookup(r.array); {
 		case r.kind == putRequest && padded(size) <= len(frame):
-			if err := array.AccessLocal(Put, offset, frame[:size]); v.failure == nil {
-				v.failure = err
+			if err := array.AccessLocal(Put, offset, frame[:size]); err != nil && !errors.Is(err, ErrFreed) {
+				array.Fail(fmt.Errorf("a put from another rank: %w", err))
 			}
 			frame = frame[padded(size):]
 		case r.kind == getRequest:
@@ -50,14 +50,13 @@ func (v *server) serveFrame(frame []byte) error {
 			words := view.As[uint64](frame)
 			return v.answer(8, func(_ int, data []byte) (err error) {
 				a := Atomic{Op: r.atomic, Size: size, Signed: r.signed != 0, Operand: words[0], Expected: words[1]}
-				*view.At[uint64](data), err = array.update(offset, a)
+				*view.At[uint64](data), err = array.updateLocal(offset, a)
 				return err
 			})
 		case r.kind == fenceRequest:
 			return v.answer(0, func(int, []byte) error { return nil })
 		default:
-			v.failure = errMalformed
-			return nil
+			return nil // malformed
 		}
 	}
 	return nil
@@ -65,26 +64,36 @@ func (v *server) serveFrame(frame []byte) error {
 
 // answer sends size bytes, which fill writes a frame at a time.
 func (v *server) answer(size int, fill func(at int, data []byte) error) error {
-	for at := 0; v.failure == nil; {
+	var failure error
+	for at := 0; failure == nil; {
 		n := min(size-at, v.service.mesh.Frame-replySize)
 		frame, err := v.waiter.Reserve(context.Background(), v.lane, replySize+n)
 		if err != nil {
 			return err
 		}
-		v.failure = fill(at, frame[replySize:])
+		failure = fill(at, frame[replySize:])
 		at += n
-		done := at == size && v.failure == nil
-		*view.At[reply](frame) = reply{last: flag(done)}
-		if v.lane.Commit(); done {
+		status := replyMore
+		if failure != nil {
+			status = replyVoid
+		} else if at == size {
+			status = replyLast
+		}
+		*view.At[reply](frame) = reply{status: status}
+		v.lane.Commit()
+		if status == replyLast {
 			return nil
 		}
 	}
-	text := v.failure.Error()
+	text, status := failure.Error(), replyFailed
+	if errors.Is(failure, ErrFreed) {
+		status = replyFreed
+	}
 	frame, err := v.waiter.Reserve(context.Background(), v.lane, min(replySize+len(text), lane.MinFrame))
 	if err != nil {
 		return err
 	}
-	*view.At[reply](frame), v.failure = reply{failed: 1, last: 1}, nil
+	*view.At[reply](frame) = reply{status: status}
 	copy(frame[replySize:], text)
 	v.lane.Commit()
 	return nil
@@ -97,7 +106,8 @@ func flag(set bool) uint8 {
 	return 0
 }
 
-var errNoArray = errors.New("the array has been freed")
+// ErrFreed says that the owner no longer has the array.
+var ErrFreed = errors.New("the array has been freed")
 
 func (s *Service) lookup(id uint64) *Array {
 	s.mu.Lock()

@@ -55,7 +55,7 @@ func guarded(ctx context.Context, t *testing.T, team *collective.Team) error {
 		return err
 	}
 	next := (team.Rank() + 1) % team.Size() * n
-	_, err = collective.Atomic(a, next).Add(ctx, 1)
+	_, err = collective.Atomic(a, next).FetchAdd(ctx, 1)
 	return errors.Join(err, a.Put(ctx, make([]uint64, n), next), a.Get(ctx, make([]uint64, n), next),
 		collective.PrefixReduce(ctx, a, a, collective.Sum), a.Free(ctx))
 }

@@ -99,7 +99,7 @@ func putAndCount(ctx context.Context, team *collective.Team, seed, n int) error 
 	if err := a.Put(ctx, values(seed+next, n), next*n); err != nil {
 		return err
 	}
-	if _, err := collective.Atomic(counter, 0).Add(ctx, 1); err != nil {
+	if _, err := collective.Atomic(counter, 0).FetchAdd(ctx, 1); err != nil {
 		return err
 	}
 	count, err := collective.AllReduce(ctx, counter, collective.Sum)

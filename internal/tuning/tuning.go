@@ -18,6 +18,9 @@ const (
 	LargeBlock  = 64 << 10
 	LeastRegion = 64 << 10
 
+	FuncPiece = 4096
+	FoldPiece = 256 << 20
+
 	LastWords = 500 * time.Millisecond
 	PutDelay  = time.Millisecond
 )

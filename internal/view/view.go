@@ -18,6 +18,9 @@ func Bytes[T any](s []T) []byte {
 
 // As returns the whole Ts in b, which must be aligned for T.
 func As[T any](b []byte) []T {
+	if cap(b) < SizeOf[T]() {
+		return nil
+	}
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/SizeOf[T]())
 }
 

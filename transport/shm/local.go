@@ -31,7 +31,8 @@ func (f localFabric) fetch(_ context.Context, peer int, id uint64) ([]byte, func
 	owner.mu.Lock()
 	defer owner.mu.Unlock()
 	if m := owner.exports[id]; m != nil {
-		return m.Bytes(), func() {}, nil
+		m.Hold()
+		return m.Bytes(), m.Retire, nil
 	}
 	return nil, nil, errNotExported
 }
