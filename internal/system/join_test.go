@@ -201,7 +201,7 @@ func TestARankMayJoinAgainBeforeRankZeroKnowsOfTheFailure(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			_ = jobtest.Serve(ctx, m, func(_ context.Context, team *collective.Team) error {
+			_ = jobtest.Serve(ctx, m, func(_ context.Context, _ *collective.Team) error {
 				if time.Sleep(time.Second); rank == 0 {
 					time.Sleep(5 * time.Second)
 				}
