@@ -10,10 +10,10 @@ import (
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/job"
 	"github.com/rankfold/rankfold/internal/lane"
+	"github.com/rankfold/rankfold/internal/transport/natslane"
+	"github.com/rankfold/rankfold/internal/transport/shm"
 	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/internal/view"
-	"github.com/rankfold/rankfold/transport/natslane"
-	"github.com/rankfold/rankfold/transport/shm"
 )
 
 // leastPayload is the smallest max_payload that a server may have.

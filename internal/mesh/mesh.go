@@ -13,9 +13,9 @@ import (
 	"github.com/rankfold/rankfold/internal/job"
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/mapping"
+	"github.com/rankfold/rankfold/internal/transport/natslane"
+	"github.com/rankfold/rankfold/internal/transport/shm"
 	"github.com/rankfold/rankfold/internal/tuning"
-	"github.com/rankfold/rankfold/transport/natslane"
-	"github.com/rankfold/rankfold/transport/shm"
 )
 
 // A Mesh is one rank's connections. It is safe for concurrent use.

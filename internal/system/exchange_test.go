@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/transport/natslane"
+	"github.com/rankfold/rankfold/internal/transport/natslane"
 )
 
 type route struct {

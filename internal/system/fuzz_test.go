@@ -16,8 +16,8 @@ import (
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/testkit/jobtest"
+	"github.com/rankfold/rankfold/internal/transport/natslane"
 	"github.com/rankfold/rankfold/internal/view"
-	"github.com/rankfold/rankfold/transport/natslane"
 )
 
 // allocationLimit is what the ranks of a fuzzed job may allocate together, garbage included.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/env"
-	"github.com/rankfold/rankfold/transport/natslane"
+	"github.com/rankfold/rankfold/internal/transport/natslane"
 )
 
 // These tests run on a fake clock, and so can hold the runtime to its stated times.

@@ -14,7 +14,7 @@ import (
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/lane/lanetest"
 	"github.com/rankfold/rankfold/internal/testkit/natstest"
-	"github.com/rankfold/rankfold/transport/internal/reliable"
+	"github.com/rankfold/rankfold/internal/transport/reliable"
 )
 
 const patience = time.Minute

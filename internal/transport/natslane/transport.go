@@ -2,8 +2,6 @@
 // them by design under load. A reliable link to each peer repairs losses, and keeps
 // what is in flight far below the server's limits. Over each link, every lane has its
 // own credit, so a team that does not read holds up no other.
-//
-// The runtime chooses its transports itself. This package is not for direct use.
 package natslane
 
 import (
@@ -14,7 +12,7 @@ import (
 	"github.com/rankfold/rankfold/internal/bus"
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/recent"
-	"github.com/rankfold/rankfold/transport/internal/reliable"
+	"github.com/rankfold/rankfold/internal/transport/reliable"
 )
 
 // Overhead is how much larger a message is than its frame.

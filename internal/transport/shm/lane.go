@@ -84,6 +84,6 @@ func paceOf(crowded, inProcess bool) pace {
 	case crowded:
 		return pace{yields: 200}
 	default:
-		return pace{spins: 300, yields: 2000, inProcess: inProcess}
+		return pace{spins: 300, yields: 10000, inProcess: inProcess}
 	}
 }

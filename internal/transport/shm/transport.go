@@ -1,8 +1,6 @@
 // Package shm is the transport between ranks of one host: rings in memory that both
 // sides see. Between processes, that memory is passed over Unix sockets; between the
 // ranks of one process it is the heap, where the race detector checks the same code.
-//
-// The runtime chooses its transports itself. This package is not for direct use.
 package shm
 
 import (

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rankfold/rankfold/transport/internal/reliable"
+	"github.com/rankfold/rankfold/internal/transport/reliable"
 )
 
 // tickPeriod is how long an acknowledgement waits for a packet to ride on.

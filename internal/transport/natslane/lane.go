@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rankfold/rankfold/internal/lane"
-	"github.com/rankfold/rankfold/transport/internal/reliable"
+	"github.com/rankfold/rankfold/internal/transport/reliable"
 )
 
 // A natsLane counts frames each way. Credit is the peer's count of released frames: it
