@@ -21,7 +21,11 @@ func typed[T any](a *engine.Array, err error) (*Array[T], error) {
 	return (*Array[T])(engine.TypedAs[T](a)), err
 }
 
-func buffer[T any](s []T) engine.Buffer { return engine.Buffer{Span: device.HostSpan(view.Bytes(s))} }
+// buffer is small enough to be inlined, so that the result is built in place on the caller's stack.
+func buffer[T any](s []T) *engine.Buffer { return &engine.Buffer{Span: span(s)} }
+
+//go:noinline
+func span[T any](s []T) device.Span { return device.HostSpan(view.Bytes(s)) }
 
 // An ArrayOption chooses a new array's layout. By default each rank holds one contiguous part,
 // and the first n mod Size ranks one element more.
@@ -62,7 +66,7 @@ func NewLike[T any](ctx context.Context, a *Array[T]) (*Array[T], error) {
 // Wrap returns the array that the ranks' own slices make, end to end, without copying them. It
 // is collective. Other ranks may read and write the slice until the array is freed.
 func Wrap[T any](ctx context.Context, t *Team, local []T) (*Array[T], error) {
-	return typed[T](t.engine().Wrap(ctx, elem.Of[T](), buffer(local)))
+	return typed[T](t.engine().Wrap(ctx, elem.Of[T](), *buffer(local)))
 }
 
 // Free waits until no rank uses the array, and frees all of it, even if a is a view. It is

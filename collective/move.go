@@ -89,6 +89,6 @@ func room[T any](dst *[]T) engine.Room {
 			*dst = make([]T, n)
 		}
 		*dst = (*dst)[:n]
-		return buffer(*dst)
+		return *buffer(*dst)
 	}
 }

@@ -50,7 +50,7 @@ func NewArray[T any](ctx context.Context, t *collective.Team, dev *gpu.Device, n
 
 // Wrap is [collective.Wrap] for a buffer, which must not be freed before the array is.
 func Wrap[T any](ctx context.Context, t *collective.Team, local gpu.Buffer[T]) (*collective.Array[T], error) {
-	return typed[T](team(t).Wrap(ctx, elem.Of[T](), buffer(local)))
+	return typed[T](team(t).Wrap(ctx, elem.Of[T](), *buffer(local)))
 }
 
 // Local returns this rank's elements of a in global order, for your own kernels. They must be on
@@ -81,10 +81,12 @@ func erasedGPU(g *cuda.GPU) device.GPU {
 	return g
 }
 
-func buffer[T any](b gpu.Buffer[T]) engine.Buffer {
-	span, err := cuda.Buffer(b).Span()
+func buffer[T any](b gpu.Buffer[T]) *engine.Buffer { return new(erase(cuda.Buffer(b))) }
+
+func erase(b cuda.Buffer) engine.Buffer {
+	span, err := b.Span()
 	if err != nil {
 		return engine.Buffer{Err: fmt.Errorf("%w: %w", collective.ErrInvalid, err)}
 	}
-	return engine.Buffer{Span: span, GPU: erasedGPU(cuda.Buffer(b).GPU())}
+	return engine.Buffer{Span: span, GPU: erasedGPU(b.GPU())}
 }

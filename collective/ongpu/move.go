@@ -73,7 +73,7 @@ func room[T any](dst gpu.Buffer[T], used *gpu.Buffer[T]) engine.Room {
 			return engine.Buffer{Err: fault.Invalid("dst has room for %d elements, but %d are coming", dst.Len(), n)}
 		}
 		*used = dst.Slice(0, n)
-		return buffer(*used)
+		return *buffer(*used)
 	}
 }
 

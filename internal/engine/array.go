@@ -173,7 +173,7 @@ func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, a
 	s.Array = t.world.rma.Register(rma.Part{
 		ID: id, ElemSize: e.Size, Span: local.Span, GPU: local.GPU, Mapped: allocate && local.GPU == nil,
 		Rank: t.rank, Members: t.members, Halt: t.halt, Wrote: &t.wrote,
-		Fail: func(err error) { t.breakWith(t.abortion(err, err.Error(), t.calls.Load())) },
+		Fail: func(err error) { t.breakWith(t.abortion(err, err.Error(), t.calls())) },
 	})
 	c.arrays[s] = true
 

@@ -10,14 +10,19 @@ import (
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/kernels/cpu"
 )
 
-// The bits of Team.state. Whoever clears inCall or sets ended last frees the team.
+// Team.state has two flags, and above them the count of calls begun, so that one atomic
+// operation begins a call. Whoever clears inCall or sets ended last frees the team.
 const (
 	inCall = 1 << iota
 	ended
+	oneCall
 )
+
+func (t *Team) calls() uint64 { return t.state.Load() / oneCall }
 
 // A call is a team's current collective call, and all that calls reuse. It belongs to
 // the goroutine that set inCall.
@@ -31,10 +36,11 @@ type call struct {
 	opened bool // the opening exchange is over
 
 	wires
-	steps   []step
-	covers  coverLoad
-	list    listLoad
-	message []byte // a received message of several frames
+	steps     []step
+	rideLimit int // the most bytes that ride on an exchange
+	covers    coverLoad
+	list      listLoad
+	message   []byte // a received message of several frames
 
 	host   device.Device
 	gpus   map[device.GPU]device.Device
@@ -69,7 +75,7 @@ func (c *call) init(t *Team) {
 	c.team, c.rank, c.size = t, t.rank, len(t.members)
 	c.frame, c.lanes = t.world.mesh.Frame, make([]lane.Lane, c.size)
 	c.waiter = lane.Waiter{Bell: lane.NewBell(), Halt: t.halt}
-	c.steps = stepsOf(c.rank, c.size)
+	c.steps, c.rideLimit = stepsOf(c.rank, c.size), max(t.world.mesh.Burst, min(c.size*tuning.RidePerRank, tuning.RideMost))
 	c.host, c.gpus, c.arrays = cpu.New(t.world.mesh.Threads), make(map[device.GPU]device.Device), make(map[*store]bool)
 	c.tracer = t.world.trace
 	c.watchSlowCalls()
@@ -102,14 +108,15 @@ func (t *Team) begin(ctx context.Context, sig *signature, invalid error) (*call,
 	if t.isNone() {
 		return nil, errNoTeam
 	}
-	if t.split.Load() != nil || !t.state.CompareAndSwap(0, inCall) {
+	idle := t.state.Load() &^ (inCall | ended)
+	if t.split.Load() != nil || !t.state.CompareAndSwap(idle, idle+oneCall+inCall) {
 		err := fault.Invalid("%v began during another call on the same team, or between Notify and Wait; to overlap calls, use Dup", sig.kind)
-		t.breakWith(t.abortion(err, err.Error(), t.calls.Load()))
+		t.breakWith(t.abortion(err, err.Error(), t.calls()))
 		return nil, t.Err()
 	}
 	c := &t.call
-	sig.call = t.calls.Add(1)
 	c.sig = *sig
+	c.sig.call = idle/oneCall + 1
 	c.ctx, c.digest, c.opened = ctx, c.sig.digest(), false
 	if invalid == nil {
 		invalid = ctx.Err()
@@ -117,7 +124,7 @@ func (t *Team) begin(ctx context.Context, sig *signature, invalid error) (*call,
 	var err error
 	switch cause := t.cause.Load(); {
 	// A rank hears of its own bad argument, even if another's in this call came first.
-	case invalid != nil && (cause == nil || cause.notice.Call == sig.call):
+	case invalid != nil && (cause == nil || cause.notice.Call == c.sig.call):
 		err = c.fail(invalid)
 		if c.tracer != nil && cause == nil {
 			c.traceBegin()
@@ -171,7 +178,7 @@ func (c *call) finish() {
 		c.srcs = c.srcs[:0]
 	}
 	c.ctx = nil
-	if c.team.state.Add(-inCall) == ended {
+	if c.team.state.Add(^uint64(inCall-1))&ended != 0 {
 		c.team.release()
 	}
 }

@@ -56,8 +56,9 @@ func (t *Team) Abort(cause error) {
 	if cause == nil {
 		cause = errors.New("no cause given")
 	}
-	call := t.calls.Load()
-	if t.state.Load()&inCall == 0 {
+	state := t.state.Load()
+	call := state / oneCall
+	if state&inCall == 0 {
 		call++
 	}
 	err := fault.Blame([]int{t.rank}, "%w by rank %d: %w", fault.ErrAborted, t.rank, cause)
@@ -84,7 +85,7 @@ func (t *Team) end(cause *failure) bool {
 	t.record(cause)
 	t.haltNow()
 	before := t.state.Or(ended)
-	if before == 0 {
+	if before&(inCall|ended) == 0 {
 		t.release()
 	}
 	return before&ended == 0
@@ -107,7 +108,7 @@ func (t *Team) release() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.teams, t.id)
-	w.ended.Add(t.id, t.calls.Load())
+	w.ended.Add(t.id, t.calls())
 	for loan := range c.loans {
 		w.orphans = append(w.orphans, loan)
 	}

@@ -34,34 +34,34 @@ func (t *Team) AllReduceValue(ctx context.Context, o Operator, value []byte, opt
 	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
 	return t.run(ctx, o.signature(callAllReduceValue, 1, options), invalid, func(c *call) error {
 		// By way of scratch, so that value need not be on the heap.
-		b := Buffer{Span: device.HostSpan(c.scratch(scratchValue, len(value)))}
+		var b Buffer
+		b.Span = device.HostSpan(c.scratch(scratchValue, len(value)))
 		copy(b.Bytes(), value)
-		r := columns{call: c, op: resolved, width: 1, wanted: extent{0, 1}}
-		err := r.run(&b, &b)
+		err := c.foldColumns(resolved, &b, &b, extent{0, 1}, nil)
 		copy(value, b.Bytes())
 		return err
 	})
 }
 
 // AllReduceEach gives every rank the fold of each column.
-func (t *Team) AllReduceEach(ctx context.Context, o Operator, dst, src Buffer, options Options) error {
-	return t.each(ctx, o, o.signature(callAllReduceEach, src.Size()/o.Size, options), &dst, &src, true)
+func (t *Team) AllReduceEach(ctx context.Context, o Operator, dst, src *Buffer, options Options) error {
+	return t.each(ctx, o, o.signature(callAllReduceEach, src.Size()/o.Size, options), dst, src, true)
 }
 
 // PrefixReduceEach gives each rank the fold of each column up to its row.
-func (t *Team) PrefixReduceEach(ctx context.Context, o Operator, dst, src Buffer, options Options) error {
-	return t.each(ctx, o, o.signature(callPrefixReduceEach, src.Size()/o.Size, options), &dst, &src, true)
+func (t *Team) PrefixReduceEach(ctx context.Context, o Operator, dst, src *Buffer, options Options) error {
+	return t.each(ctx, o, o.signature(callPrefixReduceEach, src.Size()/o.Size, options), dst, src, true)
 }
 
 // ReduceEach gives root the fold of each column. The others' dst is ignored.
-func (t *Team) ReduceEach(ctx context.Context, o Operator, dst, src Buffer, root int, options Options) error {
+func (t *Team) ReduceEach(ctx context.Context, o Operator, dst, src *Buffer, root int, options Options) error {
 	sig, isRoot := o.signature(callReduceEach, src.Size()/o.Size, options), t != nil && t.rank == root
 	sig.root = root
 	if !isRoot {
-		dst = Buffer{}
+		dst = new(Buffer)
 	}
 	src.Err = firstOf(src.Err, t.checkRank("the root", root))
-	return t.each(ctx, o, sig, &dst, &src, isRoot)
+	return t.each(ctx, o, sig, dst, src, isRoot)
 }
 
 func (t *Team) each(ctx context.Context, o Operator, sig *signature, dst, src *Buffer, receives bool) error {
@@ -72,13 +72,12 @@ func (t *Team) each(ctx context.Context, o Operator, sig *signature, dst, src *B
 		wanted.size, invalid = sig.count, firstOf(checkLen("dst", dst, src.Size(), o.Size), checkApart(dst.Span, src.Span, 0))
 	}
 	return t.run(ctx, sig, invalid, func(c *call) error {
-		r := columns{call: c, op: resolved, width: sig.count, wanted: wanted}
-		return r.run(dst, src)
+		return c.foldColumns(resolved, dst, src, wanted, nil)
 	})
 }
 
 // AllReduceRows gives every rank the fold of each column over all ranks' rows.
-func (t *Team) AllReduceRows(ctx context.Context, o Operator, dst, rows Buffer, options Options) error {
+func (t *Team) AllReduceRows(ctx context.Context, o Operator, dst, rows *Buffer, options Options) error {
 	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
 	width, count := dst.Size()/o.Size, 0
 	if width > 0 {
@@ -95,11 +94,11 @@ func (t *Team) AllReduceRows(ctx context.Context, o Operator, dst, rows Buffer, 
 		if err != nil {
 			return err
 		}
-		r := columns{call: c, op: resolved, width: width, wanted: extent{0, width}, rows: c.starts(counts)}
-		if r.leaves() == 0 && width > 0 && o.user != nil {
+		starts := c.starts(counts)
+		if starts[c.size] == 0 && width > 0 && o.user != nil {
 			return unanimous{errEmptyFunc}
 		}
-		return r.run(&dst, &rows)
+		return c.foldColumns(resolved, dst, rows, extent{0, width}, starts)
 	})
 }
 
@@ -125,15 +124,17 @@ func (r *columns) leaves() int { return r.rowsOf(r.size - 1).end() }
 
 func (r *columns) isPrefix() bool { return r.sig.kind == callPrefixReduceEach }
 
-func (r *columns) run(dst, src *Buffer) (err error) {
-	r.dst, r.src, r.gpu = dst.Span, src.Span, r.poolOn(dst, src)
+func (c *call) foldColumns(o *op.Op, dst, src *Buffer, wanted extent, rows []int) (err error) {
+	var r columns // filled in place: a literal would be built aside and copied
+	r.call, r.op, r.width, r.wanted, r.rows = c, o, c.sig.count, wanted, rows
+	r.dst, r.src, r.gpu = dst.Span, src.Span, c.poolOn(dst, src)
 	if r.dev, err = r.deviceFor(dst.GPU, src.GPU); err != nil {
 		return err
 	}
 	if r.tracer != nil {
 		r.traceColumns()
 	}
-	small := r.width*r.op.PartialSize <= r.rideLimit()
+	small := r.width*r.op.PartialSize <= r.rideLimit
 	var f flags
 	switch {
 	case r.gpu != nil && r.op.Kind != op.Func && 0 < r.leaves() && r.leaves() <= max(r.size, tuning.PooledRows):
@@ -171,7 +172,7 @@ func (r *columns) proceed(f flags, small bool) error {
 	if step := r.segmentStep(); !small && step > 0 {
 		return r.segmented(step)
 	}
-	step := max(r.rideLimit()/r.op.PartialSize, 1)
+	step := max(r.rideLimit/r.op.PartialSize, 1)
 	for chunk := range chunksIn(r.width, step) {
 		part := extent{0, r.width}.chunk(chunk, step)
 		if err := r.interrupted(); err != nil {

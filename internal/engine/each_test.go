@@ -58,13 +58,13 @@ func eachScenario(random *rand.Rand, ranks int, s *subject, width int) scenario 
 				err = errors.Join(err, fmt.Errorf("%s, %s, %d columns, in place %t: %w", what, s.name, width, inPlace, failure))
 			}
 		}
-		try("AllReduceEach", 0, size, totals, func(dst, src engine.Buffer) error { return r.AllReduceEach(r.ctx, s.Operator, dst, src, 0) })
+		try("AllReduceEach", 0, size, totals, func(dst, src engine.Buffer) error { return r.AllReduceEach(r.ctx, s.Operator, &dst, &src, 0) })
 
 		atRoot := totals
 		if r.Rank() != root {
 			atRoot = nil
 		}
-		try("ReduceEach", 0, size, atRoot, func(dst, src engine.Buffer) error { return r.ReduceEach(r.ctx, s.Operator, dst, src, root, 0) })
+		try("ReduceEach", 0, size, atRoot, func(dst, src engine.Buffer) error { return r.ReduceEach(r.ctx, s.Operator, &dst, &src, root, 0) })
 
 		lo, hi := bounds[r.Rank()]*s.Size, bounds[r.Rank()+1]*s.Size
 		shift := 0
@@ -72,12 +72,12 @@ func eachScenario(random *rand.Rand, ranks int, s *subject, width int) scenario 
 			shift = lo
 		}
 		try("ReduceScatter", lo-shift, hi-shift, func() []byte { return totals()[lo:hi] },
-			func(dst, src engine.Buffer) error { return r.ReduceScatter(r.ctx, s.Operator, dst, src, 0) })
+			func(dst, src engine.Buffer) error { return r.ReduceScatter(r.ctx, s.Operator, &dst, &src, 0) })
 
 		if s.prefix != nil {
 			count := r.Rank() + 1 - min(int(options), 1)
 			try("PrefixReduceEach", 0, size, func() []byte { return foldColumns(s, table, width, count) },
-				func(dst, src engine.Buffer) error { return r.PrefixReduceEach(r.ctx, s.Operator, dst, src, options) })
+				func(dst, src engine.Buffer) error { return r.PrefixReduceEach(r.ctx, s.Operator, &dst, &src, options) })
 		}
 		return err
 	}
@@ -95,7 +95,7 @@ func rowsScenario(random *rand.Rand, ranks int, s *subject, width, count int) sc
 		if inPlace && rows.Size() > 0 {
 			dst = part(rows, rows.Size()-size, rows.Size())
 		}
-		if err := errors.Join(r.AllReduceRows(r.ctx, s.Operator, dst, rows, 0), same("dst", r.read(dst), totals())); err != nil {
+		if err := errors.Join(r.AllReduceRows(r.ctx, s.Operator, &dst, &rows, 0), same("dst", r.read(dst), totals())); err != nil {
 			return fmt.Errorf("AllReduceRows, %s, %d columns, rows %v: %w", s.name, width, bounds, err)
 		}
 		return nil
@@ -163,25 +163,25 @@ func moveScenario(random *rand.Rand, ranks, n int) scenario {
 		}
 
 		dst = r.buffer(pieces[me][0])
-		check("Broadcast", r.Broadcast(r.ctx, e, dst, root), pieces[root][0], true)
+		check("Broadcast", r.Broadcast(r.ctx, e, &dst, root), pieces[root][0], true)
 		from(mine, me*piece, piece)
-		check("Scatter", r.Scatter(r.ctx, e, dst, src, root), pieces[root][me], true)
+		check("Scatter", r.Scatter(r.ctx, e, &dst, &src, root), pieces[root][me], true)
 		from(mineV, -1, counts[root][me]*size)
-		check("ScatterV", r.ScatterV(r.ctx, e, room, src, counts[me], root), pieces[root][me][:dst.Size()], true)
+		check("ScatterV", r.ScatterV(r.ctx, e, room, &src, counts[me], root), pieces[root][me][:dst.Size()], true)
 		into(len(firsts), me*piece, pieces[me][0])
-		check("Gather", r.Gather(r.ctx, e, dst, src, root), firsts, me == root)
+		check("Gather", r.Gather(r.ctx, e, &dst, &src, root), firsts, me == root)
 		into(len(firsts), me*piece, pieces[me][0])
-		check("AllGather", r.AllGather(r.ctx, e, dst, src), firsts, true)
+		check("AllGather", r.AllGather(r.ctx, e, &dst, &src), firsts, true)
 		into(len(firstsV), startV, pieces[me][0][:counts[me][0]*size])
-		check("GatherV", counted(firstCounts)(r.GatherV(r.ctx, e, room, src, root)), firstsV, me == root)
+		check("GatherV", counted(firstCounts)(r.GatherV(r.ctx, e, room, &src, root)), firstsV, me == root)
 		into(len(firstsV), startV, pieces[me][0][:counts[me][0]*size])
-		check("AllGatherV", counted(firstCounts)(r.AllGatherV(r.ctx, e, room, src)), firstsV, true)
+		check("AllGatherV", counted(firstCounts)(r.AllGatherV(r.ctx, e, room, &src)), firstsV, true)
 		from(mine, 0, len(mine))
-		check("AllToAll", r.AllToAll(r.ctx, e, dst, src), toMe, true)
+		check("AllToAll", r.AllToAll(r.ctx, e, &dst, &src), toMe, true)
 		from(mineV, 0, len(toMeV))
-		check("AllToAllV", counted(toMeCounts)(r.AllToAllV(r.ctx, e, room, src, counts[me])), toMeV, true)
+		check("AllToAllV", counted(toMeCounts)(r.AllToAllV(r.ctx, e, room, &src, counts[me])), toMeV, true)
 		from(pieces[me][0], 0, piece)
-		check("Permute", r.Permute(r.ctx, e, dst, src, targets[me]), pieces[slices.Index(targets, me)][0], true)
+		check("Permute", r.Permute(r.ctx, e, &dst, &src, targets[me]), pieces[slices.Index(targets, me)][0], true)
 		return err
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/rankfold/rankfold/internal/lane"
-	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/internal/view"
 )
 
@@ -219,12 +218,6 @@ func (c *call) post(peers []int, h *header, body []byte) error {
 		c.lanes[peer].Commit()
 	}
 	return nil
-}
-
-// rideLimit is the most bytes that should ride on an exchange. Beyond it, sending each
-// byte log(ranks) times costs more than a message to every peer.
-func (c *call) rideLimit() int {
-	return max(c.team.world.mesh.Burst, min(c.size*tuning.RidePerRank, tuning.RideMost))
 }
 
 // interrupted is for loops that may never have to wait, and so would not notice otherwise.

@@ -64,7 +64,7 @@ func (t *Team) hear(n job.Notice) {
 		local.Text += " (" + fault.Name(n.Ranks) + " of the job)"
 	}
 	first := t.record(&failure{local.Err(), n})
-	cannotFinish := n.Failure == job.Lost || !n.Departure() && t.calls.Load() >= n.Call
+	cannotFinish := n.Failure == job.Lost || !n.Departure() && t.calls() >= n.Call
 	if cannotFinish {
 		t.haltNow()
 	} else if first {

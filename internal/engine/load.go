@@ -7,10 +7,10 @@ import (
 
 // A coverLoad merges the covers of consecutive ranges, one from each rank.
 type coverLoad struct {
-	all     tree.Cover // this rank's cover, and after the exchange all ranks'
-	before  tree.Cover // after the exchange, the lower ranks'
-	prefix  bool       // before is wanted
-	swapped tree.Cover
+	all    tree.Cover // this rank's cover, and after the exchange all ranks'
+	before tree.Cover // after the exchange, the lower ranks'
+	prefix bool       // before is wanted
+	spare  tree.Cover
 }
 
 func (l *coverLoad) reset(rule tree.Rule, at int, prefix bool) {
@@ -36,17 +36,10 @@ func (l *coverLoad) absorb(h *header, body []byte, onLeft bool) {
 		l.all.Extend(h.start, h.end, body)
 		return
 	}
-	l.prepend(&l.all, h, body)
+	l.all.Prepend(h.start, h.end, body, &l.spare)
 	if l.prefix {
-		l.prepend(&l.before, h, body)
+		l.before.Prepend(h.start, h.end, body, &l.spare)
 	}
-}
-
-func (l *coverLoad) prepend(c *tree.Cover, h *header, body []byte) {
-	l.swapped.Reset(c.Rule(), h.start)
-	l.swapped.Extend(h.start, h.end, body)
-	l.swapped.Append(c)
-	*c, l.swapped = l.swapped, *c
 }
 
 // A listLoad joins bytes from each rank, in rank order.

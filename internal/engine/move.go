@@ -45,7 +45,7 @@ func (c *call) transfer(dst, src *Buffer, r *ride, broadcaster int) error {
 	if c.tracer != nil {
 		c.traceMove(dev, dst, src)
 	}
-	small := r != nil && r.total <= c.rideLimit()
+	small := r != nil && r.total <= c.rideLimit
 	f, rode, gpu := flagVoid, false, c.poolOn(dst, src)
 	if gpu == nil {
 		f |= flagHost

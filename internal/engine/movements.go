@@ -29,7 +29,7 @@ func (t *Team) place() (rank, size int) {
 }
 
 // Broadcast copies root's buffer to the others'.
-func (t *Team) Broadcast(ctx context.Context, e *elem.Info, buffer Buffer, root int) error {
+func (t *Team) Broadcast(ctx context.Context, e *elem.Info, buffer *Buffer, root int) error {
 	n := buffer.Size()
 	return t.run(ctx, movement(callBroadcast, e, n, root), firstOf(e.Err, buffer.Err, t.checkRank("the root", root)), func(c *call) error {
 		p := c.newPlan()
@@ -37,21 +37,21 @@ func (t *Team) Broadcast(ctx context.Context, e *elem.Info, buffer Buffer, root 
 		for peer := 0; c.rank == root && peer < c.size; peer++ {
 			p.sends[peer] = extent{0, n}
 		}
-		return c.transfer(&buffer, &buffer, &ride{c.rank == root, n, func(int) int { return 0 }}, root)
+		return c.transfer(buffer, buffer, &ride{c.rank == root, n, func(int) int { return 0 }}, root)
 	})
 }
 
 // Scatter gives each rank its piece of root's src. The others' src is ignored.
-func (t *Team) Scatter(ctx context.Context, e *elem.Info, dst, src Buffer, root int) error {
+func (t *Team) Scatter(ctx context.Context, e *elem.Info, dst, src *Buffer, root int) error {
 	rank, size := t.place()
 	n, invalid := dst.Size(), t.checkRank("the root", root)
 	if rank == root {
-		invalid = firstOf(src.Err, checkLen("src", &src, n*size, e.Size), checkApart(dst.Span, src.Span, rank*n))
+		invalid = firstOf(src.Err, checkLen("src", src, n*size, e.Size), checkApart(dst.Span, src.Span, rank*n))
 	} else {
-		src = Buffer{}
+		src = new(Buffer)
 	}
 	return t.run(ctx, movement(callScatter, e, n, root), firstOf(e.Err, dst.Err, invalid), func(c *call) error {
-		return c.scatter(&dst, &src, root, n*size, func(rank int) extent { return extent{rank * n, n} })
+		return c.scatter(dst, src, root, n*size, func(rank int) extent { return extent{rank * n, n} })
 	})
 }
 
@@ -65,26 +65,26 @@ func (c *call) scatter(dst, src *Buffer, root, total int, piece func(rank int) e
 }
 
 // Gather gives root the ranks' src, end to end. The others' dst is ignored.
-func (t *Team) Gather(ctx context.Context, e *elem.Info, dst, src Buffer, root int) error {
+func (t *Team) Gather(ctx context.Context, e *elem.Info, dst, src *Buffer, root int) error {
 	src.Err = firstOf(src.Err, t.checkRank("the root", root))
 	return t.gatherEqual(ctx, callGather, e, dst, src, root)
 }
 
 // AllGather gives every rank the ranks' src, end to end.
-func (t *Team) AllGather(ctx context.Context, e *elem.Info, dst, src Buffer) error {
+func (t *Team) AllGather(ctx context.Context, e *elem.Info, dst, src *Buffer) error {
 	return t.gatherEqual(ctx, callAllGather, e, dst, src, everyone)
 }
 
-func (t *Team) gatherEqual(ctx context.Context, kind callKind, e *elem.Info, dst, src Buffer, root int) error {
+func (t *Team) gatherEqual(ctx context.Context, kind callKind, e *elem.Info, dst, src *Buffer, root int) error {
 	rank, size := t.place()
 	n, invalid := src.Size(), firstOf(e.Err, src.Err)
 	if root == everyone || root == rank {
-		invalid = firstOf(invalid, dst.Err, checkLen("dst", &dst, n*size, e.Size), checkApart(src.Span, dst.Span, rank*n))
+		invalid = firstOf(invalid, dst.Err, checkLen("dst", dst, n*size, e.Size), checkApart(src.Span, dst.Span, rank*n))
 	} else {
-		dst = Buffer{}
+		dst = new(Buffer)
 	}
 	return t.run(ctx, movement(kind, e, n, root), invalid, func(c *call) error {
-		return c.gatherPieces(&dst, &src, root, func(rank int) extent { return extent{rank * n, n} })
+		return c.gatherPieces(dst, src, root, func(rank int) extent { return extent{rank * n, n} })
 	})
 }
 
@@ -102,13 +102,13 @@ func (c *call) gatherPieces(dst, src *Buffer, root int, piece func(rank int) ext
 }
 
 // AllToAll sends piece r of src to rank r, and puts what rank r sends in piece r of dst.
-func (t *Team) AllToAll(ctx context.Context, e *elem.Info, dst, src Buffer) error {
+func (t *Team) AllToAll(ctx context.Context, e *elem.Info, dst, src *Buffer) error {
 	_, size := t.place()
-	invalid := firstOf(e.Err, dst.Err, src.Err, checkLen("dst", &dst, src.Size(), e.Size), checkApart(dst.Span, src.Span, 0))
+	invalid := firstOf(e.Err, dst.Err, src.Err, checkLen("dst", dst, src.Size(), e.Size), checkApart(dst.Span, src.Span, 0))
 	if count := src.Size() / e.Size; invalid == nil && count%size != 0 {
 		invalid = fault.Invalid("src has %d elements, which is not a multiple of the %d ranks", count, size)
 	}
-	return t.run(ctx, movement(callAllToAll, e, src.Size(), 0), invalid, func(c *call) error { return c.allToAll(&dst, &src) })
+	return t.run(ctx, movement(callAllToAll, e, src.Size(), 0), invalid, func(c *call) error { return c.allToAll(dst, src) })
 }
 
 func (c *call) allToAll(dst, src *Buffer) error {
@@ -120,9 +120,9 @@ func (c *call) allToAll(dst, src *Buffer) error {
 }
 
 // Permute sends src to rank to, and fills dst from the rank that names this one.
-func (t *Team) Permute(ctx context.Context, e *elem.Info, dst, src Buffer, to int) error {
+func (t *Team) Permute(ctx context.Context, e *elem.Info, dst, src *Buffer, to int) error {
 	n := src.Size()
-	invalid := firstOf(e.Err, dst.Err, src.Err, t.checkRank("the target", to), checkLen("dst", &dst, n, e.Size), checkApart(dst.Span, src.Span, 0))
+	invalid := firstOf(e.Err, dst.Err, src.Err, t.checkRank("the target", to), checkLen("dst", dst, n, e.Size), checkApart(dst.Span, src.Span, 0))
 	return t.run(ctx, movement(callPermute, e, n, 0), invalid, func(c *call) error {
 		targets, err := c.gatherCounts(to)
 		if err != nil {
@@ -140,6 +140,6 @@ func (t *Team) Permute(ctx context.Context, e *elem.Info, dst, src Buffer, to in
 		}
 		p := c.newPlan()
 		p.sends[to], p.receives[slices.Index(targets, c.rank)] = extent{0, n}, extent{0, n}
-		return c.transfer(&dst, &src, nil, noBroadcaster)
+		return c.transfer(dst, src, nil, noBroadcaster)
 	})
 }

@@ -10,13 +10,11 @@ import (
 )
 
 // ReduceScatter gives the ranks consecutive columns, as many as each has room for.
-func (t *Team) ReduceScatter(ctx context.Context, o Operator, dst, src Buffer, options Options) error {
+func (t *Team) ReduceScatter(ctx context.Context, o Operator, dst, src *Buffer, options Options) error {
 	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
 	width, count := src.Size()/o.Size, dst.Size()/o.Size
 	return t.run(ctx, o.signature(callReduceScatter, width, options), firstOf(invalid, dst.Err, src.Err), func(c *call) error {
-		r := columns{call: c, op: resolved, width: width}
-		r.wanted = extent{layout.EvenStart(width, c.size, c.rank), count}
-		return r.run(&dst, &src)
+		return c.foldColumns(resolved, dst, src, extent{layout.EvenStart(width, c.size, c.rank), count}, nil)
 	})
 }
 

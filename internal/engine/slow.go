@@ -19,7 +19,7 @@ func (c *call) watchSlowCalls() {
 		return
 	}
 	c.slow = time.AfterFunc(SlowCall, func() {
-		call := t.calls.Load()
+		call := t.calls()
 		if absent := t.absent(call); len(absent) > 0 {
 			log.Warn("a call has waited a minute", "call", call, "for", fault.Name(absent))
 		}

@@ -21,8 +21,7 @@ type Team struct {
 	hostRank int
 	oneHost  bool
 
-	state atomic.Int32  // inCall and ended
-	calls atomic.Uint64 // begun so far
+	state atomic.Uint64 // see inCall
 	wrote atomic.Bool   // to another rank's part of an array, since the last call
 	cause atomic.Pointer[failure]
 	done  chan struct{} // closed once cause is set

@@ -48,13 +48,13 @@ func (c *call) pieces(counts []int, elemSize int) func(rank int) extent {
 
 // ScatterV gives rank r the next counts[r] elements of root's src. The others' src and
 // counts are ignored.
-func (t *Team) ScatterV(ctx context.Context, e *elem.Info, room Room, src Buffer, counts []int, root int) error {
+func (t *Team) ScatterV(ctx context.Context, e *elem.Info, room Room, src *Buffer, counts []int, root int) error {
 	rank, size := t.place()
 	invalid := t.checkRank("the root", root)
 	if rank == root {
-		invalid = firstOf(src.Err, checkCounts(counts, size, &src, e.Size))
+		invalid = firstOf(src.Err, checkCounts(counts, size, src, e.Size))
 	} else {
-		src, counts = Buffer{}, nil
+		src, counts = new(Buffer), nil
 	}
 	return t.run(ctx, movement(callScatterV, e, 0, root), firstOf(e.Err, invalid), func(c *call) error {
 		all, _, err := c.join(0, view.Bytes(counts), 8*size)
@@ -69,22 +69,22 @@ func (t *Team) ScatterV(ctx context.Context, e *elem.Info, room Room, src Buffer
 		if err = firstOf(err, checkApart(dst.Span, src.Span, piece(rank).at)); err != nil {
 			return err
 		}
-		return c.scatter(&dst, &src, root, piece(size-1).end(), piece)
+		return c.scatter(&dst, src, root, piece(size-1).end(), piece)
 	})
 }
 
 // GatherV gives root the ranks' src, end to end, and every rank their counts.
-func (t *Team) GatherV(ctx context.Context, e *elem.Info, room Room, src Buffer, root int) ([]int, error) {
+func (t *Team) GatherV(ctx context.Context, e *elem.Info, room Room, src *Buffer, root int) ([]int, error) {
 	src.Err = firstOf(src.Err, t.checkRank("the root", root))
 	return t.gatherVarying(ctx, callGatherV, e, room, src, root)
 }
 
 // AllGatherV gives every rank the ranks' src, end to end, and their counts.
-func (t *Team) AllGatherV(ctx context.Context, e *elem.Info, room Room, src Buffer) ([]int, error) {
+func (t *Team) AllGatherV(ctx context.Context, e *elem.Info, room Room, src *Buffer) ([]int, error) {
 	return t.gatherVarying(ctx, callAllGatherV, e, room, src, everyone)
 }
 
-func (t *Team) gatherVarying(ctx context.Context, kind callKind, e *elem.Info, room Room, src Buffer, root int) (counts []int, err error) {
+func (t *Team) gatherVarying(ctx context.Context, kind callKind, e *elem.Info, room Room, src *Buffer, root int) (counts []int, err error) {
 	err = t.run(ctx, movement(kind, e, 0, root), firstOf(e.Err, src.Err), func(c *call) error {
 		gathered, err := c.gatherCounts(src.Size() / e.Size)
 		if err != nil {
@@ -99,16 +99,16 @@ func (t *Team) gatherVarying(ctx context.Context, kind callKind, e *elem.Info, r
 		if err = firstOf(err, checkApart(src.Span, dst.Span, piece(c.rank).at)); err != nil {
 			return err
 		}
-		return c.gatherPieces(&dst, &src, root, piece)
+		return c.gatherPieces(&dst, src, root, piece)
 	})
 	return counts, err
 }
 
 // AllToAllV sends rank r the next counts[r] elements of src. It lays what the ranks send
 // here end to end, and returns their counts.
-func (t *Team) AllToAllV(ctx context.Context, e *elem.Info, room Room, src Buffer, counts []int) (received []int, err error) {
+func (t *Team) AllToAllV(ctx context.Context, e *elem.Info, room Room, src *Buffer, counts []int) (received []int, err error) {
 	_, size := t.place()
-	invalid := firstOf(e.Err, src.Err, checkCounts(counts, size, &src, e.Size))
+	invalid := firstOf(e.Err, src.Err, checkCounts(counts, size, src, e.Size))
 	err = t.run(ctx, movement(callAllToAllV, e, 0, 0), invalid, func(c *call) error {
 		received = make([]int, size)
 		in, out := Buffer{Span: device.HostSpan(view.Bytes(received))}, Buffer{Span: device.HostSpan(view.Bytes(counts))}
@@ -130,7 +130,7 @@ func (t *Team) AllToAllV(ctx context.Context, e *elem.Info, room Room, src Buffe
 			p.sends[peer], p.receives[peer] = extent{sent, counts[peer] * e.Size}, extent{got, received[peer] * e.Size}
 			sent, got = p.sends[peer].end(), p.receives[peer].end()
 		}
-		return c.transfer(&dst, &src, nil, noBroadcaster)
+		return c.transfer(&dst, src, nil, noBroadcaster)
 	})
 	return received, err
 }

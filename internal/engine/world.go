@@ -73,7 +73,7 @@ func (w *world) Arrived(team, call uint64) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if t := w.teams[team]; t != nil {
-		return t.calls.Load() >= call
+		return t.calls() >= call
 	}
 	calls, _ := w.ended.Get(team)
 	return calls >= call

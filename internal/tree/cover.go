@@ -122,6 +122,21 @@ func (c *Cover) Extend(start, end int, totals []byte) {
 	}
 }
 
+// Prepend is Extend for a cover that ends where c begins. It may use spare's memory.
+func (c *Cover) Prepend(start, end int, totals []byte, spare *Cover) {
+	n := end - start
+	areSiblings := n > 0 && n == c.end-c.start && start&n == 0 && len(totals) == c.rule.Size && len(c.totals) == c.rule.Size
+	if areSiblings {
+		c.rule.Merger.Merge(c.totals, totals, c.totals)
+		c.start = start
+		return
+	}
+	spare.Reset(c.rule, start)
+	spare.Extend(start, end, totals)
+	spare.Append(c)
+	*c, *spare = *spare, *c
+}
+
 // Append adds the cover that follows c.
 func (c *Cover) Append(next *Cover) { c.Extend(next.start, next.end, next.totals) }
 

@@ -30,8 +30,13 @@ func randomCover(random *rand.Rand, rule Rule, start, end int) *Cover {
 	c.Reset(rule, start)
 	if end-start > 4 {
 		cut := start + random.IntN(end-start+1)
-		c.Append(randomCover(random, rule, start, cut))
-		c.Append(randomCover(random, rule, cut, end))
+		left, right := randomCover(random, rule, start, cut), randomCover(random, rule, cut, end)
+		if random.IntN(2) == 0 {
+			right.Prepend(start, cut, left.Totals(), &c)
+			return right
+		}
+		c.Append(left)
+		c.Append(right)
 		return &c
 	}
 	for i := start; i < end; i++ {

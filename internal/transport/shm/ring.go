@@ -81,9 +81,12 @@ func (r *ring) peek() []byte {
 	return r.payload(min(int(uint32(stamp)), r.frame))
 }
 
-// release reports whether the writer must be woken.
+// release reports whether the writer must be woken. Credit goes back in batches, since each
+// store takes the counter's cache line away from the writer.
 func (r *ring) release() bool {
-	r.next++
+	if r.next++; r.next%(lane.Slots-lane.Depth) != 0 {
+		return false
+	}
 	r.header.released.Store(r.next)
 	return takeFlag(&r.header.writerAsleep)
 }
