@@ -49,3 +49,12 @@ func BenchmarkBarrier(b *testing.B) {
 		return func() error { return team.Barrier(ctx) }
 	})
 }
+
+func BenchmarkAllReduce(b *testing.B) {
+	repeat(b, jobtest.InProcess, 1, func(ctx context.Context, team *collective.Team) func() error {
+		a, _ := arrayOf(ctx, team, wideValues(64))
+		return func() error {
+			return errorOf(collective.AllReduce(ctx, a, collective.Sum, collective.Require(collective.RunToRun)))
+		}
+	})
+}

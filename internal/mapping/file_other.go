@@ -10,3 +10,5 @@ import (
 func newFile(int) (*os.File, error) { return nil, errors.ErrUnsupported }
 
 func preferHugePages([]byte) {}
+
+func makeHugePages([]byte) {}

@@ -16,11 +16,15 @@ import (
 const (
 	readWrite = unix.PROT_READ | unix.PROT_WRITE
 	private   = unix.MAP_PRIVATE | unix.MAP_ANON
+
+	hugePage  = 2 << 20
+	leastHuge = 2 * hugePage
 )
 
 // A Mapping is zeroed, page-aligned memory. It ends with one Unmap or Retire.
 type Mapping struct {
-	data   []byte
+	data   []byte // all that is mapped
+	size   int    // what was asked for
 	reused []byte // the retired range that data starts, if any
 	file   *os.File
 	others atomic.Int32 // holders besides the first
@@ -28,13 +32,17 @@ type Mapping struct {
 
 // Private maps size bytes, at least 1, for this process alone.
 func Private(size int) (*Mapping, error) {
-	reused := reusable(size)
-	data, err := mapAt(reused, size, private, -1)
+	length := size
+	if size >= leastHuge { // the kernel then aligns it to huge pages too
+		length = (size + hugePage - 1) &^ (hugePage - 1)
+	}
+	reused := reusable(length)
+	data, err := mapAt(reused, length, private, -1)
 	if err != nil {
 		return nil, fmt.Errorf("cannot allocate %d bytes: %w", size, err)
 	}
 	preferHugePages(data)
-	return &Mapping{data: data, reused: reused}, nil
+	return &Mapping{data: data, size: size, reused: reused}, nil
 }
 
 // Shared maps size bytes, at least 1, that other processes can map through File. The
@@ -53,7 +61,7 @@ func Shared(size int) (*Mapping, error) {
 		m.Unmap()
 		return nil, fmt.Errorf("cannot allocate %d bytes of shared memory: %w", size, err)
 	}
-	preferHugePages(m.data)
+	makeHugePages(m.Bytes())
 	return m, nil
 }
 
@@ -76,17 +84,19 @@ func Open(file *os.File) (*Mapping, error) {
 	if err != nil {
 		return nil, err
 	}
-	size := int(info.Size())
-	reused := reusable(size)
-	data, err := mapAt(reused, size, unix.MAP_SHARED, int(file.Fd()))
+	m, err := Private(int(info.Size())) // for its well-aligned addresses
 	if err != nil {
-		return nil, fmt.Errorf("cannot map %d bytes of shared memory: %w", size, err)
+		return nil, err
 	}
-	return &Mapping{data: data, reused: reused}, nil
+	if _, err := mapAt(m.data, m.size, unix.MAP_SHARED, int(file.Fd())); err != nil {
+		m.Unmap()
+		return nil, fmt.Errorf("cannot map %d bytes of shared memory: %w", m.size, err)
+	}
+	return m, nil
 }
 
 // Bytes returns the memory.
-func (m *Mapping) Bytes() []byte { return m.data }
+func (m *Mapping) Bytes() []byte { return m.data[:m.size:m.size] }
 
 // File returns the file behind shared memory, or nil.
 func (m *Mapping) File() *os.File { return m.file }
