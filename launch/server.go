@@ -19,6 +19,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/rankfold/rankfold/internal/ballast"
 	"github.com/rankfold/rankfold/internal/bus"
 )
 
@@ -93,6 +94,7 @@ func (e *embedded) start() (*server.Server, error) {
 		options.TLSConfig = &tls.Config{Certificates: []tls.Certificate{*e.cert}, MinVersion: tls.VersionTLS13}
 		options.TLSTimeout = handshakeSeconds
 	}
+	ballast.Take()
 	s, err := server.NewServer(options)
 	if err != nil {
 		return nil, err

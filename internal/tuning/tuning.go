@@ -5,7 +5,7 @@ import "time"
 
 const (
 	SharedFrame = 64 << 10
-	NATSFrame   = 256 << 10
+	NATSFrame   = 512 << 10
 
 	SharedBurst = 4 << 10
 	NATSBurst   = 128 << 10
@@ -21,6 +21,7 @@ const (
 	FuncPiece = 4096
 	FoldPiece = 256 << 20
 
+	Ballast   = 16 << 20
 	LastWords = 500 * time.Millisecond
 	PutDelay  = time.Millisecond
 )

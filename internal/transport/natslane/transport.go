@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rankfold/rankfold/internal/ballast"
 	"github.com/rankfold/rankfold/internal/bus"
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/recent"
@@ -127,6 +128,7 @@ func (t *Transport) receive(packet []byte) {
 
 // Open implements lane.Transport.
 func (t *Transport) Open(rank int, channel lane.Channel, bell lane.Bell) (lane.Lane, error) {
+	ballast.Take()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	l := t.laneAt(rank, channel)
