@@ -1,27 +1,76 @@
-// Package tuning is the runtime's table of thresholds. The kernels keep their own.
+// Package tuning is the runtime's table of thresholds. The two devices keep their own, beside
+// their kernels. None changes a bit at the default guarantee.
+//
+// Unless they say otherwise, the figures are times of a float32 AllReduceEach between two
+// processes on two Zen 3 cores, relative to the value chosen, from alternating runs of
+// "rankfold bench".
 package tuning
 
 import "time"
 
+// The largest frames. A job of many ranks, or a server's max_payload, makes them smaller.
 const (
-	SharedFrame = 64 << 10
-	NATSFrame   = 512 << 10
+	// 1 MiB in frames of 16, 32 and 64 KiB: 1.8, 1.2, 1.1.
+	SharedFrame = 128 << 10
+	// 16 MiB in frames of 64 and 256 KiB: 1.3, 1.03. The next size is past NATS's default limit.
+	NATSFrame = 512 << 10
+)
 
-	SharedBurst = 4 << 10
-	NATSBurst   = 128 << 10
+// The most bytes that ride on the opening exchange, rather than stream after it.
+const (
+	// Riding over streaming at 4, 8 and 16 KiB: 0.74, 0.93, 1.15.
+	SharedBurst = 8 << 10
+	// The same at 64, 128 and 500 KiB: 0.56, 0.53, 0.98. More ranks send what rides more often.
+	NATSBurst = 128 << 10
+	// Streaming sends every peer a message. On 16 ranks, at 12 and 32 KiB: 0.54, 0.99.
+	RidePerRank = 2 << 10
+	// Not measured: it keeps the covers of a thousand ranks within a few MiB.
+	RideMost = 128 << 10
+)
 
-	RidePerRank = 512
-	RideMost    = 128 << 10
-	PooledRows  = 1024
-	PoolStage   = 16 << 20
-
-	LargeBlock  = 64 << 10
+// Block-cyclic arrays. Neither may depend on the transport, since weaker levels can show them.
+const (
+	// Blocks this large stay where they are, and each row has an exchange. AllReduce at this size,
+	// over moving the blocks: 0.61 in shared memory, 1.44 over NATS.
+	LargeBlock = 64 << 10
+	// The least of an array that a rank is given to fold. Not measured: it spares small arrays a
+	// message between every two ranks.
 	LeastRegion = 64 << 10
+)
 
-	FuncPiece = 4096
-	FoldPiece = 256 << 20
+// How often a rank polls a ring back to back, and then between offers of its core, before it sleeps.
+const (
+	// With 2,000, a small call on a core that the peer also needed took 30 µs or more; so, 5 to 10.
+	Spins = 300
+	// Some milliseconds. Waking takes 100 µs or more in a virtual machine: with 2,000, a GPU prefix
+	// that four processes waited for took 1.77 times one rank's time.
+	Yields = 10_000
+	// When ranks outnumber cores they never spin. Not measured.
+	CrowdedYields = 200
+	// Yielding to a thousand goroutines is slower than sleeping. Not measured.
+	CrowdedGoroutineYields = 8
+)
 
-	Ballast   = 16 << 20
+// GPU ranks of one host. Neither is measured.
+const (
+	// The most rows of an AllReduceRows that one launch takes a pointer to.
+	PooledRows = 1024
+	// The scratch through which cyclic arrays and swaps in place pass. It fits an H100's L2 cache.
+	PoolStage = 16 << 20
+)
+
+// The work between two looks at whether the call has failed: about 15 ms of a sum, and 4 ms of a
+// function that takes a microsecond.
+const (
+	FoldPiece = 256 << 20 // bytes
+	FuncPiece = 4096      // elements
+)
+
+const (
+	// Ballast is the weight of package ballast. 16 MiB over NATS with none, and with twice as much: 1.5, 1.03.
+	Ballast = 16 << 20
+	// PutDelay is how long a put waits for others to share its frame. A fence does not wait for it.
+	PutDelay = time.Millisecond
+	// LastWords is how long a rank that leaves waits for the server to take its last messages.
 	LastWords = 500 * time.Millisecond
-	PutDelay  = time.Millisecond
 )

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rankfold/rankfold/internal/lane"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 // A ringLane is two rings. Each side makes the one that it writes and offers it to the
@@ -80,10 +81,10 @@ type pace struct {
 func paceOf(crowded, inProcess bool) pace {
 	switch {
 	case crowded && inProcess:
-		return pace{yields: 8, inProcess: true}
+		return pace{yields: tuning.CrowdedGoroutineYields, inProcess: true}
 	case crowded:
-		return pace{yields: 200}
+		return pace{yields: tuning.CrowdedYields}
 	default:
-		return pace{spins: 300, yields: 10000, inProcess: inProcess}
+		return pace{spins: tuning.Spins, yields: tuning.Yields, inProcess: inProcess}
 	}
 }
