@@ -20,7 +20,7 @@ var (
 	ErrClosed = fault.ErrClosed
 )
 
-// A RankError, for [errors.As], lists the ranks at fault in its field
+// A RankError is for [errors.As]. It lists the ranks at fault in its field
 //
 //	Ranks []int
 //

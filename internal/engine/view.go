@@ -167,8 +167,9 @@ func checkWritable(dst, src *Array) error {
 	}
 	shift := dst.layout.Offset() - src.layout.Offset()
 	to, from := dst.held(0, dst.Len()), src.held(0, src.Len())
-	if dst.store == src.store && shift != 0 && max(shift, -shift) < src.Len() ||
-		to.Overlaps(from) && !(to.Same(from) && dst.layout.Matches(&src.layout)) {
+	shifted := dst.store == src.store && shift != 0 && max(shift, -shift) < src.Len()
+	inPlace := to.Same(from) && dst.layout.Matches(&src.layout)
+	if shifted || to.Overlaps(from) && !inPlace {
 		return fault.Invalid("dst and src overlap, but are not the same elements")
 	}
 	return nil
