@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/bits"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/engine"
@@ -152,5 +154,30 @@ func TestScratchDoesNotGrowWithTheLength(t *testing.T) {
 			return fmt.Errorf("a rank that holds 64 MiB allocated %d bytes", perRank)
 		}
 		return err
+	})
+}
+
+func TestWakingASleepingRankAllocatesNothing(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("there is no shared memory")
+	}
+	const repeats = 20
+	jobtest.Run(t, jobtest.SharedMemory, 2, func(ctx context.Context, team *collective.Team) error {
+		late := func() error {
+			if team.Rank() == 0 {
+				time.Sleep(15 * time.Millisecond)
+			}
+			return team.Barrier(ctx)
+		}
+		// Heartbeats allocate now and then, so it is enough that some calls show nothing.
+		least := uint64(math.MaxUint64)
+		for range repeats {
+			count, _, err := allocated(ctx, team, 1, late)
+			if err != nil {
+				return err
+			}
+			least = min(least, count)
+		}
+		return yields[uint64](0)(least, nil)
 	})
 }

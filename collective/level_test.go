@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/datagen"
 	"github.com/rankfold/rankfold/internal/testkit/jobtest"
+	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/spec/reference"
 )
 
@@ -127,5 +129,23 @@ func TestASliceAloneEqualsTheSameSliceInABatch(t *testing.T) {
 			collective.AllReduceEach(ctx, team, batch, mine, collective.Sum),
 			collective.AllReduceEach(ctx, team, alone, mine[33_333:][:77], collective.Sum), sameBits(alone, batch[33_333:][:77]...),
 			yields(reference.Fold(values[13:99_999], add))(collective.AllReduce(ctx, a.Slice(13, 99_999), collective.Sum)))
+	})
+}
+
+// Rules: LEVEL-5.
+func TestBorrowedCoresChangeNoBit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("folds a large array")
+	}
+	pattern := wideValues(1009)
+	values := slices.Repeat(pattern, tuning.LeastBorrowing/4/len(pattern)+2)
+	want := reference.Fold(values, add)
+	jobtest.Run(t, jobtest.InProcess, 2, func(ctx context.Context, team *collective.Team) error {
+		a, err := arrayOf(ctx, team, values, collective.LocalLen([]int{len(values) - 1, 1}[team.Rank()]))
+		if err != nil {
+			return err
+		}
+		last := make([]float32, 1)
+		return errors.Join(collective.PrefixReduce(ctx, a, a, collective.Sum), a.Get(ctx, last, a.Len()-1), sameBits(last, want))
 	})
 }

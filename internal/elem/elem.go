@@ -31,7 +31,16 @@ var inspected sync.Map // from reflect.Type to *Info
 
 // Of describes T. The result is shared, and never changes.
 func Of[T any]() *Info {
-	t := reflect.TypeFor[T]()
+	switch any((*T)(nil)).(type) { // a few nanoseconds quicker than reflection, for the usual types
+	case *float32:
+		return numbers[reflect.Float32]
+	case *float64:
+		return numbers[reflect.Float64]
+	}
+	return of(reflect.TypeFor[T]())
+}
+
+func of(t reflect.Type) *Info {
 	if info := numbers[t.Kind()]; info != nil {
 		return info
 	}

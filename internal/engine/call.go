@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/rankfold/rankfold/internal/device"
@@ -42,9 +41,11 @@ type call struct {
 	list      listLoad
 	message   []byte // a received message of several frames
 
-	host   device.Device
-	gpus   map[device.GPU]device.Device
-	arrays map[*store]bool
+	host            device.Device
+	borrowed        device.Device // the last result of borrowCores
+	borrowedThreads int
+	gpus            map[device.GPU]device.Device
+	arrays          map[*store]bool
 	pooling
 	tracing
 
@@ -181,52 +182,4 @@ func (c *call) finish() {
 	if c.team.state.Add(^uint64(inCall-1))&ended != 0 {
 		c.team.release()
 	}
-}
-
-// deviceFor returns the device for memory on the given GPUs, of which nil is the host,
-// once the program's own work there is done.
-func (c *call) deviceFor(a, b device.GPU) (dev device.Device, err error) {
-	if a == nil {
-		a = b
-	}
-	if a == nil {
-		return c.host, nil
-	}
-	if b != nil && a != b {
-		return nil, fmt.Errorf("%w: one rank's operands are on two different GPUs", fault.ErrUnsupported)
-	}
-	if dev = c.gpus[a]; dev == nil {
-		if dev, err = a.NewDevice(cpu.New(c.team.world.mesh.Threads)); err != nil {
-			return nil, err
-		}
-		c.gpus[a] = dev
-	}
-	return dev, dev.Wait()
-}
-
-// onHost returns the bytes of s: its own, or a copy in a scratch buffer.
-func (c *call) onHost(dev device.Device, s device.Span, scratch int) ([]byte, error) {
-	if s.OnHost() {
-		return s.Bytes(), nil
-	}
-	staged := c.scratch(scratch, s.Size())
-	return staged, copyNow(dev, device.HostSpan(staged), s)
-}
-
-// writeVia lets write fill s: in place, or by way of a scratch buffer.
-func (c *call) writeVia(dev device.Device, s device.Span, scratch int, write func([]byte)) error {
-	if s.OnHost() {
-		write(s.Bytes())
-		return nil
-	}
-	staged := c.scratch(scratch, s.Size())
-	write(staged)
-	return copyNow(dev, s, device.HostSpan(staged))
-}
-
-func copyNow(dev device.Device, dst, src device.Span) error {
-	if err := dev.Copy(dst, src); err != nil {
-		return err
-	}
-	return dev.Wait()
 }

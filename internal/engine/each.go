@@ -66,10 +66,14 @@ func (t *Team) ReduceEach(ctx context.Context, o Operator, dst, src *Buffer, roo
 
 func (t *Team) each(ctx context.Context, o Operator, sig *signature, dst, src *Buffer, receives bool) error {
 	resolved, invalid := o.resolve(op.Plain, op.Tree, sig.options, sig.kind == callPrefixReduceEach)
-	invalid = firstOf(invalid, dst.Err, src.Err)
-	wanted := extent{}
-	if receives && invalid == nil {
-		wanted.size, invalid = sig.count, firstOf(checkLen("dst", dst, src.Size(), o.Size), checkApart(dst.Span, src.Span, 0))
+	var wanted extent
+	switch {
+	case invalid != nil, dst.Err != nil, src.Err != nil:
+		invalid = firstOf(invalid, dst.Err, src.Err)
+	case receives && dst.Size() != src.Size():
+		invalid = checkLen("dst", dst, src.Size(), o.Size)
+	case receives:
+		wanted.size, invalid = sig.count, checkApart(dst.Span, src.Span, 0)
 	}
 	return t.run(ctx, sig, invalid, func(c *call) error {
 		return c.foldColumns(resolved, dst, src, wanted, nil)
@@ -204,9 +208,10 @@ func (r *columns) loadRows(part extent) error {
 	if err != nil {
 		return err
 	}
-	partials := r.scratch(scratchPartials, part.size*r.op.PartialSize)
-	r.op.Lift(partials, elems)
-	r.covers.all.Push(1, partials)
+	r.op.Lift(r.covers.all.Begin(), elems)
+	if r.isPrefix() {
+		r.local.Set(&r.covers.all)
+	}
 	return nil
 }
 
@@ -223,7 +228,7 @@ func (r *columns) unloadRows(part extent) error {
 			if cover.End() != r.rank {
 				return errProtocol
 			}
-			cover.Push(1, r.scratch(scratchPartials, cover.Rule().Size)) // still this rank's row
+			cover.Append(&r.local)
 			count++
 		}
 	}

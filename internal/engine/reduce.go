@@ -102,6 +102,13 @@ func (a *Array) suitsRows() bool {
 // ownRun makes this rank's load the cover of its run [lo, hi).
 func (f *fold) ownRun(lo, hi int, prefix bool) error {
 	f.covers.reset(f.op.Rule(1), lo, prefix)
+	if l := &f.x.layout; (hi-lo)*f.op.ElemSize >= tuning.LeastBorrowing && f.dev == f.host && l.Rows() == 1 {
+		defer func() { f.dev = f.host }()
+		f.dev = f.borrowCores(func(rank int) bool {
+			lo, hi := l.Run(rank, 0)
+			return lo < hi && (!prefix || hi < l.Len()) // a prefix never folds its last run
+		})
+	}
 	return f.foldInto(&f.covers.all, f.x.held(lo, hi), f.y.held(lo, hi))
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/rankfold/rankfold/internal/fault"
 )
 
-// SlowCall is how long a call waits before it logs for whom.
-const SlowCall = time.Minute
+// slowCall is how long a call waits before it logs for whom.
+const slowCall = time.Minute
 
 // watchSlowCalls arranges for that, if anybody listens. The timer starts only when a
 // call goes to sleep, so quick calls never pay for it.
@@ -18,7 +18,7 @@ func (c *call) watchSlowCalls() {
 	if !log.Enabled(context.Background(), slog.LevelWarn) {
 		return
 	}
-	c.slow = time.AfterFunc(SlowCall, func() {
+	c.slow = time.AfterFunc(slowCall, func() {
 		call := t.calls()
 		if absent := t.absent(call); len(absent) > 0 {
 			log.Warn("a call has waited a minute", "call", call, "for", fault.Name(absent))
@@ -27,7 +27,7 @@ func (c *call) watchSlowCalls() {
 	c.slow.Stop()
 	c.waiter.Sleeping = func() {
 		if !c.slowSet {
-			c.slow.Reset(SlowCall)
+			c.slow.Reset(slowCall)
 			c.slowSet = true
 		}
 	}

@@ -9,7 +9,10 @@
 // which is why the way work is divided never shows in a result.
 package tree
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 // A Merger joins the totals of two neighbouring ranges. dst may be left or right.
 type Merger interface {
@@ -93,6 +96,13 @@ func (c *Cover) Push(n int, total []byte) {
 		}
 		total, c.totals = last, c.totals[:len(c.totals)-c.rule.Size]
 	}
+}
+
+// Begin adds the first leaf to an empty cover, and returns the room for its value.
+func (c *Cover) Begin() []byte {
+	c.end++
+	c.totals = slices.Grow(c.totals, c.rule.Size)[:c.rule.Size]
+	return c.totals
 }
 
 func (c *Cover) hasLeftSibling(at, n int) bool {

@@ -67,6 +67,9 @@ const (
 )
 
 const (
+	// LeastBorrowing is the least that a rank folds with the cores of idle ranks too. A float64
+	// prefix on two ranks with them over without, at 4, 16 and 256 MiB a rank: 1.12, 1.03, 0.94.
+	LeastBorrowing = 64 << 20
 	// Ballast is the weight of package ballast. 16 MiB over NATS with none, and with twice as much: 1.5, 1.03.
 	Ballast = 16 << 20
 	// PutDelay is how long a put waits for others to share its frame. A fence does not wait for it.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,7 +20,7 @@ func addressOf(instance uint64) *net.UnixAddr {
 	return &net.UnixAddr{Net: network, Name: fmt.Sprintf("@rankfold-%x", instance)}
 }
 
-type noteKind uint32
+type noteKind uint16
 
 const (
 	noteOffer   noteKind = iota + 1 // here is the ring that I write on channel key
@@ -29,9 +30,11 @@ const (
 	noteClosing                     // I hang up on purpose
 )
 
-// A note is one message on a socket. It may come with a file.
+// A note is one message on a socket. A file travels in a message of its own after it, since
+// reading one that might hold a file allocates, and waking a rank must not.
 type note struct {
 	kind    noteKind
+	files   uint16 // 0 or 1
 	rank    uint32
 	key     uint64
 	session uint64
@@ -42,6 +45,9 @@ type socket struct {
 	conn    *net.UnixConn
 	in      note
 	control []byte
+
+	writing sync.Mutex
+	out     note
 }
 
 func dial(instance uint64) (*socket, error) {
@@ -65,35 +71,56 @@ func newSocket(conn *net.UnixConn) (*socket, error) {
 
 // write blocks only if hundreds of notes are unread, and so the peer is stopped.
 func (s *socket) write(n note, file *os.File) error {
-	var rights []byte
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.out = n
 	if file != nil {
-		rights = unix.UnixRights(int(file.Fd()))
+		s.out.files = 1
 	}
 	if err := s.conn.SetWriteDeadline(time.Now().Add(10 * time.Second)); err != nil {
 		return err
 	}
-	_, _, err := s.conn.WriteMsgUnix(view.Of(&n), rights, nil)
+	_, err := s.conn.Write(view.Of(&s.out))
+	if err == nil && file != nil {
+		_, _, err = s.conn.WriteMsgUnix([]byte{0}, unix.UnixRights(int(file.Fd())), nil)
+	}
 	return err
 }
 
+// isEarlyReset is for the reset that is reported ahead of what the peer sent before it hung up.
+func isEarlyReset(err error) bool { return errors.Is(err, unix.ECONNRESET) }
+
 func (s *socket) read() (note, *os.File, error) {
 	s.in = note{}
-	_, controlLen, _, _, err := s.conn.ReadMsgUnix(view.Of(&s.in), s.control)
-	if errors.Is(err, unix.ECONNRESET) {
-		return s.read() // it is reported ahead of the notes that the peer sent before
+	_, err := s.conn.Read(view.Of(&s.in))
+	if isEarlyReset(err) {
+		return s.read()
+	}
+	if err != nil || s.in.files == 0 {
+		return s.in, nil, err
+	}
+	file, err := s.readFile()
+	return s.in, file, err
+}
+
+// readFile returns nil if this process has no descriptor to spare.
+func (s *socket) readFile() (*os.File, error) {
+	_, controlLen, _, _, err := s.conn.ReadMsgUnix(make([]byte, 1), s.control)
+	if isEarlyReset(err) {
+		return s.readFile()
 	}
 	if err != nil || controlLen == 0 {
-		return s.in, nil, err
+		return nil, err
 	}
 	header, data, _, err := unix.ParseOneSocketControlMessage(s.control[:controlLen])
 	if err != nil {
-		return s.in, nil, err
+		return nil, err
 	}
 	fds, err := unix.ParseUnixRights(&unix.SocketControlMessage{Header: header, Data: data})
 	if err != nil || len(fds) == 0 {
-		return s.in, nil, err
+		return nil, err
 	}
-	return s.in, os.NewFile(uintptr(fds[0]), "shared memory"), nil
+	return os.NewFile(uintptr(fds[0]), "shared memory"), nil
 }
 
 func (s *socket) close(last note) {
