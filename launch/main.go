@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -55,22 +56,11 @@ func Main() {
 // the environment, where Join looks for them.
 func becomeRank(config Config) (bool, error) {
 	job, err := env.Read(os.Getenv)
-	switch {
-	case err != nil:
+	if err = cmp.Or(err, job.CheckRanks(config.Ranks)); err != nil {
 		return false, err
-	case job.Launched && config.Ranks != 0 && config.Ranks != job.Size:
-		return false, fmt.Errorf("-n is %d, but this process was started as one of %d ranks", config.Ranks, job.Size)
-	case !job.Launched && (config.Ranks < 0 || config.Ranks > 1 || len(config.Hosts) > 0):
+	}
+	if !job.Launched && (config.Ranks < 0 || config.Ranks > 1 || len(config.Hosts) > 0) {
 		return false, nil
 	}
-	settings := map[string]string{"RANKFOLD_DEVICE": config.Device, "RANKFOLD_TRANSPORT": config.Transport, "RANKFOLD_NATS_URL": config.NATS}
-	for name, value := range settings {
-		if value != "" {
-			err = errors.Join(err, os.Setenv(name, value))
-		}
-	}
-	if err == nil {
-		_, err = env.ReadSettings(os.Getenv)
-	}
-	return true, err
+	return true, env.Export(config.Device, config.Transport, config.NATS)
 }

@@ -106,9 +106,21 @@ func (w *watcher) advance() bool {
 
 func (w *watcher) enter(s stage, limit time.Duration) { w.stage, w.stageEnds = s, time.After(limit) }
 
+func (w *watcher) anyBusy() bool {
+	for _, h := range w.hosts {
+		if !h.idle {
+			return true
+		}
+	}
+	return false
+}
+
 func (w *watcher) escalate() {
 	switch w.stage {
 	case draining:
+		if w.firstFailure() == nil && !w.interrupted && w.anyBusy() {
+			fmt.Fprintf(w.output, "the ranks have ended; stopping the processes that they left running %v ago\n", reportTime)
+		}
 		w.signal(syscall.SIGTERM)
 		w.enter(stopping, w.Grace)
 	case stopping:

@@ -97,7 +97,7 @@ func (f *benchFlags) benchConfig(name string, given func(flag string) bool) (con
 		return config, usagef("--block must not be negative")
 	case f.rows < 1 || f.rows > bench.MaxRows:
 		return config, usagef("--rows must be from 1 to %d", bench.MaxRows)
-	case given("plot") && !strings.EqualFold(filepath.Ext(f.plot), ".svg"):
+	case given("plot") && !hasExtension(f.plot, ".svg"):
 		return config, usagef("--plot: the file's name must end in .svg")
 	}
 	config.Level = collective.Level(level)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -52,6 +53,9 @@ func newRootCommand() *cobra.Command {
 	return root
 }
 
+// userinfo matches a URL's credentials, which a mistyped --nats would put in cobra's error.
+var userinfo = regexp.MustCompile(`[^\s"/]+@`)
+
 // execute runs a command. Whatever cobra refuses before the command's own code starts is wrong usage.
 func execute(root *cobra.Command) error {
 	accepted := false
@@ -62,7 +66,7 @@ func execute(root *cobra.Command) error {
 	}
 	cmd, err := root.ExecuteC()
 	if err != nil && !accepted {
-		return usagef("%v\nSee '%s --help'.", err, cmd.CommandPath())
+		return usagef("%s\nSee '%s --help'.", userinfo.ReplaceAllString(err.Error(), "...@"), cmd.CommandPath())
 	}
 	return err
 }

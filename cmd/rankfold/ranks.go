@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,6 @@ import (
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/agree"
 	"github.com/rankfold/rankfold/internal/env"
-	"github.com/rankfold/rankfold/launch"
 )
 
 // A rankFunc is what each rank of a job does.
@@ -29,17 +29,15 @@ func (f *jobFlags) runRanks(cmd *cobra.Command, work rankFunc) error {
 		return err
 	}
 	job, err := env.Read(os.Getenv)
-	switch {
-	case err != nil:
+	if err = cmp.Or(err, job.CheckRanks(config.Ranks)); err != nil {
 		return usageError{err}
-	case job.Launched && config.Ranks != 0 && config.Ranks != job.Size:
-		return usagef("-n is %d, but this process was started as one of %d ranks", config.Ranks, job.Size)
-	case !job.Launched && config.Ranks > 1:
+	}
+	if !job.Launched && config.Ranks > 1 {
 		return launchCopies(cmd.Context(), config)
 	}
 	isCopy := job.Launched && os.Getenv(reportVariable) != ""
 	if !isCopy { // a copy has these in its environment, and its --nats lacks the credentials
-		if err := exportSettings(config); err != nil {
+		if err := env.Export(config.Device, config.Transport, config.NATS); err != nil {
 			return err
 		}
 	}
@@ -49,17 +47,6 @@ func (f *jobFlags) runRanks(cmd *cobra.Command, work rankFunc) error {
 		return reportToLauncher(orInterruption(ctx, collective.Run(ctx, work)))
 	}
 	return orInterruption(ctx, runAsRank(ctx, work))
-}
-
-// exportSettings moves the flags' settings to the environment, where Join looks for them.
-func exportSettings(config launch.Config) (err error) {
-	settings := map[string]string{"RANKFOLD_DEVICE": config.Device, "RANKFOLD_TRANSPORT": config.Transport, "RANKFOLD_NATS_URL": config.NATS}
-	for name, value := range settings {
-		if value != "" {
-			err = errors.Join(err, os.Setenv(name, value))
-		}
-	}
-	return err
 }
 
 // runAsRank is for a rank whose launcher, if any, passes on all that it prints. Rank 0 alone tells

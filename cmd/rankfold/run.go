@@ -90,6 +90,9 @@ func (f *runFlags) runConfig(cmd *cobra.Command) (launch.Config, error) {
 		}
 	}
 	for _, pair := range f.env {
+		if strings.HasPrefix(pair, "=") {
+			return c, usagef("--env needs a name before the =")
+		}
 		if !strings.Contains(pair, "=") {
 			value, ok := os.LookupEnv(pair)
 			if !ok {

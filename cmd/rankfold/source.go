@@ -37,7 +37,7 @@ type format struct {
 // openSource looks at the start of the input. It reads all of an .npy that comes as a stream.
 func openSource(path string) (*source, error) {
 	s := &source{name: path, file: os.Stdin}
-	isStdin := path == "-" || path == "/dev/stdin"
+	isStdin := path == "-" || path == "/dev/stdin" || path == "/dev/fd/0"
 	var err error
 	if isStdin {
 		s.name = "standard input"

@@ -34,6 +34,8 @@ func Create(path string, size int64) (*Draft, error) {
 	switch old, err := os.Stat(d.target); {
 	case err == nil && !old.Mode().IsRegular():
 		return nil, d.explain(errors.New("not a regular file"))
+	case err == nil && unix.Access(d.target, unix.W_OK) != nil: // a rename would not mind
+		return nil, d.explain(fs.ErrPermission)
 	case err == nil:
 		d.old, mode = old, old.Mode().Perm()|0o600 // the other writers must be able to open it
 	case !errors.Is(err, fs.ErrNotExist):
@@ -67,11 +69,24 @@ func Join(path string, token uint64) (d *Draft, err error) {
 }
 
 func newDraft(path string, token uint64) *Draft {
-	target, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		target = path // it is new, or else using it will fail as well
+	return &Draft{Token: token, path: path, target: follow(path)}
+}
+
+// follow returns where path leads, even if a link's target does not exist yet. A loop of links
+// is left for the caller's Stat to report.
+func follow(path string) string {
+	const mostLinks = 40
+	for range mostLinks {
+		next, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if dir, _ := filepath.Split(path); !filepath.IsAbs(next) {
+			next = dir + next // not cleaned: dir may be a link itself
+		}
+		path = next
 	}
-	return &Draft{Token: token, path: path, target: target}
+	return path
 }
 
 // stem returns the folder of the target's drafts and the start of their names, which is short

@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/rankfold/rankfold/internal/view"
 )
 
 const (
@@ -72,7 +73,7 @@ func (b *natsBus) Subscribe(subject string, handle func(data []byte)) (func(), e
 // aligned returns data, or a copy of it, at a multiple of 8 bytes. Tiny messages,
 // and those sent with headers, can lie anywhere.
 func aligned(data []byte) []byte {
-	if len(data) == 0 || reflect.ValueOf(&data[0]).Pointer()%8 == 0 {
+	if len(data) == 0 || view.Address(data)%8 == 0 {
 		return data
 	}
 	return append(make([]byte, 0, (len(data)+7)&^7), data...)

@@ -43,7 +43,7 @@ func findLauncher(getenv func(string) string) (launcher, bool) {
 		if !isSet(l.size) {
 			l.size = "SLURM_NTASKS"
 		}
-	case isSet("JOB_COMPLETION_INDEX"):
+	case isSet("JOB_COMPLETION_INDEX") && getenv("RANKFOLD_SIZE") != "1":
 		// Kubernetes gives the index alone; the manifest must add the rest.
 		l = launcher{rank: "JOB_COMPLETION_INDEX", size: "RANKFOLD_SIZE"}
 	}
@@ -60,7 +60,7 @@ func underSrun(getenv func(string) string) bool {
 
 func (l launcher) place(getenv func(string) string) (rank, size int, err error) {
 	if getenv(l.size) == "" {
-		return 0, 0, fmt.Errorf("%s is set, but %s is not", l.rank, l.size)
+		return 0, 0, fmt.Errorf("%s is set, but %s is not: set it to the number of ranks that work together", l.rank, l.size)
 	}
 	if size, err = number(getenv, l.size, 1, MaxRanks); err != nil {
 		return 0, 0, err

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // An Agent is the launcher's handle on one agent process.
@@ -23,6 +25,7 @@ type Agent struct {
 	link    *link
 	orders  chan message
 	streams Streams
+	direct  [2]int // its descriptors for rank 0's standard input and error
 }
 
 // Streams connects an agent to the launcher's standard streams.
@@ -55,9 +58,14 @@ func Start(host string, ssh []string, streams Streams, events chan<- Event) (*Ag
 		return nil, err
 	}
 	cmd := exec.Command(self, flag)
+	var direct [2]int
 	if host == "" {
 		stdin, _ := streams.Stdin.(*os.File)
-		cmd.ExtraFiles = []*os.File{stdin, streams.Terminal}
+		for i, file := range []*os.File{stdin, streams.Terminal} {
+			if direct[i] = inheritable(file); direct[i] != 0 {
+				defer func() { _ = syscall.Close(direct[i]) }()
+			}
+		}
 	} else {
 		quoted := "'" + strings.ReplaceAll(self, "'", `'\''`) + "'"
 		cmd = exec.Command(ssh[0], slices.Concat(ssh[1:], []string{host, "exec " + quoted + " " + flag})...)
@@ -78,9 +86,22 @@ func Start(host string, ssh []string, streams Streams, events chan<- Event) (*Ag
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	a := &Agent{Host: host, cmd: cmd, input: input, link: newLink(input), orders: make(chan message, 64), streams: streams}
+	a := &Agent{Host: host, cmd: cmd, input: input, link: newLink(input), orders: make(chan message, 64), streams: streams, direct: direct}
 	go a.listen(bufio.NewReaderSize(output, chunkSize), events)
 	return a, nil
+}
+
+// inheritable returns a copy of file's descriptor that a child keeps, or 0. Cmd.ExtraFiles would
+// put it at 3, in place of a descriptor that the user may have opened for the ranks.
+func inheritable(file *os.File) int {
+	if file == nil {
+		return 0
+	}
+	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD, 3)
+	if err != nil {
+		return 0
+	}
+	return fd
 }
 
 func (a *Agent) listen(r *bufio.Reader, events chan<- Event) {
@@ -119,7 +140,7 @@ func (a *Agent) sendOrders() {
 		select {
 		case m := <-a.orders:
 			a.link.send(m)
-			if m.Plan != nil && !m.Plan.DirectStdin && a.streams.Stdin != nil {
+			if m.Plan != nil && m.Plan.StdinFD == 0 && a.streams.Stdin != nil {
 				go a.sendStdin()
 			}
 		case <-a.link.broken:
@@ -150,9 +171,7 @@ func (a *Agent) sendStdin() {
 
 // Run starts the ranks. It is called at most once.
 func (a *Agent) Run(plan Plan) {
-	if a.Host == "" {
-		plan.DirectStdin, plan.DirectStderr = a.cmd.ExtraFiles[0] != nil, a.cmd.ExtraFiles[1] != nil
-	}
+	plan.StdinFD, plan.StderrFD = a.direct[0], a.direct[1]
 	a.orders <- message{Plan: &plan}
 }
 

@@ -19,8 +19,8 @@ type Plan struct {
 	Dir     string // empty: where the agent runs
 	Ranks   []Rank
 
-	// Whether rank 0 takes the agent's descriptors stdinFD and stderrFD, and not the link.
-	DirectStdin, DirectStderr bool
+	// Descriptors that the agent has inherited for rank 0 to use in place of the link, or 0.
+	StdinFD, StderrFD int
 }
 
 // A Rank is one process to start, with Env added to the agent's environment.
@@ -52,8 +52,6 @@ const (
 	// before is the chatter of a login script.
 	greeting = "rankfold agent "
 	version  = "1"
-
-	stdinFD, stderrFD = 3, 4
 
 	// window is the number of chunks that may await their Ack.
 	window    = 8

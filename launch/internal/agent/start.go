@@ -16,11 +16,11 @@ const maxLine = 16 << 20
 // startAll starts the plan's ranks. Once one cannot start, the rest fail for the same reason.
 func (h *host) startAll(plan *Plan, stdin *os.File) {
 	var stderr *os.File
-	if plan.DirectStdin {
-		stdin = inherited(stdinFD)
+	if plan.StdinFD != 0 {
+		stdin = inherited(plan.StdinFD)
 	}
-	if plan.DirectStderr {
-		stderr = inherited(stderrFD)
+	if plan.StderrFD != 0 {
+		stderr = inherited(plan.StderrFD)
 	}
 	var err error
 	if plan.Dir != "" {
