@@ -53,9 +53,9 @@ func TestEveryCallAgainstTheReference(t *testing.T) {
 }
 
 // thresholdScenarios has lengths on either side of where the algorithms change.
-func thresholdScenarios(ranks, burst, frameLimit int) []scenario {
+func thresholdScenarios(ranks, burst, frame int) []scenario {
 	random := rand.New(rand.NewPCG(7, uint64(ranks)))
-	frame, ride := lane.FrameSize(ranks, frameLimit), max(burst, ranks*tuning.RidePerRank)
+	ride := max(burst, ranks*tuning.RidePerRank)
 	var all []scenario
 	for _, past := range []int{0, 1} {
 		for _, bytes := range []int{0, ride, frame - 32, ranks * frame} {
@@ -74,16 +74,16 @@ func thresholdScenarios(ranks, burst, frameLimit int) []scenario {
 func TestLengthsAroundEveryThreshold(t *testing.T) {
 	jobtest.Each(t, func(t *testing.T, transport jobtest.Transport) {
 		t.Parallel()
-		burst, frame := tuning.SharedBurst, tuning.SharedFrame
+		burst, frame, lanes := tuning.SharedBurst, tuning.SharedFrame, tuning.SharedLanes
 		if transport == jobtest.NATS || transport == jobtest.MixedHosts {
-			burst = tuning.NATSBurst
+			burst, lanes = tuning.NATSBurst, tuning.NATSLanes
 		}
 		if transport == jobtest.NATS {
 			frame = tuning.NATSFrame
 		}
 		for _, ranks := range []int{2, 3} {
 			if ranks == 3 || !testing.Short() {
-				jobtest.Run(t, transport, ranks, play(onHost, thresholdScenarios(ranks, burst, frame)))
+				jobtest.Run(t, transport, ranks, play(onHost, thresholdScenarios(ranks, burst, lane.FrameSize(ranks, frame, lanes))))
 			}
 		}
 	})

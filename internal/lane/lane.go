@@ -60,9 +60,8 @@ type Events interface {
 }
 
 // FrameSize returns the largest power of two, up to limit, at which a team's lanes to
-// all other ranks hold 16 MiB in each direction. It is at least MinFrame.
-func FrameSize(ranks, limit int) int {
-	const budget = 16 << 20
+// all other ranks hold budget bytes in each direction. It is at least MinFrame.
+func FrameSize(ranks, limit, budget int) int {
 	size := MinFrame
 	for 2*size <= limit && 2*size*Slots*(ranks-1) <= budget {
 		size *= 2

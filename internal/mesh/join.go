@@ -129,7 +129,11 @@ func (m *Mesh) survey(cards []card) (neighbours []int, crowded bool) {
 			rivals++
 		}
 	}
-	m.Frame = lane.FrameSize(len(cards), limit)
+	budget := tuning.NATSLanes
+	if len(neighbours) == len(cards) {
+		budget = tuning.SharedLanes
+	}
+	m.Frame = lane.FrameSize(len(cards), limit, budget)
 	m.Threads = max(min(runtime.NumCPU()/rivals, runtime.GOMAXPROCS(0)), 1)
 	return neighbours, rivals > runtime.NumCPU()
 }

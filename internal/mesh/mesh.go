@@ -43,7 +43,7 @@ func Local(size int, log *slog.Logger) ([]*Mesh, error) {
 	if err != nil {
 		return nil, err
 	}
-	cores, frame := runtime.GOMAXPROCS(0), lane.FrameSize(size, tuning.SharedFrame)
+	cores, frame := runtime.GOMAXPROCS(0), lane.FrameSize(size, tuning.SharedFrame, tuning.SharedLanes)
 	meshes, configs := make([]*Mesh, size), make([]shm.Config, size)
 	hosts, near := make([]int, size), make([]bool, size)
 	for rank := range size {

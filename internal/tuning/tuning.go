@@ -16,6 +16,13 @@ const (
 	NATSFrame = 512 << 10
 )
 
+// What a team's lanes hold in each direction, at most.
+const (
+	SharedLanes = 16 << 20
+	// Garbage doubles what NATS holds. With 8 MiB, three ranks' memory peaked 48 MiB above their data.
+	NATSLanes = 6 << 20
+)
+
 // The most bytes that ride on the opening exchange, rather than stream after it.
 const (
 	// Riding over streaming at 4, 8 and 16 KiB: 0.74, 0.93, 1.15.
