@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -116,7 +117,7 @@ func (s Shape) check(n, elemSize int) error {
 func (t *Team) NewArray(ctx context.Context, e *elem.Info, n int, shape Shape, gpu device.GPU) (a *Array, err error) {
 	root := [...]int{byDefault: shapeEven, byBlock: shape.value, byLocalLen: shapeLocal, byConflict: 0}[shape.kind]
 	sig := signature{kind: callNewArray, typ: e.Type, elemSize: uint32(e.Size), count: n, root: root}
-	err = t.run(ctx, &sig, firstOf(e.Err, shape.check(n, e.Size)), func(c *call) error {
+	err = t.run(ctx, &sig, cmp.Or(e.Err, shape.check(n, e.Size)), func(c *call) error {
 		if shape.kind == byLocalLen {
 			a, err = c.create(e, nil, shape.value, Buffer{GPU: gpu}, true)
 			if err == nil && a.Len() != n {
@@ -153,7 +154,7 @@ func (a *Array) NewLike(ctx context.Context) (like *Array, err error) {
 // Wrap makes an array of the ranks' own memory, end to end.
 func (t *Team) Wrap(ctx context.Context, e *elem.Info, local Buffer) (a *Array, err error) {
 	sig := signature{kind: callWrap, typ: e.Type, elemSize: uint32(e.Size)}
-	err = t.run(ctx, &sig, firstOf(e.Err, local.Err), func(c *call) error {
+	err = t.run(ctx, &sig, cmp.Or(e.Err, local.Err), func(c *call) error {
 		a, err = c.create(e, nil, local.Size()/e.Size, local, false)
 		return err
 	})
@@ -218,7 +219,7 @@ func (a *Array) Free(ctx context.Context) error {
 		return errNoArray
 	}
 	if a.freed.Load() { // on all ranks, so there is nobody to tell
-		return firstOf(a.team.Err(), errFreed)
+		return cmp.Or(a.team.Err(), errFreed)
 	}
 	return a.team.run(ctx, &signature{kind: callFree, src: place{array: a.ID}}, nil, func(c *call) error {
 		f, err := c.exchange(c.lentFlag(), nil)

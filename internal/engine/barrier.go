@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ func (t *Team) Fence(ctx context.Context) error {
 		return err
 	}
 	// The service skips ranks that are gone, whose loss has broken the team by then.
-	return firstOf(t.explain("Fence", t.world.rma.Fence(ctx, t.halt)), t.Err())
+	return cmp.Or(t.explain("Fence", t.world.rma.Fence(ctx, t.halt)), t.Err())
 }
 
 // explain turns the error of a one-sided operation into the caller's.

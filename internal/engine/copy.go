@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/fault"
 )
 
 // Copy copies src to dst, whatever their layouts.
@@ -16,7 +15,7 @@ func Copy(ctx context.Context, dst, src *Array, options Options) error {
 	sig, invalid := a.signature(callCopy, dst), checkWritable(dst, src)
 	sig.options = options
 	if options&Exclusive != 0 {
-		invalid = fault.Invalid("Exclusive is an option of prefixes only")
+		invalid = errNotAPrefix
 	}
 	return a.team.run(ctx, &sig, invalid, func(c *call) error {
 		dev, err := c.deviceFor(dst.GPU, src.GPU)

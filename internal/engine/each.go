@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/rankfold/rankfold/internal/device"
@@ -60,7 +61,7 @@ func (t *Team) ReduceEach(ctx context.Context, o Operator, dst, src *Buffer, roo
 	if !isRoot {
 		dst = new(Buffer)
 	}
-	src.Err = firstOf(src.Err, t.checkRank("the root", root))
+	src.Err = cmp.Or(src.Err, t.checkRank("the root", root))
 	return t.each(ctx, o, sig, dst, src, isRoot)
 }
 
@@ -69,7 +70,7 @@ func (t *Team) each(ctx context.Context, o Operator, sig *signature, dst, src *B
 	var wanted extent
 	switch {
 	case invalid != nil, dst.Err != nil, src.Err != nil:
-		invalid = firstOf(invalid, dst.Err, src.Err)
+		invalid = cmp.Or(invalid, dst.Err, src.Err)
 	case receives && dst.Size() != src.Size():
 		invalid = checkLen("dst", dst, src.Size(), o.Size)
 	case receives:
@@ -93,7 +94,7 @@ func (t *Team) AllReduceRows(ctx context.Context, o Operator, dst, rows *Buffer,
 	case dst.Overlaps(rows.Span) && (dst.Addr() < rows.Addr() || (dst.Addr()-rows.Addr())%uint64(dst.Size()) != 0):
 		invalid = errOverlap
 	}
-	return t.run(ctx, o.signature(callAllReduceRows, width, options), firstOf(dst.Err, rows.Err, invalid), func(c *call) error {
+	return t.run(ctx, o.signature(callAllReduceRows, width, options), cmp.Or(dst.Err, rows.Err, invalid), func(c *call) error {
 		counts, err := c.gatherCounts(count)
 		if err != nil {
 			return err

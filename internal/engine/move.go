@@ -35,9 +35,8 @@ type ride struct {
 	at    func(from int) int // where in those lies what this rank gets from a peer
 }
 
-// transfer carries out the plan. If it has a broadcaster, that is the only sender, and sends
-// everybody the same.
-func (c *call) transfer(dst, src *Buffer, r *ride, broadcaster int) error {
+// transfer carries out the plan.
+func (c *call) transfer(dst, src *Buffer, r *ride) error {
 	dev, err := c.deviceFor(dst.GPU, src.GPU)
 	if err != nil {
 		return err
@@ -67,8 +66,8 @@ func (c *call) transfer(dst, src *Buffer, r *ride, broadcaster int) error {
 	case small:
 		_, _, err = c.ride(dev, dst, src, r)
 		return err
-	case broadcaster >= 0:
-		return c.broadcast(dev, dst.Span, broadcaster)
+	case c.sig.kind == callBroadcast:
+		return c.broadcast(dev, dst.Span, c.sig.root)
 	}
 	return c.moveDirect(dev, dst.Span, src.Span)
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -11,10 +12,7 @@ import (
 
 // The calls that move equal amounts. Each checks its arguments and fills in a plan.
 
-const (
-	everyone      = -1 // as a root: all ranks receive
-	noBroadcaster = -1
-)
+const everyone = -1 // as a root: all ranks receive
 
 func movement(kind callKind, e *elem.Info, bytes, root int) *signature {
 	return &signature{kind: kind, typ: e.Type, elemSize: uint32(e.Size), count: bytes / e.Size, root: root}
@@ -31,13 +29,13 @@ func (t *Team) place() (rank, size int) {
 // Broadcast copies root's buffer to the others'.
 func (t *Team) Broadcast(ctx context.Context, e *elem.Info, buffer *Buffer, root int) error {
 	n := buffer.Size()
-	return t.run(ctx, movement(callBroadcast, e, n, root), firstOf(e.Err, buffer.Err, t.checkRank("the root", root)), func(c *call) error {
+	return t.run(ctx, movement(callBroadcast, e, n, root), cmp.Or(e.Err, buffer.Err, t.checkRank("the root", root)), func(c *call) error {
 		p := c.newPlan()
 		p.receives[root] = extent{0, n}
 		for peer := 0; c.rank == root && peer < c.size; peer++ {
 			p.sends[peer] = extent{0, n}
 		}
-		return c.transfer(buffer, buffer, &ride{c.rank == root, n, func(int) int { return 0 }}, root)
+		return c.transfer(buffer, buffer, &ride{c.rank == root, n, func(int) int { return 0 }})
 	})
 }
 
@@ -46,11 +44,11 @@ func (t *Team) Scatter(ctx context.Context, e *elem.Info, dst, src *Buffer, root
 	rank, size := t.place()
 	n, invalid := dst.Size(), t.checkRank("the root", root)
 	if rank == root {
-		invalid = firstOf(src.Err, checkLen("src", src, n*size, e.Size), checkApart(dst.Span, src.Span, rank*n))
+		invalid = cmp.Or(src.Err, checkLen("src", src, n*size, e.Size), checkApart(dst.Span, src.Span, rank*n))
 	} else {
 		src = new(Buffer)
 	}
-	return t.run(ctx, movement(callScatter, e, n, root), firstOf(e.Err, dst.Err, invalid), func(c *call) error {
+	return t.run(ctx, movement(callScatter, e, n, root), cmp.Or(e.Err, dst.Err, invalid), func(c *call) error {
 		return c.scatter(dst, src, root, n*size, func(rank int) extent { return extent{rank * n, n} })
 	})
 }
@@ -61,12 +59,12 @@ func (c *call) scatter(dst, src *Buffer, root, total int, piece func(rank int) e
 	for peer := 0; c.rank == root && peer < c.size; peer++ {
 		p.sends[peer] = piece(peer)
 	}
-	return c.transfer(dst, src, &ride{c.rank == root, total, func(int) int { return piece(c.rank).at }}, noBroadcaster)
+	return c.transfer(dst, src, &ride{c.rank == root, total, func(int) int { return piece(c.rank).at }})
 }
 
 // Gather gives root the ranks' src, end to end. The others' dst is ignored.
 func (t *Team) Gather(ctx context.Context, e *elem.Info, dst, src *Buffer, root int) error {
-	src.Err = firstOf(src.Err, t.checkRank("the root", root))
+	src.Err = cmp.Or(src.Err, t.checkRank("the root", root))
 	return t.gatherEqual(ctx, callGather, e, dst, src, root)
 }
 
@@ -77,9 +75,9 @@ func (t *Team) AllGather(ctx context.Context, e *elem.Info, dst, src *Buffer) er
 
 func (t *Team) gatherEqual(ctx context.Context, kind callKind, e *elem.Info, dst, src *Buffer, root int) error {
 	rank, size := t.place()
-	n, invalid := src.Size(), firstOf(e.Err, src.Err)
+	n, invalid := src.Size(), cmp.Or(e.Err, src.Err)
 	if root == everyone || root == rank {
-		invalid = firstOf(invalid, dst.Err, checkLen("dst", dst, n*size, e.Size), checkApart(src.Span, dst.Span, rank*n))
+		invalid = cmp.Or(invalid, dst.Err, checkLen("dst", dst, n*size, e.Size), checkApart(src.Span, dst.Span, rank*n))
 	} else {
 		dst = new(Buffer)
 	}
@@ -98,13 +96,13 @@ func (c *call) gatherPieces(dst, src *Buffer, root int, piece func(rank int) ext
 			p.receives[peer] = piece(peer)
 		}
 	}
-	return c.transfer(dst, src, &ride{true, piece(c.size - 1).end(), func(from int) int { return piece(from).at }}, noBroadcaster)
+	return c.transfer(dst, src, &ride{true, piece(c.size - 1).end(), func(from int) int { return piece(from).at }})
 }
 
 // AllToAll sends piece r of src to rank r, and puts what rank r sends in piece r of dst.
 func (t *Team) AllToAll(ctx context.Context, e *elem.Info, dst, src *Buffer) error {
 	_, size := t.place()
-	invalid := firstOf(e.Err, dst.Err, src.Err, checkLen("dst", dst, src.Size(), e.Size), checkApart(dst.Span, src.Span, 0))
+	invalid := cmp.Or(e.Err, dst.Err, src.Err, checkLen("dst", dst, src.Size(), e.Size), checkApart(dst.Span, src.Span, 0))
 	if count := src.Size() / e.Size; invalid == nil && count%size != 0 {
 		invalid = fault.Invalid("src has %d elements, which is not a multiple of the %d ranks", count, size)
 	}
@@ -116,13 +114,13 @@ func (c *call) allToAll(dst, src *Buffer) error {
 	for peer := range c.size {
 		p.sends[peer], p.receives[peer] = extent{peer * n, n}, extent{peer * n, n}
 	}
-	return c.transfer(dst, src, &ride{true, c.size * src.Size(), func(from int) int { return from*src.Size() + c.rank*n }}, noBroadcaster)
+	return c.transfer(dst, src, &ride{true, c.size * src.Size(), func(from int) int { return from*src.Size() + c.rank*n }})
 }
 
 // Permute sends src to rank to, and fills dst from the rank that names this one.
 func (t *Team) Permute(ctx context.Context, e *elem.Info, dst, src *Buffer, to int) error {
 	n := src.Size()
-	invalid := firstOf(e.Err, dst.Err, src.Err, t.checkRank("the target", to), checkLen("dst", dst, n, e.Size), checkApart(dst.Span, src.Span, 0))
+	invalid := cmp.Or(e.Err, dst.Err, src.Err, t.checkRank("the target", to), checkLen("dst", dst, n, e.Size), checkApart(dst.Span, src.Span, 0))
 	return t.run(ctx, movement(callPermute, e, n, 0), invalid, func(c *call) error {
 		targets, err := c.gatherCounts(to)
 		if err != nil {
@@ -140,6 +138,6 @@ func (t *Team) Permute(ctx context.Context, e *elem.Info, dst, src *Buffer, to i
 		}
 		p := c.newPlan()
 		p.sends[to], p.receives[slices.Index(targets, c.rank)] = extent{0, n}, extent{0, n}
-		return c.transfer(dst, src, nil, noBroadcaster)
+		return c.transfer(dst, src, nil)
 	})
 }

@@ -117,7 +117,7 @@ func (o Operator) resolve(form op.Form, order op.Order, options Options, prefix 
 	case options.level() >= unknownLevel:
 		return nil, unsupported("Require was given an unknown level")
 	case options&Exclusive != 0 && !prefix:
-		return nil, fault.Invalid("Exclusive is an option of prefixes only")
+		return nil, errNotAPrefix
 	case o.user != nil:
 		return o.user(order), nil
 	case o.kind == op.Func || o.kind >= op.KindCount:
@@ -132,17 +132,10 @@ func (o Operator) resolve(form op.Form, order op.Order, options Options, prefix 
 	return cpu.Builtin(o.kind, o.Type, form, order), nil
 }
 
-var errEmptyFunc = fault.Invalid("a function has no result for empty input")
-
-// firstOf returns the first error that is not nil.
-func firstOf(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
+var (
+	errEmptyFunc  = fault.Invalid("a function has no result for empty input")
+	errNotAPrefix = fault.Invalid("Exclusive is an option of prefixes only")
+)
 
 // checkLen requires a buffer to have want bytes.
 func checkLen(name string, b *Buffer, want, elemSize int) error {

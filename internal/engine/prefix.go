@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/rankfold/rankfold/internal/device"
@@ -29,9 +30,9 @@ func Prefix(ctx context.Context, o Operator, dst, src *Array, options Options) e
 	}
 	resolved, err := o.resolve(op.Plain, order, options, true)
 	if o.user != nil && a.Len() == 0 {
-		err = firstOf(err, errEmptyFunc)
+		err = cmp.Or(err, errEmptyFunc)
 	}
-	return a.team.run(ctx, &sig, firstOf(checkWritable(dst, src), err), func(c *call) (err error) {
+	return a.team.run(ctx, &sig, cmp.Or(checkWritable(dst, src), err), func(c *call) (err error) {
 		s := scan{fold{call: c, op: resolved, x: src, y: src}, dst, options&Exclusive != 0}
 		if s.dev, err = c.deviceFor(dst.GPU, src.GPU); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/rankfold/rankfold/internal/device"
@@ -38,9 +39,9 @@ func Reduce(ctx context.Context, o Operator, form op.Form, x, y *Array, options 
 	}
 	resolved, err := o.resolve(form, order, options, false)
 	if o.user != nil && a.Len() == 0 {
-		err = firstOf(err, errEmptyFunc)
+		err = cmp.Or(err, errEmptyFunc)
 	}
-	return a.team.run(ctx, &sig, firstOf(invalid, err), func(c *call) (err error) {
+	return a.team.run(ctx, &sig, cmp.Or(invalid, err), func(c *call) (err error) {
 		f := fold{call: c, op: resolved, x: x, y: y}
 		if f.dev, err = c.deviceFor(x.GPU, y.GPU); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/rankfold/rankfold/internal/device"
@@ -13,7 +14,7 @@ import (
 func (t *Team) ReduceScatter(ctx context.Context, o Operator, dst, src *Buffer, options Options) error {
 	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
 	width, count := src.Size()/o.Size, dst.Size()/o.Size
-	return t.run(ctx, o.signature(callReduceScatter, width, options), firstOf(invalid, dst.Err, src.Err), func(c *call) error {
+	return t.run(ctx, o.signature(callReduceScatter, width, options), cmp.Or(invalid, dst.Err, src.Err), func(c *call) error {
 		return c.foldColumns(resolved, dst, src, extent{layout.EvenStart(width, c.size, c.rank), count}, nil)
 	})
 }

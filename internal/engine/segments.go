@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/layout"
 	"github.com/rankfold/rankfold/internal/tree"
@@ -124,7 +126,7 @@ func (r *columns) foldSegment(part extent) error {
 	} else {
 		err = r.mergeCovers(part)
 	}
-	if err = firstOf(err, r.dev.Wait()); err != nil {
+	if err = cmp.Or(err, r.dev.Wait()); err != nil {
 		return err
 	}
 	return r.eachPeer(func(peer int) error {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -52,11 +53,11 @@ func (t *Team) ScatterV(ctx context.Context, e *elem.Info, room Room, src *Buffe
 	rank, size := t.place()
 	invalid := t.checkRank("the root", root)
 	if rank == root {
-		invalid = firstOf(src.Err, checkCounts(counts, size, src, e.Size))
+		invalid = cmp.Or(src.Err, checkCounts(counts, size, src, e.Size))
 	} else {
 		src, counts = new(Buffer), nil
 	}
-	return t.run(ctx, movement(callScatterV, e, 0, root), firstOf(e.Err, invalid), func(c *call) error {
+	return t.run(ctx, movement(callScatterV, e, 0, root), cmp.Or(e.Err, invalid), func(c *call) error {
 		all, _, err := c.join(0, view.Bytes(counts), 8*size)
 		if err != nil {
 			return err
@@ -66,7 +67,7 @@ func (t *Team) ScatterV(ctx context.Context, e *elem.Info, room Room, src *Buffe
 		}
 		piece := c.pieces(counts, e.Size)
 		dst, err := room.of(counts[rank], e.Size)
-		if err = firstOf(err, checkApart(dst.Span, src.Span, piece(rank).at)); err != nil {
+		if err = cmp.Or(err, checkApart(dst.Span, src.Span, piece(rank).at)); err != nil {
 			return err
 		}
 		return c.scatter(&dst, src, root, piece(size-1).end(), piece)
@@ -75,7 +76,7 @@ func (t *Team) ScatterV(ctx context.Context, e *elem.Info, room Room, src *Buffe
 
 // GatherV gives root the ranks' src, end to end, and every rank their counts.
 func (t *Team) GatherV(ctx context.Context, e *elem.Info, room Room, src *Buffer, root int) ([]int, error) {
-	src.Err = firstOf(src.Err, t.checkRank("the root", root))
+	src.Err = cmp.Or(src.Err, t.checkRank("the root", root))
 	return t.gatherVarying(ctx, callGatherV, e, room, src, root)
 }
 
@@ -85,7 +86,7 @@ func (t *Team) AllGatherV(ctx context.Context, e *elem.Info, room Room, src *Buf
 }
 
 func (t *Team) gatherVarying(ctx context.Context, kind callKind, e *elem.Info, room Room, src *Buffer, root int) (counts []int, err error) {
-	err = t.run(ctx, movement(kind, e, 0, root), firstOf(e.Err, src.Err), func(c *call) error {
+	err = t.run(ctx, movement(kind, e, 0, root), cmp.Or(e.Err, src.Err), func(c *call) error {
 		gathered, err := c.gatherCounts(src.Size() / e.Size)
 		if err != nil {
 			return err
@@ -96,7 +97,7 @@ func (t *Team) gatherVarying(ctx context.Context, kind callKind, e *elem.Info, r
 		if root == everyone || root == c.rank {
 			dst, err = room.of(sum(counts), e.Size)
 		}
-		if err = firstOf(err, checkApart(src.Span, dst.Span, piece(c.rank).at)); err != nil {
+		if err = cmp.Or(err, checkApart(src.Span, dst.Span, piece(c.rank).at)); err != nil {
 			return err
 		}
 		return c.gatherPieces(&dst, src, root, piece)
@@ -108,7 +109,7 @@ func (t *Team) gatherVarying(ctx context.Context, kind callKind, e *elem.Info, r
 // here end to end, and returns their counts.
 func (t *Team) AllToAllV(ctx context.Context, e *elem.Info, room Room, src *Buffer, counts []int) (received []int, err error) {
 	_, size := t.place()
-	invalid := firstOf(e.Err, src.Err, checkCounts(counts, size, src, e.Size))
+	invalid := cmp.Or(e.Err, src.Err, checkCounts(counts, size, src, e.Size))
 	err = t.run(ctx, movement(callAllToAllV, e, 0, 0), invalid, func(c *call) error {
 		received = make([]int, size)
 		in, out := Buffer{Span: device.HostSpan(view.Bytes(received))}, Buffer{Span: device.HostSpan(view.Bytes(counts))}
@@ -130,7 +131,7 @@ func (t *Team) AllToAllV(ctx context.Context, e *elem.Info, room Room, src *Buff
 			p.sends[peer], p.receives[peer] = extent{sent, counts[peer] * e.Size}, extent{got, received[peer] * e.Size}
 			sent, got = p.sends[peer].end(), p.receives[peer].end()
 		}
-		return c.transfer(&dst, src, nil, noBroadcaster)
+		return c.transfer(&dst, src, nil)
 	})
 	return received, err
 }

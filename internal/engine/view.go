@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -116,10 +117,10 @@ func (a *Array) verdict(what string, err error) error {
 		case <-a.team.done:
 		case <-time.After(finishGrace):
 		}
-		return firstOf(a.team.Err(), errFreed)
+		return cmp.Or(a.team.Err(), errFreed)
 	}
 	if a.freed.Load() {
-		return firstOf(a.team.Err(), errFreed)
+		return cmp.Or(a.team.Err(), errFreed)
 	}
 	return a.team.explain(what, err)
 }
@@ -157,7 +158,7 @@ func checkPair(a, b *Array) error {
 	case a.Len() != b.Len():
 		return fault.Invalid("the arrays have %d and %d elements", a.Len(), b.Len())
 	}
-	return firstOf(a.checkLive(), b.checkLive())
+	return cmp.Or(a.checkLive(), b.checkLive())
 }
 
 // checkWritable requires dst to be src, or to lie apart from it.

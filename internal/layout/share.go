@@ -1,6 +1,6 @@
 package layout
 
-import "github.com/rankfold/rankfold/internal/view"
+import "github.com/rankfold/rankfold/internal/strided"
 
 // A Share is where one rank's elements lie in a window, a buffer that holds a range
 // of the array in global order. All fields count bytes.
@@ -31,17 +31,21 @@ func (s Share) Size() int { return s.size }
 
 // Spread copies the rank's elements from packed to their places in window.
 func (s Share) Spread(window, packed []byte) {
-	copy(window[s.start:], packed[:s.first])
-	if s.size > s.first {
-		copyBlocks(window[s.second():], s.stride, packed[s.first:], s.block, s.block, s.size-s.first)
+	for _, b := range s.Blocks() {
+		if b.Count > 0 {
+			strided.Copy(window[b.Start:], b.Stride, packed, b.Size, b.Count, b.Size)
+			packed = packed[b.Count*b.Size:]
+		}
 	}
 }
 
 // Collect copies the rank's elements from their places in window to packed.
 func (s Share) Collect(packed, window []byte) {
-	copy(packed[:s.first], window[s.start:])
-	if s.size > s.first {
-		copyBlocks(packed[s.first:], s.block, window[s.second():], s.stride, s.block, s.size-s.first)
+	for _, b := range s.Blocks() {
+		if b.Count > 0 {
+			strided.Copy(packed, b.Size, window[b.Start:], b.Stride, b.Count, b.Size)
+			packed = packed[b.Count*b.Size:]
+		}
 	}
 }
 
@@ -63,36 +67,3 @@ func (s Share) Blocks() (blocks [3]Blocks) {
 
 // second returns where the second run starts.
 func (s Share) second() int { return s.start + s.first - s.block + s.stride }
-
-// copyBlocks copies size bytes in blocks, of which the last may be short.
-func copyBlocks(dst []byte, dstStride int, src []byte, srcStride, block, size int) {
-	count := size / block
-	switch block {
-	case 1:
-		copyEvery[[1]byte](dst, dstStride, src, srcStride, count)
-	case 2:
-		copyEvery[[2]byte](dst, dstStride, src, srcStride, count)
-	case 4:
-		copyEvery[[4]byte](dst, dstStride, src, srcStride, count)
-	case 8:
-		copyEvery[[8]byte](dst, dstStride, src, srcStride, count)
-	case 16:
-		copyEvery[[16]byte](dst, dstStride, src, srcStride, count)
-	default:
-		for i := range count {
-			copy(dst[i*dstStride:][:block], src[i*srcStride:])
-		}
-	}
-	if rest := size % block; rest > 0 {
-		copy(dst[count*dstStride:][:rest], src[count*srcStride:])
-	}
-}
-
-// copyEvery copies blocks that fit a register, for which calling copy costs more than the copy.
-func copyEvery[Block any](dst []byte, dstStride int, src []byte, srcStride, count int) {
-	to, toStep := view.As[Block](dst), dstStride/view.SizeOf[Block]()
-	from, fromStep := view.As[Block](src), srcStride/view.SizeOf[Block]()
-	for i := range count {
-		to[i*toStep] = from[i*fromStep]
-	}
-}

@@ -41,7 +41,7 @@ var layers = [][]string{
 	{"kernels", "internal/npy", "internal/table", "internal/vectors", "internal/elem"},
 	{"internal/device", "internal/lane", "internal/bus", "internal/number", "internal/layout", "internal/mapping", "datagen", "spec"},
 	{"internal/op", "internal/atomicfile", "internal/ballast"},
-	{"internal/tree", "internal/half", "internal/view", "internal/fault", "internal/recent", "internal/tuning"},
+	{"internal/tree", "internal/half", "internal/view", "internal/strided", "internal/fault", "internal/recent", "internal/tuning"},
 }
 
 func layerOf(t *testing.T, path string) int {

@@ -1,6 +1,9 @@
 package cpu
 
-import "github.com/rankfold/rankfold/internal/device"
+import (
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/strided"
+)
 
 func (p *processor) Copy(dst, src device.Span) error {
 	if err := checkSpans(src.Size(), dst, src); err != nil || dst.Same(src) {
@@ -37,7 +40,7 @@ func (p *processor) CopyBlocks(dst device.Span, dstStride int, src device.Span, 
 
 func (w *worker) copyBlocks(j *job) {
 	if w.lo < w.hi { // an empty share may start past the end of the spans
-		moveBlocks(j.dst[w.lo*j.dstStride:], j.dstStride, j.x[w.lo*j.stride:], j.stride, w.hi-w.lo, j.blockSize)
+		strided.Copy(j.dst[w.lo*j.dstStride:], j.dstStride, j.x[w.lo*j.stride:], j.stride, w.hi-w.lo, j.blockSize)
 	}
 }
 

@@ -1,19 +1,19 @@
 package cpu
 
-import "github.com/rankfold/rankfold/internal/view"
+import "github.com/rankfold/rankfold/internal/strided"
 
 // Interleave writes to dst block 0 of each source in turn, then block 1 of each, and so
 // on. The sources have one length, a whole number of blocks.
 func Interleave(dst []byte, srcs [][]byte, blockBytes int) {
 	weave(dst, srcs, blockBytes, &active.zip, func(woven, strand []byte, stride, count int) {
-		moveBlocks(woven, stride, strand, blockBytes, count, blockBytes)
+		strided.Copy(woven, stride, strand, blockBytes, count, blockBytes)
 	})
 }
 
 // Deinterleave is the inverse of Interleave.
 func Deinterleave(dsts [][]byte, src []byte, blockBytes int) {
 	weave(src, dsts, blockBytes, &active.unzip, func(woven, strand []byte, stride, count int) {
-		moveBlocks(strand, blockBytes, woven, stride, count, blockBytes)
+		strided.Copy(strand, blockBytes, woven, stride, count, blockBytes)
 	})
 }
 
@@ -36,34 +36,5 @@ func weave(woven []byte, strands [][]byte, block int, pairs *[9]loop, move func(
 		for i, strand := range strands {
 			move(woven[lo*len(strands)+i*block:], strand[lo:hi], stride, (hi-lo)/block)
 		}
-	}
-}
-
-// moveBlocks copies count blocks of size bytes. Strides are in bytes.
-func moveBlocks(dst []byte, dstStride int, src []byte, srcStride, count, size int) {
-	strides := dstStride | srcStride
-	switch {
-	case size == dstStride && size == srcStride:
-		copy(dst[:count*size], src[:count*size])
-	case size == 1:
-		moveEach(dst, dstStride, src, srcStride, count)
-	case size == 2 && strides%2 == 0:
-		moveEach(view.As[[2]byte](dst), dstStride/2, view.As[[2]byte](src), srcStride/2, count)
-	case size == 4 && strides%4 == 0:
-		moveEach(view.As[[4]byte](dst), dstStride/4, view.As[[4]byte](src), srcStride/4, count)
-	case size == 8 && strides%8 == 0:
-		moveEach(view.As[[8]byte](dst), dstStride/8, view.As[[8]byte](src), srcStride/8, count)
-	case size == 16 && strides%16 == 0:
-		moveEach(view.As[[16]byte](dst), dstStride/16, view.As[[16]byte](src), srcStride/16, count)
-	default:
-		for i := range count {
-			copy(dst[i*dstStride:][:size], src[i*srcStride:])
-		}
-	}
-}
-
-func moveEach[T any](dst []T, dstStride int, src []T, srcStride, count int) {
-	for d, s := 0, 0; count > 0; d, s, count = d+dstStride, s+srcStride, count-1 {
-		dst[d] = src[s]
 	}
 }

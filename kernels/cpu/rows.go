@@ -3,6 +3,7 @@ package cpu
 import (
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/strided"
 	"github.com/rankfold/rankfold/internal/tree"
 )
 
@@ -59,7 +60,7 @@ func (w *worker) foldPairs(j *job, total, rows []byte, count int) {
 		rows = rows[:count*size]
 	} else {
 		packed := w.packed.sized(count * size)
-		moveBlocks(packed, size, rows, j.stride, count, size)
+		strided.Copy(packed, size, rows, j.stride, count, size)
 		rows = packed
 	}
 	level := j.lifted(&w.partials, rows, rows)
@@ -82,7 +83,7 @@ func (w *worker) foldPairs(j *job, total, rows []byte, count int) {
 func (w *worker) foldColumns(j *job, total, rows []byte, count int) {
 	column := w.packed.sized(count * j.ElemSize)
 	for c := range len(total) / j.PartialSize {
-		moveBlocks(column, j.ElemSize, rows[c*j.ElemSize:], j.stride, count, j.ElemSize)
+		strided.Copy(column, j.ElemSize, rows[c*j.ElemSize:], j.stride, count, j.ElemSize)
 		j.fold(w, total[c*j.PartialSize:][:j.PartialSize], column, column, 0)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/rankfold/rankfold/internal/number"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tree"
 )
@@ -94,7 +95,7 @@ func needles(o operator) (pairs [][2][]byte) {
 			pairs = append(pairs, [2][]byte{appendBits(nil, size, p[0]), appendBits(nil, size, p[1])})
 		}
 	}
-	if part := partOf(o.Type); part.IsFloat() {
+	if part := number.Part(o.Type); part.IsFloat() {
 		minusZero, nan, inf := math.Copysign(0, -1), math.NaN(), math.Inf(1)
 		for _, p := range [][2]float64{
 			{0, minusZero}, {minusZero, 0}, {minusZero, minusZero}, {1, nan}, {nan, -1}, {nan, nan},

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/rankfold/rankfold/internal/half"
+	"github.com/rankfold/rankfold/internal/number"
 	"github.com/rankfold/rankfold/internal/op"
 )
 
@@ -89,9 +90,9 @@ func (r recipe) cook() []byte {
 		switch {
 		case r.t.IsComplex() && r.style == multiplied && r.flavour == ordinary:
 			sin, cos := math.Sincos(7 * random.Float64())
-			x = appendFloat(appendFloat(x, partOf(r.t), cos), partOf(r.t), sin)
+			x = appendFloat(appendFloat(x, number.Part(r.t), cos), number.Part(r.t), sin)
 		case r.t.IsComplex() && r.style == multiplied && r.flavour == whole:
-			x = appendFloat(appendFloat(x, partOf(r.t), 0), partOf(r.t), sign(random))
+			x = appendFloat(appendFloat(x, number.Part(r.t), 0), number.Part(r.t), sign(random))
 		case r.t.IsComplex():
 			x = r.appendFloat(r.appendFloat(x, random, i), random, i)
 		case r.t.IsFloat():
@@ -125,7 +126,7 @@ func (r recipe) integer(random *rand.Rand, i int) uint64 {
 }
 
 func (r recipe) appendFloat(x []byte, random *rand.Rand, i int) []byte {
-	t := partOf(r.t)
+	t := number.Part(r.t)
 	top := uint64(1) << (8*t.Size() - 1)
 	signBit, fraction := random.Uint64()&top, random.Uint64()&(1<<fractionBits[t]-1)
 	infinity := (top - 1) >> fractionBits[t] << fractionBits[t]
@@ -171,17 +172,6 @@ func sign(random *rand.Rand) float64 { return float64(2*random.IntN(2) - 1) }
 
 var fractionBits = [op.TypeCount]int{op.Float16: 10, op.BFloat16: 7, op.Float32: 23, op.Float64: 52}
 
-// partOf returns the type of a complex type's parts, and any other type itself.
-func partOf(t op.Type) op.Type {
-	switch t {
-	case op.Complex64:
-		return op.Float32
-	case op.Complex128:
-		return op.Float64
-	}
-	return t
-}
-
 func appendBits(x []byte, size int, bits uint64) []byte {
 	return binary.LittleEndian.AppendUint64(x, bits)[:len(x)+size]
 }
@@ -200,7 +190,7 @@ func appendFloat(x []byte, t op.Type, v float64) []byte {
 
 // floats returns the values in x; a complex element gives two.
 func floats(t op.Type, x []byte) []float64 {
-	t = partOf(t)
+	t = number.Part(t)
 	values := make([]float64, len(x)/t.Size())
 	for i := range values {
 		switch b := x[i*t.Size():]; t {
