@@ -102,16 +102,12 @@ func configureFrom(read func(func(string) string) (env.Job, error), opts []JoinO
 			}
 		}
 	}
-	if j.log != nil {
-		return &j, nil
-	}
-	j.log = slog.New(slog.DiscardHandler)
-	if name := os.Getenv("RANKFOLD_LOG"); name != "" {
-		var level slog.Level
-		if level.UnmarshalText([]byte(name)) != nil {
-			return nil, fault.Invalid("RANKFOLD_LOG: %.32q is not one of debug, info, warn, error", name)
-		}
-		j.log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	switch {
+	case j.log != nil:
+	case j.LogLevel != nil:
+		j.log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: j.LogLevel}))
+	default:
+		j.log = slog.New(slog.DiscardHandler)
 	}
 	return &j, nil
 }

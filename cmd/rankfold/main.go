@@ -56,8 +56,27 @@ func newRootCommand() *cobra.Command {
 // userinfo matches a URL's credentials, which a mistyped --nats would put in cobra's error.
 var userinfo = regexp.MustCompile(`[^\s"/]+@`)
 
+// refuseUnknownNames makes cobra's own two commands fail on a wrong argument. By default they print
+// their help and succeed, which in "source <(rankfold completion bsah)" runs that help as a script.
+func refuseUnknownNames(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion": // cobra checks arguments only of a command that runs
+			cmd.RunE = func(*cobra.Command, []string) error { return cmd.Help() }
+		}
+	}
+}
+
 // execute runs a command. Whatever cobra refuses before the command's own code starts is wrong usage.
 func execute(root *cobra.Command) error {
+	refuseUnknownNames(root)
 	accepted := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())

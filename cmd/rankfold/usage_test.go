@@ -26,11 +26,15 @@ func TestWrongUsage(t *testing.T) {
 		"gen wide --count 1 --nans 2 -o o.npy":           "0 to 1",
 		"gen keys --count 9 --multiplicity 0 -o out.npy": "multiplicity",
 		"gen keys --count 257 --type uint8 -o out.npy":   "256",
-		"diff a":   "2 arg",
-		"info now": "now",
+		"diff a":          "2 arg",
+		"info now":        "now",
+		"help fold":       "unknown command",
+		"completion bsah": "bsah",
 	} {
 		s.fails(2, want, line)
 	}
+	s.with("RANKFOLD_LOG=loud").fails(2, "RANKFOLD_LOG", "reduce in.csv")
+	s.with("RANKFOLD_CPU=sse2").fails(2, "RANKFOLD_CPU", "reduce in.csv -n 2")
 	if s.files() != "in.csv in.npy" {
 		t.Errorf("left %s", s.files())
 	}
@@ -56,6 +60,7 @@ func TestHelpAndCompletion(t *testing.T) {
 		"--version":                    "rankfold version ",
 		"--help":                       "Examples:",
 		"reduce --help":                "max-ignore-nan",
+		"help prefix":                  "--exclusive",
 		"completion bash":              "__start_rankfold",
 		"__complete reduce --op e":     "\nexact-sum\n",
 		"__complete prefix --op s":     "\nsum-ignore-nan\n:",

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"slices"
 	"strconv"
@@ -36,6 +37,7 @@ type Job struct {
 	Device    string        // "auto", "cpu" or "gpu"
 	Silence   time.Duration // how long a rank may be silent before it counts as lost
 	Trace     string
+	LogLevel  *slog.Level // nil for silence
 	NATS      bus.Address
 }
 
@@ -91,6 +93,16 @@ func ReadSettings(getenv func(string) string) (Job, error) {
 	if err := CheckDevice(job.Device); err != nil {
 		return Job{}, fmt.Errorf("RANKFOLD_DEVICE: %w", err)
 	}
+	if name := getenv("RANKFOLD_CPU"); name != "" { // package cpu has read it, and could not object
+		if err := checkChoice(name, "go", "avx2", "avx512"); err != nil {
+			return Job{}, fmt.Errorf("RANKFOLD_CPU: %w", err)
+		}
+	}
+	if name := getenv("RANKFOLD_LOG"); name != "" {
+		if job.LogLevel = new(slog.Level); job.LogLevel.UnmarshalText([]byte(name)) != nil {
+			return Job{}, fmt.Errorf("RANKFOLD_LOG: %.32q is not one of debug, info, warn, error", name)
+		}
+	}
 	silence := cmp.Or(getenv("RANKFOLD_SILENCE"), DefaultSilence.String())
 	var err error
 	if job.Silence, err = time.ParseDuration(silence); err != nil || job.Silence < minSilence || job.Silence > maxSilence {
@@ -107,8 +119,8 @@ func ReadSettings(getenv func(string) string) (Job, error) {
 	return job, nil
 }
 
-// Environ is the inverse of [Read], as NAME=value pairs. Unset settings are there too,
-// empty, so that they override whatever a process would inherit.
+// Environ is the inverse of [Read], as NAME=value pairs. The job's unset settings are there too,
+// empty, so that they override whatever a process would inherit. A host may still ask for a log.
 func (j Job) Environ() []string {
 	pairs := []string{
 		"RANKFOLD_JOB=" + j.Name,
@@ -116,6 +128,9 @@ func (j Job) Environ() []string {
 		"RANKFOLD_SIZE=" + strconv.Itoa(j.Size),
 		"RANKFOLD_SILENCE=" + cmp.Or(j.Silence, DefaultSilence).String(),
 		"RANKFOLD_NATS_URL=" + j.NATS.String(),
+	}
+	if j.LogLevel != nil {
+		pairs = append(pairs, "RANKFOLD_LOG="+j.LogLevel.String())
 	}
 	for _, v := range j.texts() {
 		pairs = append(pairs, v.name+"="+*v.field)

@@ -1,6 +1,7 @@
 package env
 
 import (
+	"log/slog"
 	"reflect"
 	"strings"
 	"testing"
@@ -99,6 +100,8 @@ func TestErrorsNameTheVariable(t *testing.T) {
 		srun + "SLURM_RESTART_COUNT=>":              "SLURM_RESTART_COUNT",
 		"RANKFOLD_ATTEMPT=1.2":                      "RANKFOLD_ATTEMPT",
 		"RANKFOLD_TRANSPORT=pigeon":                 "RANKFOLD_TRANSPORT",
+		"RANKFOLD_CPU=sse2":                         "RANKFOLD_CPU",
+		"RANKFOLD_LOG=loud":                         "RANKFOLD_LOG",
 		"RANKFOLD_DEVICE=tpu":                       "RANKFOLD_DEVICE",
 		"RANKFOLD_SILENCE=10":                       "RANKFOLD_SILENCE",
 		"RANKFOLD_SILENCE=0s":                       "RANKFOLD_SILENCE",
@@ -123,7 +126,8 @@ func TestSettingsIgnoreThePlace(t *testing.T) {
 func TestEnvironIsTheInverse(t *testing.T) {
 	plain := Job{Name: "j", Attempt: "2", Rank: 1, Size: 3, Launched: true, Transport: "nats", Device: "cpu", Silence: time.Minute}
 	full := plain
-	full.Trace = "trace"
+	plain.LogLevel = new(slog.LevelWarn)
+	full.Trace, full.LogLevel = "trace", new(slog.LevelDebug)
 	full.NATS = bus.Address{
 		URLs:  []string{"nats://a:1", "tls://[::1]:2"},
 		Token: "t", User: "u", Password: "p", Creds: "creds", CA: "ca", Cert: "cert", Key: "key", Pin: "pin",
