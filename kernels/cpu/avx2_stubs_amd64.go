@@ -194,17 +194,13 @@ func foldRoundSumIgnoreNaNFloat32AVX2(dst []byte, x []byte, y []byte)
 
 func foldRoundSumIgnoreNaNFloat64AVX2(dst []byte, x []byte, y []byte)
 
-func prefixTileSumFloat32AVX2(dst []byte, x []byte, y []byte)
+func scanTileSumFloat32AVX2(dst []byte, x []byte, y []byte)
 
-func prefixTileSumFloat64AVX2(dst []byte, x []byte, y []byte)
+func scanTileSumFloat64AVX2(dst []byte, x []byte, y []byte)
 
-func addCarrySumFloat32AVX2(dst []byte, x []byte, y []byte)
+func streamTileSumFloat32AVX2(dst []byte, x []byte, y []byte)
 
-func addCarrySumFloat64AVX2(dst []byte, x []byte, y []byte)
-
-func streamCarrySumFloat32AVX2(dst []byte, x []byte, y []byte)
-
-func streamCarrySumFloat64AVX2(dst []byte, x []byte, y []byte)
+func streamTileSumFloat64AVX2(dst []byte, x []byte, y []byte)
 
 func countNumbersSumFloat16AVX2(dst []byte, x []byte, y []byte)
 

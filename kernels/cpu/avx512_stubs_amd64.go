@@ -194,17 +194,13 @@ func foldRoundSumIgnoreNaNFloat32AVX512(dst []byte, x []byte, y []byte)
 
 func foldRoundSumIgnoreNaNFloat64AVX512(dst []byte, x []byte, y []byte)
 
-func prefixTileSumFloat32AVX512(dst []byte, x []byte, y []byte)
+func scanTileSumFloat32AVX512(dst []byte, x []byte, y []byte)
 
-func prefixTileSumFloat64AVX512(dst []byte, x []byte, y []byte)
+func scanTileSumFloat64AVX512(dst []byte, x []byte, y []byte)
 
-func addCarrySumFloat32AVX512(dst []byte, x []byte, y []byte)
+func streamTileSumFloat32AVX512(dst []byte, x []byte, y []byte)
 
-func addCarrySumFloat64AVX512(dst []byte, x []byte, y []byte)
-
-func streamCarrySumFloat32AVX512(dst []byte, x []byte, y []byte)
-
-func streamCarrySumFloat64AVX512(dst []byte, x []byte, y []byte)
+func streamTileSumFloat64AVX512(dst []byte, x []byte, y []byte)
 
 func countNumbersSumFloat16AVX512(dst []byte, x []byte, y []byte)
 

@@ -66,9 +66,8 @@ const (
 	finishLines
 	foldLanes
 	foldRound
-	prefixTile
-	addCarry
-	streamCarry
+	scanTile
+	streamTile
 	countNumbers     // how many elements of whole rows of lanes are not NaN
 	largestMagnitude // the twin of largestOf
 	sliceTwice       // the twin of sliceAll
@@ -92,11 +91,11 @@ type vectorLoops struct {
 	firstRound, round       loop
 	roundLevels, roundBytes int
 
-	prefix      loop // treePrefix, for at least prefixBytes and at most a tile
-	prefixBytes int
-
-	// These take whole cache lines and write canonical floats; the second bypasses the cache.
-	addCarry, streamCarry loop
+	// These are treePrefix and addCarry in one, for a block of at least scanBytes, and write
+	// canonical floats. They put the block's total just past the end of y, and scribble on up to
+	// scanOverrun bytes there. The second bypasses the cache, and its dst starts a cache line.
+	scan, streamScan loop
+	scanBytes        int
 }
 
 func (p *path) routineOr(r routine, plain loop) loop {
@@ -128,17 +127,16 @@ func (p *path) vectorLoops(kind op.Kind, t op.Type, form op.Form) vectorLoops {
 	onElements := func(s shape) loop { return p.routines[routine{s, lifts, t, form}] }
 	onPartials := func(s shape) loop { return p.routines[routine{s, merges, t.Accumulator(), op.Plain}] }
 	v := vectorLoops{
-		lift:        onElements(liftLines),
-		merge:       onPartials(mergeLines),
-		finish:      p.counted[routine{finishLines, finishes, t, op.Plain}],
-		pairs:       p.counted[routine{mergePairs, merges, t.Accumulator(), op.Plain}],
-		lanes:       onElements(foldLanes),
-		firstRound:  onElements(foldRound),
-		round:       onPartials(foldRound),
-		prefix:      onPartials(prefixTile),
-		prefixBytes: prefixVectors * p.vectorBytes,
-		addCarry:    onPartials(addCarry),
-		streamCarry: onPartials(streamCarry),
+		lift:       onElements(liftLines),
+		merge:      onPartials(mergeLines),
+		finish:     p.counted[routine{finishLines, finishes, t, op.Plain}],
+		pairs:      p.counted[routine{mergePairs, merges, t.Accumulator(), op.Plain}],
+		lanes:      onElements(foldLanes),
+		firstRound: onElements(foldRound),
+		round:      onPartials(foldRound),
+		scan:       onPartials(scanTile),
+		streamScan: onPartials(streamTile),
+		scanBytes:  prefixVectors * p.vectorBytes,
 	}
 	if kind.IsExtremum() {
 		v.liftedLanes = onPartials(foldLanes)

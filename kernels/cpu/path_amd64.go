@@ -4,13 +4,13 @@ package cpu
 
 import "golang.org/x/sys/cpu"
 
-// The assembly reads these two.
-var prefetchBytes, tileAheadBytes int //nolint:unused // by Go code
+// The assembly reads this.
+var prefetchBytes int //nolint:unused // by Go code
 
 func init() {
 	const amd = 'A' | 'u'<<8 | 't'<<16 | 'h'<<24 // AuthenticAMD
-	prefetchBytes, tileAheadBytes = farPrefetchBytes, tileBytes
-	if vendorPrefix() == amd {
+	prefetchBytes = farPrefetchBytes
+	if vendorPrefix() == amd && !cpu.X86.HasAVX512F {
 		prefetchBytes = nearPrefetchBytes
 	}
 }

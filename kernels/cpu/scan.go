@@ -67,68 +67,49 @@ func (w *worker) scanTile(j *job, dst, src, pending []byte) {
 	partials := j.lifted(&w.partials, src, src)
 	tile := w.partials.sized(len(partials))
 	last := tile[len(tile)-j.PartialSize:]
-	if j.Order != op.Tree {
-		j.runPrefix(tile, partials, w.carry.Totals())
+	switch carry := w.carry.Totals(); {
+	case j.Order != op.Tree:
+		j.runPrefix(tile, partials, carry)
 		advance(&w.carry, n, last)
-		w.emit(j, dst, tile, pending)
+	case v.scan == nil || len(tile) < v.scanBytes:
+		j.treePrefix(tile, partials, nil)
+		total := w.total.sized(j.PartialSize)
+		copy(total, last)
+		j.addCarry(tile, tile, carry)
+		w.carry.Push(n, total)
+	case !j.direct:
+		w.scanVectors(j, v.scan, tile, partials)
+	case j.exclusive || j.stream && toLine(dst) != 0:
+		w.scanVectors(j, v.scan, tile, partials)
+		emit(dst, tile, pending, j.stream)
+		return
+	case j.stream:
+		w.scanVectors(j, v.streamScan, dst, partials)
+		return
+	default:
+		w.scanVectors(j, v.scan, dst, partials)
 		return
 	}
-
-	if v.prefix != nil && len(tile) >= v.prefixBytes {
-		v.prefix(tile, partials, nil)
-	} else {
-		j.treePrefix(tile, partials, nil)
-	}
-	total := w.total.sized(j.PartialSize)
-	copy(total, last)
-	switch vector := v.addCarry != nil && len(tile) >= lineBytes; {
-	case vector && j.direct && len(tile) > 2*lineBytes:
-		w.emitWithCarry(j, dst, tile, pending)
-	case vector:
-		v.addCarry(tile, tile, w.carry.Totals())
-		w.emit(j, dst, tile, pending)
-	default:
-		j.addCarry(tile, tile, w.carry.Totals())
-		w.emit(j, dst, tile, pending)
-	}
-	w.carry.Push(n, total)
-}
-
-// shift begins a tile of an exclusive scan, and returns the part of dst that is left.
-func shift(dst, pending []byte) []byte { return dst[copy(dst, pending):] }
-
-// emit finishes a tile of prefixes into dst.
-func (w *worker) emit(j *job, dst, tile, pending []byte) {
 	if !j.exclusive && !j.stream {
 		j.Finish(dst, tile, 0)
 		return
 	}
 	results := w.results.sized(len(dst))
 	j.Finish(results, tile, 0)
-	dst = shift(dst, pending)
-	copyTo(dst, results[:len(dst)], j.stream)
-	copy(pending, results[len(dst):])
+	emit(dst, results, pending, j.stream)
 }
 
-// emitWithCarry adds the carry to a tile on its way into dst, so that the additions hide
-// behind the stores. Those go to whole cache lines; the ragged edges take a detour.
-func (w *worker) emitWithCarry(j *job, dst, tile, pending []byte) {
-	carry, store := w.carry.Totals(), j.vector.addCarry
-	dst = shift(dst, pending)
-	head := 0
-	if j.stream && toLine(dst)%j.ElemSize == 0 {
-		head, store = toLine(dst), j.vector.streamCarry
-	}
-	tail := head + (len(dst)-head)&^(lineBytes-1)
-	store(dst[head:tail], tile[head:tail], carry)
-	if tail-head == len(tile) {
-		return
-	}
-	edges := w.small.sized(2 * lineBytes)
-	copy(edges, tile[:lineBytes])
-	copy(edges[lineBytes:], tile[len(tile)-lineBytes:])
-	j.vector.addCarry(edges, edges, carry)
-	copy(dst[:head], edges)
-	rest := edges[len(edges)-(len(tile)-tail):]
-	copy(pending, rest[copy(dst[tail:], rest):])
+// scanVectors scans a tile with assembly, and moves the carry past it.
+func (w *worker) scanVectors(j *job, scan loop, dst, partials []byte) {
+	stack := w.small.sized(len(w.carry.Totals()) + scanOverrun)
+	height := copy(stack, w.carry.Totals())
+	scan(dst, partials, stack[:height:len(stack)])
+	w.carry.Push(len(partials)/j.PartialSize, stack[height:][:j.PartialSize])
+}
+
+// emit writes a tile's results to dst. In an exclusive scan pending goes first, and then holds the last.
+func emit(dst, results, pending []byte, stream bool) {
+	dst = dst[copy(dst, pending):]
+	copyTo(dst, results[:len(dst)], stream)
+	copy(pending, results[len(dst):])
 }

@@ -5,6 +5,7 @@ const (
 	lineBytes     = 64  // a cache line: what elementwise assembly takes at a time
 	laneBytes     = 256 // the row of accumulators in a fold that is free to reorder
 	pairsOverrun  = 32  // what merging pairs of rows may touch past their end
+	scanOverrun   = 128 // what a scan may write past its carry: a total for each level of a tile
 	prefixVectors = 8   // the block that a scan holds in registers
 )
 
@@ -32,9 +33,9 @@ const (
 	// with the plain extremum: 16.4 and 16.2.
 	pieceBytes = 32 << 10
 
-	// A scan's tile, at most 256 blocks of prefixVectors. In cache: 10.7 at 4 KiB,
-	// 11.8 at 8 KiB, and within 3% of that at 16 KiB, on the Xeon too.
-	tileBytes = 8 << 10
+	// A scan's tile. float64 in cache: 11.6 at 4 KiB, 12.3 at 8 KiB, 12.8 at 16 KiB and 13.0 at
+	// 32 KiB. An exclusive float32 scan, which copies its tiles: 6.3 at 16 KiB, 5.7 at 32 KiB.
+	tileBytes = 16 << 10
 
 	// The strip of a Combine. Streaming from and to memory: 7.6 at 4 KiB, 8.6 at 8 KiB.
 	stripBytes = 8 << 10
@@ -54,6 +55,6 @@ const (
 	// How far ahead of its loads the assembly prefetches. From memory, Zen 3 sums at
 	// 16.4 with 768 bytes and 14.1 with 2 KiB; the Xeon finds a minimum at 8.8 with
 	// 768 bytes and 11.1 with 3,840.
-	nearPrefetchBytes = 768 // AMD
+	nearPrefetchBytes = 768 // AMD before AVX-512
 	farPrefetchBytes  = 4 << 10
 )

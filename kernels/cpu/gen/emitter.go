@@ -100,17 +100,12 @@ func (c cursor) prefetch(i int, ahead reg.Register) {
 	}
 }
 
-// distance loads how far ahead to prefetch from one of package cpu's variables.
-func distance(variable string) reg.Register {
+// nearAhead loads how far ahead to prefetch, which package cpu sets for the processor.
+func nearAhead() reg.Register {
 	r := build.GP64()
-	build.MOVQ(operand.NewDataAddr(operand.Symbol{Name: "·" + variable}, 0), r)
+	build.MOVQ(operand.NewDataAddr(operand.Symbol{Name: "·prefetchBytes"}, 0), r)
 	return r
 }
-
-func nearAhead() reg.Register { return distance("prefetchBytes") }
-
-// tileAhead suits the first of two passes over a tile: it fetches the next tile.
-func tileAhead() reg.Register { return distance("tileAheadBytes") }
 
 // A walk is the cursors of a loop. The first is over x, whose length ends the loop.
 type walk struct {

@@ -23,7 +23,7 @@ func (e *emitter) largestMagnitude() {
 func (e *emitter) sliceTwice() {
 	x, dst, words := e.partials("x"), e.partials("dst"), newCursor("y", 8)
 	magic := []vector{e.broadcast(words.at(0)), e.broadcast(words.at(1))}
-	ahead := tileAhead()
+	ahead := build.Load(build.Param("x").Len(), build.GP64()) // x is in the cache, so fetch the next piece
 	sums, left := []vector{e.splat(0), e.splat(0)}, e.splat(0)
 	e.walk(x, dst).eachLine(func(i int) {
 		x.prefetch(i, ahead)

@@ -1,17 +1,12 @@
 package main
 
 import (
-	"math/bits"
-
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 )
 
-const (
-	blockVectors = 8  // scanned in registers; package cpu knows this number
-	blockLevels  = 8  // a tile has at most 2^blockLevels blocks
-	carryVectors = 12 // enough additions in flight to keep four units busy
-)
+const blockVectors = 8 // scanned in registers; package cpu knows this number
 
 // addToAll adds the float at m to each vector. Every other one goes by v·1 + m, which
 // has the bits of v + m because the product is exact; AMD's cores do that in other units
@@ -27,21 +22,25 @@ func (e *emitter) addToAll(vectors []vector, m operand.Mem) {
 	}
 }
 
-// prefixTile scans a block of vectors in registers, then adds the totals of the blocks
-// before it. Those form a binary counter: level l holds a total of 2^l blocks whenever
-// bit l of the block's number is set.
-func (e *emitter) prefixTile() {
-	x, dst := e.partials("x"), e.partials("dst")
-	e.one = e.splatFloat(1)
-	scan, last := e.laneScanner()
-	ahead := tileAhead()
-	levels, number := build.AllocLocal((blockLevels+1)*e.bytes), build.GP64()
+func (e *emitter) scanTile() { e.scan(func(v, m operand.Op) { build.VMOVUPS(v, m) }) }
+
+func (e *emitter) streamTile() { e.scan(build.VMOVNTPS) }
+
+// scan takes a block of vectors at a time, and keeps it in registers from load to store, so that
+// the additions hide behind the traffic with memory. y is a stack of the totals before the block.
+// Those that the tile adds to it follow the bits of the block's number, as in a binary counter.
+func (e *emitter) scan(store func(v, m operand.Op)) {
+	x, dst, stack := e.partials("x"), e.partials("dst"), e.partials("y").at(0)
+	height, number := build.Load(build.Param("y").Len(), build.GP64()), build.GP64()
 	build.XORQ(number, number)
+	e.one = e.splatFloat(1)
+	scanLanes, last := e.laneScanner()
+	ahead := nearAhead()
 	e.walk(x, dst).each(blockVectors, func() {
 		block := make([]vector, blockVectors)
 		for i := range block {
 			x.prefetch(i, ahead)
-			block[i] = scan(e.load(x.at(i)))
+			block[i] = scanLanes(e.load(x.at(i)))
 		}
 		for half := 1; half < blockVectors; half *= 2 {
 			for mid := half; mid < blockVectors; mid += 2 * half {
@@ -51,36 +50,56 @@ func (e *emitter) prefixTile() {
 				}
 			}
 		}
-
-		// The trailing ones complete a larger block, whose total is then the last lane.
-		rest, level := build.GP64(), operand.Mem{Base: build.GP64()}
-		join, joined, more, done := e.label("join"), e.label("joined"), e.label("more"), e.label("done")
-		build.MOVQ(number, rest)
-		build.LEAQ(levels, level.Base)
-		place(join)
-		build.SHRQ(operand.U8(1), rest)
-		build.JCC(joined)
-		e.addToAll(block, level.Offset(e.bytes-e.lane))
-		build.ADDQ(operand.U8(e.bytes), level.Base)
-		build.JMP(join)
-		place(joined)
-		build.VMOVUPS(block[blockVectors-1], level)
-
-		higher := build.GP64()
-		build.TESTQ(rest, rest)
-		build.JZ(done)
-		place(more)
-		build.TZCNTQ(rest, higher)
-		build.SHLQ(operand.U8(bits.TrailingZeros(uint(e.bytes))), higher)
-		e.addToAll(block, level.Offset(2*e.bytes-e.lane).Idx(higher, 1))
-		build.BLSRQ(rest, rest)
-		build.JNZ(more)
-		place(done)
+		e.push(block, stack, height, number)
+		e.addBelowTop(block, stack, height)
+		e.makeCanonical(block)
 		for i, v := range block {
-			build.VMOVUPS(v, dst.at(i))
+			store(v, dst.at(i))
 		}
-		build.INCQ(number)
 	})
+}
+
+// push pops a total for each trailing one of number and adds it to the block, which thereby ends
+// a larger one. It pushes the total of that, and counts number on.
+func (e *emitter) push(block []vector, stack operand.Mem, height, number reg.Register) {
+	rest, join, test := build.GP64(), e.label("join"), e.label("test")
+	build.MOVQ(number, rest)
+	build.JMP(test)
+	place(join)
+	build.SUBQ(operand.U8(e.lane), height)
+	e.addToAll(block, stack.Idx(height, 1))
+	place(test)
+	build.SHRQ(operand.U8(1), rest)
+	build.JCS(join)
+	e.storeLastLane(block[blockVectors-1], stack.Idx(height, 1))
+	build.ADDQ(operand.U8(e.lane), height)
+	build.INCQ(number)
+}
+
+// addBelowTop adds the other totals of the stack to the block, from the top down.
+func (e *emitter) addBelowTop(block []vector, stack operand.Mem, height reg.Register) {
+	offset, more, test := build.GP64(), e.label("more"), e.label("test")
+	build.LEAQ(operand.Mem{Base: height, Disp: -e.lane}, offset)
+	build.JMP(test)
+	place(more)
+	e.addToAll(block, stack.Idx(offset, 1))
+	place(test)
+	build.SUBQ(operand.U8(e.lane), offset)
+	build.JCC(more)
+}
+
+func (e *emitter) storeLastLane(v vector, m operand.Mem) {
+	quarter := build.XMM()
+	if e.wide() {
+		build.VEXTRACTF32X4(operand.U8(3), v, quarter)
+	} else {
+		build.VEXTRACTF128(operand.U8(1), v, quarter)
+	}
+	if e.lane == 4 {
+		build.VEXTRACTPS(operand.U8(3), quarter, m)
+	} else {
+		build.VMOVHPD(quarter, m)
+	}
 }
 
 // laneScanner returns functions for the prefixes within a vector, and for its last lane
@@ -132,60 +151,21 @@ func (e *emitter) maskedScanner() (scan, last func(vector) vector) {
 	return scan, func(v vector) vector { return e.do(permute, v, lastLane) }
 }
 
-func (e *emitter) addCarry() { e.carry(func(v, m operand.Op) { build.VMOVUPS(v, m) }) }
-
-func (e *emitter) streamCarry() { e.carry(build.VMOVNTPS) }
-
-// carry adds the totals in y to x, last first, and stores canonical results.
-func (e *emitter) carry(store func(v, m operand.Op)) {
-	x, dst, totals := e.partials("x"), e.partials("dst"), e.partials("y")
-	size := build.Load(build.Param("y").Len(), build.GP64())
-	e.one, e.nan = e.splatFloat(1), e.splatNaN()
-	w := e.walk(x, dst)
-	for _, count := range []int{carryVectors, e.perLine()} {
-		w.each(count, func() {
-			vectors := make([]vector, count)
-			for i := range vectors {
-				vectors[i] = e.load(x.at(i))
-			}
-			offset, more, next := build.GP64(), e.label("more"), e.label("next")
-			build.MOVQ(size, offset)
-			build.JMP(next)
-			place(more)
-			e.addToAll(vectors, totals.at(0).Idx(offset, 1))
-			place(next)
-			build.SUBQ(operand.U8(e.lane), offset)
-			build.JCC(more)
-			clean := e.label("clean")
-			e.jumpUnlessNaN(vectors, clean)
-			for _, v := range vectors {
-				e.update(v, e.canonical(v))
-			}
-			place(clean)
-			for i, v := range vectors {
-				store(v, dst.at(i))
-			}
-		})
-	}
-}
-
-// jumpUnlessNaN looks at two vectors with each comparison.
-func (e *emitter) jumpUnlessNaN(vectors []vector, target operand.LabelRef) {
-	compare, set := byLane(e, build.VCMPPS, build.VCMPPD), build.GP32()
-	numbers := e.compare(areNumber, vectors[0], vectors[len(vectors)-1])
-	for i := 1; i < len(vectors)/2; i++ {
-		a, b := vectors[i], vectors[len(vectors)-1-i]
-		if e.wide() {
-			compare(areNumber, a, b, numbers, numbers)
-		} else {
-			build.VANDPS(e.compare(areNumber, a, b), numbers, numbers)
-		}
-	}
-	if e.wide() {
-		build.KMOVW(numbers, set)
+// makeCanonical has nothing to do if the block's last prefix is finite. For then so is every total
+// in it, and a sum of finite totals may overflow, but is never NaN.
+func (e *emitter) makeCanonical(block []vector) {
+	clean, set, last := e.label("clean"), build.GP32(), block[len(block)-1]
+	zeros := e.do(byLane(e, build.VSUBPS, build.VSUBPD), last, last)
+	if odd := e.compare(unordered, zeros, zeros); e.wide() {
+		build.KMOVW(odd, set)
 	} else {
-		byLane(e, build.VMOVMSKPS, build.VMOVMSKPD)(numbers, set)
+		build.VMOVMSKPS(odd, set)
 	}
-	build.CMPL(set, operand.U32(1<<e.lanes()-1))
-	build.JEQ(target)
+	build.TESTL(set, set)
+	build.JZ(clean)
+	e.nan = e.splatNaN()
+	for _, v := range block {
+		e.update(v, e.canonical(v))
+	}
+	place(clean)
 }
