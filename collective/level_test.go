@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -145,7 +146,30 @@ func TestBorrowedCoresChangeNoBit(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		last := make([]float32, 1)
-		return errors.Join(collective.PrefixReduce(ctx, a, a, collective.Sum), a.Get(ctx, last, a.Len()-1), sameBits(last, want))
+		last := make([]float32, 1) // OutMySync rules out help, and so leaves the idle core to be borrowed
+		return errors.Join(collective.PrefixReduce(ctx, a, a, collective.Sum, collective.OutMySync()), team.Barrier(ctx),
+			a.Get(ctx, last, a.Len()-1), sameBits(last, want))
 	})
+}
+
+// Rules: LEVEL-5, MEM-6.
+func TestHelpingANeighbourChangesNoBit(t *testing.T) {
+	if testing.Short() || runtime.GOOS != "linux" {
+		t.Skip("folds a large array in shared memory")
+	}
+	const skipped, long = 13, 7 * tuning.LeastHelp / 4
+	values := wideValues(long + 5000)
+	want := reference.Scan(values[skipped:], add)
+	for _, lengths := range [][]int{{long, 5000}, {long / 2, long / 2, 5000}, {20, long - 20, 5000}, {long, 0, 5000}} {
+		jobtest.Run(t, jobtest.SharedMemory, len(lengths), func(ctx context.Context, team *collective.Team) error {
+			a, err := arrayOf(ctx, team, values, collective.LocalLen(lengths[team.Rank()]))
+			if err != nil {
+				return err
+			}
+			a = a.Slice(skipped, a.Len())
+			took, err := mostTraffic(ctx, team, func() error { return collective.PrefixReduce(ctx, a, a, collective.Sum) })
+			got := make([]float32, len(want))
+			return errors.Join(yields(3*(team.Size()-1))(took.Rounds, err), a.Get(ctx, got, 0), sameBits(got, want...), team.Barrier(ctx))
+		})
+	}
 }

@@ -50,6 +50,7 @@ type store struct {
 	elem   *elem.Info
 	free   func() error // nil if the memory is the program's
 	pooled bool         // all ranks' parts are on one GPU of one host
+	shared bool         // all ranks' parts are in the shared memory of one host
 	freed  atomic.Bool
 }
 
@@ -181,8 +182,12 @@ func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, a
 	type part struct {
 		count int
 		gpu   [16]byte
+		apart int // 1 unless its peers can map it
 	}
 	mine := part{count: count}
+	if !s.Mapped || slices.ContainsFunc(t.members, t.world.mesh.IsFar) {
+		mine.apart = 1
+	}
 	if local.GPU != nil {
 		mine.gpu = local.GPU.UUID()
 	}
@@ -192,6 +197,7 @@ func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, a
 	}
 	parts := view.As[part](all)
 	s.pooled = t.oneHost && c.size > 1 && local.GPU != nil && !slices.ContainsFunc(parts, func(p part) bool { return p.gpu != mine.gpu })
+	s.shared = c.size > 1 && !slices.ContainsFunc(parts, func(p part) bool { return p.apart != 0 })
 	if l != nil {
 		return &Array{s, *l}, nil
 	}

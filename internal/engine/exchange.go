@@ -56,7 +56,7 @@ const (
 	flagWrote                      // some rank has written to another's part of an array
 	flagLent                       // GPU memory that peers have mapped is to be given back
 	flagUneven                     // some rank's count is not the default one
-	flagFailed                     // some rank could not map its peers' GPU memory
+	flagFailed                     // some rank could not map its peers' memory
 	flagTraced                     // some rank is tracing
 	flagInPlace                    // some rank's dst and src overlap
 )

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/tree"
 )
 
 // A scan is a prefix over a shared array. A run of elements needs only the cover of all
@@ -68,6 +69,11 @@ func (s *scan) run() (err error) {
 }
 
 func (s *scan) byRows() error {
+	if s.mayHelp() {
+		if helped, err := s.helping(); err != nil || helped {
+			return err
+		}
+	}
 	earlier := &s.local // the cover of the rows so far
 	earlier.Reset(s.op.Rule(1), 0)
 	for row := range s.x.layout.Rows() {
@@ -79,20 +85,25 @@ func (s *scan) byRows() error {
 		if err := s.foldAndExchange(func() error { return s.ownRun(lo, needed, true) }); err != nil {
 			return err
 		}
-		s.carry.Set(earlier)
-		s.carry.Append(&s.covers.before)
-		earlier.Append(&s.covers.all)
-		if lo == hi {
-			continue
-		}
-		if s.carry.Start() != 0 || s.carry.End() != lo {
-			return errProtocol
-		}
-		if err := s.scanRun(s.dst.held(lo, hi), s.x.held(lo, hi)); err != nil {
+		if err := s.scanAfter(earlier, &s.covers.before, lo, hi); err != nil {
 			return err
 		}
+		earlier.Append(&s.covers.all)
 	}
 	return s.dev.Wait()
+}
+
+// scanAfter scans this rank's run [lo, hi), given two covers that make up all before it.
+func (s *scan) scanAfter(first, second *tree.Cover, lo, hi int) error {
+	if lo == hi {
+		return nil
+	}
+	s.carry.Set(first)
+	s.carry.Append(second)
+	if s.carry.Start() != 0 || s.carry.End() != lo {
+		return errProtocol
+	}
+	return s.scanRun(s.dst.held(lo, hi), s.x.held(lo, hi))
 }
 
 // scanRun scans in one piece, since moving the carry costs another pass. Only a user's function

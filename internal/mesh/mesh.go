@@ -83,6 +83,9 @@ func (m *Mesh) Open(peer int, channel lane.Channel, bell lane.Bell) (l lane.Lane
 	return l, err
 }
 
+// IsFar reports whether a peer is reached over NATS.
+func (m *Mesh) IsFar(peer int) bool { return !m.near[peer] }
+
 // Drop frees a channel's lanes; see lane.Transport.
 func (m *Mesh) Drop(channel lane.Channel) {
 	if m.shm != nil {

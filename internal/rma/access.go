@@ -87,7 +87,7 @@ func (a *Array) accessInterleaved(ctx context.Context, d Direction, l *layout.La
 }
 
 func (a *Array) accessShare(ctx context.Context, d Direction, owner, offset int, share layout.Share, data []byte, scratch *[]byte) error {
-	memory, err := a.mapped(ctx, owner)
+	memory, err := a.Memory(ctx, owner)
 	switch {
 	case err != nil:
 		return err
@@ -112,7 +112,7 @@ func (a *Array) accessShare(ctx context.Context, d Direction, owner, offset int,
 }
 
 func (a *Array) accessRun(ctx context.Context, d Direction, owner, offset int, data []byte) error {
-	memory, err := a.mapped(ctx, owner)
+	memory, err := a.Memory(ctx, owner)
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func (a *Array) Update(ctx context.Context, l *layout.Layout, i int, atomic Atom
 func (a *Array) update(ctx context.Context, l *layout.Layout, i int, atomic Atomic) (uint64, error) {
 	owner, stored, _ := l.Locate(i)
 	offset := stored * a.ElemSize
-	memory, err := a.mapped(ctx, owner)
+	memory, err := a.Memory(ctx, owner)
 	if err != nil {
 		return 0, err
 	}

@@ -70,8 +70,8 @@ func (a *Array) Unregister() {
 	}
 }
 
-// mapped returns the memory of a rank's part, or nil if it cannot be accessed directly.
-func (a *Array) mapped(ctx context.Context, owner int) ([]byte, error) {
+// Memory returns the memory of a rank's part, or nil if it cannot be accessed directly.
+func (a *Array) Memory(ctx context.Context, owner int) ([]byte, error) {
 	if r := a.routes[owner].Load(); r != nil {
 		return r.memory, nil
 	}

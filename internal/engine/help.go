@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/tuning"
+)
+
+// A prefix never needs the total of its last run, whose rank would idle while the others fold.
+// So where the ranks of a contiguous array can read each other's parts, they share the folding
+// evenly: each helps with the end of its left neighbour's run.
+
+// mayHelp is the same on all ranks. It wants the closing barrier, because a neighbour whose call
+// has failed may already be changing its part.
+func (s *scan) mayHelp() bool {
+	l := &s.x.layout
+	if !s.x.shared || l.Rows() > 1 || s.op.Kind == op.Func || s.sig.options&OutMySync != 0 {
+		return false
+	}
+	lo, hi := l.Run(s.size-1, 0)
+	return lo < hi && lo*s.op.ElemSize >= tuning.LeastHelp*s.size*(s.size-1)
+}
+
+// helpFrom returns where a rank's share of the folding starts.
+func (s *scan) helpFrom(rank int) int {
+	const grain = 1 << 10 // so that the shares are made of large blocks
+	needed, _ := s.x.layout.Run(s.size-1, 0)
+	if rank == 0 || rank == s.size {
+		return min(rank, 1) * needed
+	}
+	lo, hi := s.x.layout.Run(rank-1, 0)
+	return min(max(needed/s.size*rank&^(grain-1), lo), hi)
+}
+
+// helping reports false, having only opened the call, if some rank cannot help.
+func (s *scan) helping() (bool, error) {
+	lo, hi := s.x.layout.Run(s.rank, 0)
+	from, to := s.helpFrom(s.rank), s.helpFrom(s.rank+1)
+	theirs, ok, err := s.leftNeighbours(from, lo)
+	if err != nil {
+		return false, err
+	}
+	var f flags
+	if !ok {
+		f = flagFailed
+	}
+	if f, err = s.exchange(f, nil); err != nil || f&flagFailed != 0 {
+		return false, err
+	}
+
+	s.covers.reset(s.op.Rule(1), from, true)
+	if err := s.foldInto(&s.covers.all, theirs, theirs); err != nil {
+		return false, err
+	}
+	s.local.Set(&s.covers.all)
+	if err := s.foldInto(&s.covers.all, s.x.held(lo, to), s.x.held(lo, to)); err != nil {
+		return false, err
+	}
+	if _, err := s.exchange(0, &s.covers); err != nil {
+		return false, err
+	}
+	return true, s.scanAfter(&s.covers.before, &s.local, lo, hi)
+}
+
+// leftNeighbours returns the elements [lo, hi) where they lie, if this rank can fold them there.
+func (s *scan) leftNeighbours(lo, hi int) (theirs device.Span, ok bool, err error) {
+	if s.dev != s.host || lo == hi {
+		return device.Span{}, s.dev == s.host, nil
+	}
+	memory, err := s.x.Memory(s.ctx, s.rank-1)
+	if memory == nil {
+		return device.Span{}, false, err
+	}
+	return device.HostSpan(memory[s.x.layout.Stored(s.rank-1, lo)*s.x.ElemSize:][:(hi-lo)*s.x.ElemSize]), true, nil
+}
