@@ -110,7 +110,11 @@ func (f *fold) ownRun(lo, hi int, prefix bool) error {
 			return lo < hi && (!prefix || hi < l.Len()) // a prefix never folds its last run
 		})
 	}
-	return f.foldInto(&f.covers.all, f.x.held(lo, hi), f.y.held(lo, hi))
+	x := f.x.held(lo, hi)
+	if f.op.Form != op.Dot {
+		return f.foldInto(&f.covers.all, x, x)
+	}
+	return f.foldInto(&f.covers.all, x, f.y.held(lo, hi))
 }
 
 // pushTotal adds one leaf to this rank's load: the fold of all the elements of a rank.
@@ -227,6 +231,8 @@ func (c *call) finishCover(o *op.Op, all *tree.Cover, results []byte, count int)
 		o.Empty(results)
 	case all.Empty():
 		return errProtocol
+	case len(all.Totals()) == all.Rule().Size:
+		o.Finish(results, all.Totals(), count)
 	default:
 		o.Finish(results, all.Total(c.scratch(scratchPartials, all.Rule().Size)), count)
 	}

@@ -14,9 +14,16 @@ func (p *processor) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {
 	if err != nil || x.Size() == 0 {
 		return err
 	}
+	n := x.Size() / k.ElemSize
+	if n <= k.foldLen && x.Size() <= flatBytes && k.Order != op.Sequential && nextLen(into, n) == n {
+		w := p.hire(1)[0] // one piece is not worth a job
+		total := w.total.sized(k.PartialSize)
+		k.fold(w, total, x.Bytes(), y.Bytes(), into.End())
+		into.Push(n, total)
+		return nil
+	}
 	p.job = job{kernels: k, x: x.Bytes(), y: y.Bytes()}
 	defer p.forget()
-	n := x.Size() / k.ElemSize
 	grain := k.tileLen
 	if k.Order == op.Fixed {
 		grain = k.foldLen

@@ -68,6 +68,18 @@ func (p *processor) share(n, size, grain int) []*worker {
 	if p.job.alone || p.job.kernels != nil && p.job.Kind == op.Func {
 		count = 1
 	}
+	workers, each := p.hire(count), n
+	if count > 1 {
+		each = (n + count*grain - 1) / (count * grain) * grain
+	}
+	for i, w := range workers {
+		w.lo, w.hi = min(i*each, n), min((i+1)*each, n)
+	}
+	return workers
+}
+
+// hire returns count workers, making those that are missing.
+func (p *processor) hire(count int) []*worker {
 	for len(p.workers) < count {
 		w := new(worker)
 		w.start = func() {
@@ -75,13 +87,6 @@ func (p *processor) share(n, size, grain int) []*worker {
 			p.running.Done()
 		}
 		p.workers = append(p.workers, w)
-	}
-	each := n
-	if count > 1 {
-		each = (n + count*grain - 1) / (count * grain) * grain
-	}
-	for i, w := range p.workers[:count] {
-		w.lo, w.hi = min(i*each, n), min((i+1)*each, n)
 	}
 	return p.workers[:count]
 }

@@ -56,11 +56,16 @@ func (r *ring) payload(n int) []byte {
 	return r.slots[r.next%lane.Slots][start : start+n : start+n]
 }
 
-func (r *ring) reserve(n int) []byte {
+func (r *ring) hasRoom() bool {
 	if r.next == r.limit {
-		if r.limit = r.header.released.Load() + lane.Slots; r.next == r.limit {
-			return nil
-		}
+		r.limit = r.header.released.Load() + lane.Slots
+	}
+	return r.next != r.limit
+}
+
+func (r *ring) reserve(n int) []byte {
+	if !r.hasRoom() {
+		return nil
 	}
 	r.reserved = n
 	return r.payload(n)
@@ -70,7 +75,13 @@ func (r *ring) reserve(n int) []byte {
 func (r *ring) commit() bool {
 	r.stamps[r.next%lane.Slots].Store(uint64(r.next+1)<<32 | uint64(r.reserved))
 	r.next++
-	return takeFlag(&r.header.readerAsleep)
+	asleep := takeFlag(&r.header.readerAsleep)
+	if r.reserved <= inlineFrame && r.hasRoom() {
+		// The reader's cache still has the next slot. Taking it back now, while this rank waits
+		// for an answer, spares the next short frame one of its two trips between the cores.
+		r.slots[r.next%lane.Slots][cacheLine-1] = 0
+	}
+	return asleep
 }
 
 func (r *ring) peek() []byte {
