@@ -100,10 +100,10 @@ static int ascending(const void *a, const void *b) {
 
 static double time_call(void (*call)(void)) {
   enum { MIN_BATCHES = 3, MAX_BATCHES = 11 };
-  const double batch_seconds = 0.004, total_seconds = 0.25;
+  const double batch_seconds = 0.004, warm_seconds = 0.1, total_seconds = 0.25;
   long calls = 1;
-  double seconds = 0, times[MAX_BATCHES];
-  for (int long_enough = 0; long_enough < 2;) {
+  double seconds = 0, warm = 0, times[MAX_BATCHES];
+  for (int long_enough = 0; long_enough < 2 || warm < warm_seconds; warm += seconds) {
     seconds = time_batch(call, calls);
     if (seconds >= batch_seconds) long_enough++;
     else calls *= 2, long_enough = 0;

@@ -9,6 +9,7 @@ import (
 // The method of timing. bench/peers/mpi.c has the same numbers.
 const (
 	batchSeconds           = 0.004 // a batch lasts at least this long
+	warmSeconds            = 0.1   // for heaps to reach their size, and ranks a core each
 	totalSeconds           = 0.25  // slow calls get fewer batches, to end in about this time
 	minBatches, maxBatches = 3, 11
 )
@@ -25,7 +26,7 @@ func Time(call func() error, largest func(float64) (float64, error)) (Timing, er
 	// Warm up while doubling the batch. It must be long enough twice running, since
 	// once may be a cold start or a lost time slice.
 	calls, seconds := 1, 0.0
-	for long := 0; long < 2; {
+	for long, warm := 0, 0.0; long < 2 || warm < warmSeconds; warm += seconds {
 		timing, err := timeBatch(call, calls, largest)
 		if err != nil {
 			return Timing{}, err
