@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 const (
@@ -72,9 +74,8 @@ type dialed struct {
 }
 
 func (b *dialed) options(address Address, name string, patience time.Duration) (nats.Options, error) {
-	// Larger write or read buffers than the default 32 KiB gain nothing in BenchmarkNATSStream.
 	o := nats.GetDefaultOptions()
-	o.Name = name
+	o.Name, o.WriteBufferSize = name, tuning.NATSWrite
 	o.Token, o.User, o.Password = address.Token, address.User, address.Password
 
 	o.CustomDialer, o.SkipHostLookup, o.Timeout = b.sockets, true, patience

@@ -1,9 +1,12 @@
 package bus
 
 import (
+	"bufio"
 	"context"
 	"net"
 	"time"
+
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 // sockets dials for one NATS connection. nats.go holds its lock while it dials or writes, deaf to
@@ -28,19 +31,20 @@ func (s *sockets) Dial(network, address string) (net.Conn, error) {
 		return nil, err
 	}
 	release := context.AfterFunc(s.open, func() { _ = conn.Close() })
-	return &socket{Conn: conn, patience: s.patience, release: release}, nil
+	return &socket{Conn: conn, reader: bufio.NewReaderSize(conn, tuning.NATSRead), patience: s.patience, release: release}, nil
 }
 
 // A socket closes itself when nothing has arrived for too long.
 type socket struct {
 	net.Conn
+	reader   *bufio.Reader // nats.go asks for only 32 KiB at a time
 	patience time.Duration
 	release  func() bool
 }
 
 func (s *socket) Read(p []byte) (int, error) {
 	_ = s.SetReadDeadline(time.Now().Add(s.patience)) // if it is closed, Read says so
-	n, err := s.Conn.Read(p)
+	n, err := s.reader.Read(p)
 	if err != nil {
 		_ = s.Close()
 	}

@@ -33,8 +33,7 @@ type Config struct {
 type card struct {
 	instance     uint64
 	host, cores  uint64 // equal for ranks that share them
-	maxPayload   uint32
-	sharedMemory uint32 // 1 if listening; in the second round, if verified
+	sharedMemory uint64 // 1 if listening; in the second round, if verified
 }
 
 // Join meets the other ranks twice. The first round tells who is where. The second
@@ -56,10 +55,10 @@ func Join(ctx context.Context, config Config) (_ *Mesh, err error) {
 		}
 	}()
 
-	mine := card{maxPayload: uint32(config.Data.MaxPayload())}
-	if mine.maxPayload < leastPayload {
-		return nil, fault.Invalid("the NATS server's max_payload is %d bytes; it must be at least %d", mine.maxPayload, leastPayload)
+	if most := config.Data.MaxPayload(); most < leastPayload {
+		return nil, fault.Invalid("the NATS server's max_payload is %d bytes; it must be at least %d", most, leastPayload)
 	}
+	var mine card
 	mine.host, mine.cores = identify(config.Host)
 	if config.SharedMemory {
 		if listener, err = shm.Listen(m.Job.Instance()); err == nil {
@@ -118,7 +117,6 @@ func (m *Mesh) survey(cards []card) (neighbours []int, crowded bool) {
 			firstOnHost[c.host] = rank
 		}
 		m.Hosts = append(m.Hosts, firstOnHost[c.host])
-		limit = min(limit, int(c.maxPayload)-natslane.Overhead)
 		if offers[c.host] += int(c.sharedMemory); offers[c.host] > 1 {
 			limit = min(limit, tuning.SharedFrame)
 		}

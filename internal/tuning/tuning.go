@@ -8,12 +8,22 @@ package tuning
 
 import "time"
 
-// The largest frames. A job of many ranks, or a server's max_payload, makes them smaller.
+// The largest frames. A job of many ranks makes them smaller.
 const (
 	// 1 MiB in frames of 16, 32 and 64 KiB: 1.8, 1.2, 1.1.
 	SharedFrame = 128 << 10
-	// 16 MiB in frames of 64 and 256 KiB: 1.3, 1.03. The next size is past NATS's default limit.
+	// 16 MiB in frames of 128 and 256 KiB: 1.23, 1.12. The next size is past NATSLanes.
 	NATSFrame = 512 << 10
+)
+
+// How frames cross a NATS connection. Times of 1 and 16 MiB.
+const (
+	// The largest message. At 8 KiB: 1.02, 1.05. At 32 KiB: 1.23, 1.13. Whole frames: 1.18, 1.16.
+	NATSMessage = 16 << 10
+	// What is gathered for one write. At nats.go's 32 KiB: 1.16, 1.19.
+	NATSWrite = 256 << 10
+	// What one read asks for. At nats.go's 32 KiB: 1.16, 1.09.
+	NATSRead = 256 << 10
 )
 
 // What a team's lanes hold in each direction, at most.
@@ -80,8 +90,8 @@ const (
 	// LeastHelp is the least folding that a prefix spends a round on sparing each rank. With over
 	// without, on two ranks, at 256 KiB, 2, 8 and 128 MiB of float64: 0.95, 0.90, 0.89, 0.82.
 	LeastHelp = 2 << 20
-	// Ballast is the weight of package ballast. 16 MiB over NATS with none, and with twice as much: 1.5, 1.03.
-	Ballast = 16 << 20
+	// Ballast is the weight of package ballast. 16 MiB over NATS with none, and with twice as much: 1.07, 1.02.
+	Ballast = 8 << 20
 	// PutDelay is how long a put waits for others to share its frame. A fence does not wait for it.
 	PutDelay = time.Millisecond
 	// LastWords is how long a rank that leaves waits for the server to take its last messages.

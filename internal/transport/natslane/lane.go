@@ -18,7 +18,7 @@ type natsLane struct {
 	sent         uint64
 	peerReleased atomic.Uint64
 
-	inbox    [lane.Slots][]byte
+	inbox    [lane.Slots]arrival
 	arrived  atomic.Uint64
 	released uint64 // written under the transport's lock
 
@@ -28,19 +28,30 @@ type natsLane struct {
 	unclaimed int
 }
 
+// An arrival is a received frame.
+type arrival struct {
+	frame  []byte
+	buffer *[]byte // in which its pieces were joined, if it had any
+}
+
 func (l *natsLane) Reserve(n int) []byte {
 	if l.sent >= l.peerReleased.Load()+lane.Slots {
 		return nil
 	}
-	l.reserved = l.transport.buffers.get(Overhead + n)
-	return (*l.reserved)[Overhead:]
+	l.reserved = l.transport.buffers.get(n)
+	return *l.reserved
 }
 
 func (l *natsLane) Commit() {
 	l.sent++
 	l.transport.mu.Lock()
 	defer l.transport.mu.Unlock()
-	l.send(reliable.Frame, l.reserved)
+	rest := *l.reserved
+	for ; len(rest) > pieceSize; rest = rest[pieceSize:] {
+		l.send(reliable.Piece, rest[:pieceSize], nil)
+	}
+	l.send(reliable.Frame, rest, l.reserved)
+	l.transport.changed(l.peer)
 	l.reserved = nil
 }
 
@@ -48,15 +59,19 @@ func (l *natsLane) Peek() []byte {
 	if l.arrived.Load() == l.released {
 		return nil
 	}
-	return l.inbox[l.released%lane.Slots]
+	return l.inbox[l.released%lane.Slots].frame
 }
 
 func (l *natsLane) Release() {
 	l.transport.mu.Lock()
 	defer l.transport.mu.Unlock()
-	l.inbox[l.released%lane.Slots] = nil
+	if buffer := l.inbox[l.released%lane.Slots].buffer; buffer != nil {
+		l.transport.buffers.put(buffer)
+	}
+	l.inbox[l.released%lane.Slots] = arrival{}
 	if l.released++; l.released-l.reported >= lane.Slots-lane.Depth {
-		l.send(reliable.Credit, nil)
+		l.send(reliable.Credit, nil, nil)
+		l.transport.changed(l.peer)
 	}
 }
 
@@ -66,22 +81,22 @@ func (l *natsLane) Linger(int) bool { return false }
 // Watch has nothing to do, since every arrival rings the bell.
 func (l *natsLane) Watch() {}
 
-func (l *natsLane) send(kind reliable.Kind, buffer *[]byte) {
+func (l *natsLane) send(kind reliable.Kind, data []byte, buffer *[]byte) {
 	l.reported = l.released
-	l.peer.Send(reliable.Packet{Header: reliable.Header{Kind: kind, Channel: uint64(l.channel), Released: l.released}, Buffer: buffer})
-	l.transport.changed(l.peer)
+	h := reliable.Header{Kind: kind, Channel: uint64(l.channel), Released: l.released}
+	l.peer.Send(reliable.Packet{Header: h, Data: data, Buffer: buffer})
 }
 
 // deliver ignores a frame for which the peer had no credit.
-func (l *natsLane) deliver(h reliable.Header, frame []byte) {
+func (l *natsLane) deliver(h reliable.Header, a arrival) {
 	l.peerReleased.Store(h.Released)
 	if arrived := l.arrived.Load(); h.Kind == reliable.Frame && arrived-l.released < lane.Slots {
-		l.inbox[arrived%lane.Slots] = frame
+		l.inbox[arrived%lane.Slots] = a
 		l.arrived.Store(arrived + 1)
 		if l.bell == nil {
 			const bookkeeping = 1 << 10
-			l.unclaimed += len(frame) + bookkeeping
-			l.transport.unclaimed += len(frame) + bookkeeping
+			l.unclaimed += cap(a.frame) + bookkeeping
+			l.transport.unclaimed += cap(a.frame) + bookkeeping
 		}
 	}
 	l.bell.Ring()

@@ -1,9 +1,12 @@
 package natslane
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -73,6 +76,59 @@ func TestOverLossyNATS(t *testing.T) {
 		seed++
 		return &lossy{Bus: b, random: rand.New(rand.NewPCG(seed, 0))}
 	}))
+}
+
+// Rules: WIRE-8.
+func TestPiecesOfTwoLanesJoinUpDespiteLosses(t *testing.T) {
+	const frame = 128 << 10
+	server, random := natstest.Start(t), rand.NewChaCha8([32]byte{})
+	var waiters [2]lane.Waiter
+	var lanes [2][2]lane.Lane // by rank and channel
+	for rank := range lanes {
+		b := &lossy{Bus: server.Dial(), random: rand.New(rand.NewPCG(uint64(rank), 1))}
+		transport := start(t, b, rank, 2, frame, make(losses))
+		defer transport.Close(t.Context())
+		waiters[rank].Bell = lane.NewBell()
+		for channel := range lanes[rank] {
+			lanes[rank][channel], _ = transport.Open(1-rank, lane.Channel(channel), waiters[rank].Bell)
+		}
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	for _, size := range slices.Repeat([]int{pieceSize - 1, pieceSize, pieceSize + 1, 1, 2 * pieceSize, frame - 1, frame}, 3) {
+		var sent [2][]byte
+		for channel, l := range lanes[0] {
+			room, err := waiters[0].Reserve(ctx, l, size)
+			if err != nil {
+				t.Fatal(err)
+			}
+			_, _ = random.Read(room)
+			sent[channel] = slices.Clone(room)
+			l.Commit()
+		}
+		for channel, l := range lanes[1] {
+			if got, err := waiters[1].Peek(ctx, l); err != nil || !bytes.Equal(got, sent[channel]) {
+				t.Fatalf("a frame of %d bytes came wrong, as %d: %v", size, len(got), err)
+			}
+			l.Release()
+		}
+	}
+}
+
+// Rules: WIRE-16.
+func TestEndlessPiecesStayWithinAFrame(t *testing.T) {
+	const frame, pieces = 32 << 10, 100
+	transport := start(t, new(bus.Memory), 0, 2, frame, make(losses))
+	defer transport.Close(t.Context())
+	l, _ := transport.Open(1, 7, lane.NewBell())
+	for i, kind := range append(slices.Repeat([]reliable.Kind{reliable.Piece}, pieces), reliable.Frame) {
+		packet := make([]byte, Overhead+pieceSize)
+		(&reliable.Header{From: 1, Kind: kind, Seq: uint64(i), Channel: 7}).Put(packet)
+		transport.receive(packet)
+	}
+	if got := len(l.Peek()); got != frame {
+		t.Errorf("the frame has %d bytes", got)
+	}
 }
 
 type losses chan string

@@ -2,10 +2,10 @@ package natslane
 
 import (
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/rankfold/rankfold/internal/transport/reliable"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 // tickPeriod is how long an acknowledgement waits for a packet to ride on.
@@ -70,16 +70,12 @@ func (t *Transport) tick() {
 // It serves the ready peers in turn, a packet each.
 func (t *Transport) pump() {
 	defer close(t.stopped)
-	bare := make([]byte, Overhead)
+	header := make([]byte, Overhead, tuning.NATSMessage)
 	publish := func(to *peer, p reliable.Packet) {
-		packet := bare
-		if p.Buffer != nil {
-			packet = *p.Buffer
-		}
-		p.From = uint32(t.config.Rank)
-		p.Put(packet)
 		t.mu.Unlock()
-		_ = t.bus.Publish(to.subject, packet) // as good as lost on the way
+		p.From = uint32(t.config.Rank)
+		p.Put(header)
+		_ = t.bus.Publish(to.subject, append(header, p.Data...)) // as good as lost on the way
 		t.mu.Lock()
 	}
 
@@ -104,34 +100,5 @@ func (t *Transport) pump() {
 	}
 	for _, p := range t.peers {
 		publish(p, reliable.Packet{Header: reliable.Header{Kind: reliable.Finish}})
-	}
-}
-
-// buffers recycles packets, in two sizes.
-type buffers struct {
-	frame        int
-	small, large sync.Pool
-}
-
-const smallPacket = 2 << 10
-
-func (b *buffers) get(size int) *[]byte {
-	pool, capacity := &b.small, smallPacket
-	if size > smallPacket {
-		pool, capacity = &b.large, Overhead+b.frame
-	}
-	buffer, ok := pool.Get().(*[]byte)
-	if !ok {
-		buffer = new(make([]byte, capacity))
-	}
-	*buffer = (*buffer)[:size]
-	return buffer
-}
-
-func (b *buffers) put(buffer *[]byte) {
-	if cap(*buffer) == smallPacket {
-		b.small.Put(buffer)
-	} else {
-		b.large.Put(buffer)
 	}
 }

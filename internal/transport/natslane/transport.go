@@ -16,7 +16,7 @@ import (
 	"github.com/rankfold/rankfold/internal/transport/reliable"
 )
 
-// Overhead is how much larger a message is than its frame.
+// Overhead is how much larger a message is than its piece of a frame.
 const Overhead = reliable.HeaderSize
 
 // maxUnclaimed bounds the bytes kept for lanes that this rank has not opened.
@@ -58,7 +58,8 @@ type peer struct {
 	reliable.Link
 	rank    int
 	subject string
-	listed  bool // in ready
+	listed  bool    // in ready
+	partial *[]byte // the pieces so far of the frame that is arriving
 }
 
 // lullOf spaces probes a quarter of a second apart in a small job, and a second in a large one.
@@ -83,7 +84,8 @@ func New(b bus.Bus, config Config) (*Transport, error) {
 
 func (t *Transport) peerAt(rank int) *peer {
 	if t.peers[rank] == nil {
-		t.peers[rank] = &peer{Link: reliable.Link{Lull: lullOf(t.config.Size)}, rank: rank, subject: t.config.Subject(rank)}
+		link := reliable.Link{Lull: lullOf(t.config.Size), Cuts: (t.config.Frame - 1) / pieceSize}
+		t.peers[rank] = &peer{Link: link, rank: rank, subject: t.config.Subject(rank)}
 	}
 	return t.peers[rank]
 }
@@ -115,9 +117,12 @@ func (t *Transport) receive(packet []byte) {
 	_, late := t.dropped.Get(channel)
 	opened := l != nil && l.bell != nil
 	knock := false
-	if p.Receive(h, opened || late || t.unclaimed < maxUnclaimed) && !late && (l != nil || h.Kind == reliable.Frame) {
-		knock = l == nil
-		t.laneAt(rank, channel).deliver(h, packet[Overhead:])
+	if p.Receive(h, opened || late || t.unclaimed < maxUnclaimed) {
+		a := t.assemble(p, h.Kind, packet[Overhead:])
+		if !late && (h.Kind == reliable.Frame || h.Kind == reliable.Credit && l != nil) {
+			knock = l == nil
+			t.laneAt(rank, channel).deliver(h, a)
+		}
 	}
 	t.changed(p)
 	t.mu.Unlock()

@@ -9,14 +9,15 @@ const HeaderSize = 40
 // A Kind is what a packet is for.
 type Kind uint8
 
-// Frame and Credit packets are numbered and resent. The others are neither.
+// Frame, Piece and Credit packets are numbered and resent. The others are neither.
 const (
-	Frame  Kind = iota + 1 // a frame of a lane
+	Frame  Kind = iota + 1 // a frame of a lane, or the end of one
 	Credit                 // only the Released count
 	Ack                    // only the Ack
 	Gap                    // an Ack, and later packets of this Epoch came before that one
 	Probe                  // asks for an Ack, or a Gap if not all before Seq have come
 	Finish                 // the sender is leaving and needs nothing more
+	Piece                  // a part of a frame, which goes on in the next packet
 )
 
 // A Header is the fixed start of a packet.
@@ -53,5 +54,5 @@ func Parse(packet []byte) (Header, bool) {
 		From: le.Uint32(packet), Kind: Kind(packet[4]), Epoch: le.Uint16(packet[6:]),
 		Seq: le.Uint64(packet[8:]), Ack: le.Uint64(packet[16:]), Channel: le.Uint64(packet[24:]), Released: le.Uint64(packet[32:]),
 	}
-	return h, Frame <= h.Kind && h.Kind <= Finish && (h.Kind == Frame) == (len(packet) > HeaderSize)
+	return h, Frame <= h.Kind && h.Kind <= Piece && (h.Kind == Frame || h.Kind == Piece) == (len(packet) > HeaderSize)
 }

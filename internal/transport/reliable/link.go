@@ -1,13 +1,13 @@
 // Package reliable makes an ordered, lossless link out of packets that may be lost,
 // duplicated or delayed. It is a state machine with no I/O and no clock.
 //
-// Packets are numbered, and at most Window of them are unacknowledged. A receiver
+// Packets are numbered, and at most a window of them are unacknowledged. A receiver
 // takes only the next one. When it sees a later one it reports a gap, and the sender
 // goes back and resends from there. Loss at the tail shows no gap, so a sender that
 // hears nothing probes. It never resends on a guess, so a slow peer gets nothing twice.
 package reliable
 
-// Window is the most packets in flight.
+// Window is the most frames in flight, if they are as large as can be.
 const Window = 8
 
 // Probes go out after this many ticks without progress, then ever more rarely.
@@ -16,10 +16,11 @@ const (
 	probeEvery = 16
 )
 
-// A Packet is a header and the buffer that it will be written to.
+// A Packet is a header and what follows it.
 type Packet struct {
 	Header
-	Buffer *[]byte // HeaderSize bytes of room, then the frame; nil if there is no frame
+	Data   []byte
+	Buffer *[]byte // if not nil, reclaimed once the packet is acknowledged
 }
 
 // A Link is the state of one rank's traffic with another. The zero value is ready.
@@ -27,6 +28,8 @@ type Link struct {
 	// Lull is how many ticks are skipped for each that counts towards a probe. A rank with
 	// many peers needs some: when all are slow, their probes would make them slower still.
 	Lull int
+	// Cuts is how many Piece packets the largest frame has. Both ends must agree on it.
+	Cuts int
 
 	queue    []Packet // from number acked on
 	acked    uint64
@@ -46,7 +49,10 @@ type Link struct {
 	gapKnown bool // the current gap has been reported for gapEpoch
 }
 
-// Send queues a Frame or Credit packet.
+// window returns the most packets in flight.
+func (l *Link) window() int { return Window * (l.Cuts + 1) }
+
+// Send queues a Frame, Piece or Credit packet.
 func (l *Link) Send(p Packet) {
 	l.queue = append(l.queue, p)
 	if l.finished {
@@ -61,11 +67,11 @@ func (l *Link) Receive(h Header, room bool) bool {
 		l.acknowledge(h.Ack)
 	}
 	switch h.Kind {
-	case Frame, Credit:
+	case Frame, Piece, Credit:
 		if h.Seq == l.received && room {
 			l.received++
 			l.gapKnown = false
-			l.ackDue = l.ackDue || l.received-l.reported >= Window/2
+			l.ackDue = l.ackDue || int(l.received-l.reported) >= l.window()/2
 			return true
 		}
 		if h.Seq > l.received && room && (!l.gapKnown || l.gapEpoch != h.Epoch) {
@@ -121,7 +127,7 @@ func (l *Link) Acknowledge() { l.ackDue = l.ackDue || l.reported != l.received }
 // Ready reports whether Next has a packet.
 func (l *Link) Ready() bool { return l.gapDue || l.ackDue || l.probeDue || l.canTransmit() }
 
-func (l *Link) canTransmit() bool { return int(l.cursor-l.acked) < min(len(l.queue), Window) }
+func (l *Link) canTransmit() bool { return int(l.cursor-l.acked) < min(len(l.queue), l.window()) }
 
 // Next returns the packet to transmit now. The link must be Ready.
 func (l *Link) Next() Packet {
