@@ -20,7 +20,7 @@ func (q *queue) CopyBlocks(dst device.Span, dstStride int, src device.Span, srcS
 		return errClosed
 	case onGPU(dst) && onGPU(src):
 		return q.gpu.explain(q.copyBlocks(dst, dstStride, src, srcStride, size, count))
-	case size <= q.tuning.chunk:
+	case size <= q.shapes.chunk:
 		return q.gpu.explain(q.stageBlocks(dst, dstStride, src, srcStride, size, count))
 	}
 	for i := range count {
@@ -45,12 +45,12 @@ func (q *queue) copyBlocks(dst device.Span, dstStride int, src device.Span, srcS
 		Src: src.Addr(), SrcStride: uint64(srcStride >> wordBits),
 		Width: uint64(width), Count: uint64(count),
 	}
-	return q.launch(k, min(ceilDiv(width*count, k.tile), q.tuning.copyGrid), 1, view.Of(&q.blocksArgs))
+	return q.launch(k, min(ceilDiv(width*count, k.tile), q.shapes.copyGrid), 1, view.Of(&q.blocksArgs))
 }
 
 // stageBlocks copies between the host and the GPU through chunks of packed blocks.
 func (q *queue) stageBlocks(dst device.Span, dstStride int, src device.Span, srcStride, size, count int) error {
-	each := min(q.tuning.chunk/size, count)
+	each := min(q.shapes.chunk/size, count)
 	chunk := func(i int, b *stageBuffer) (to, packed, from device.Span, n int) {
 		first := i * each
 		n = min(each, count-first)

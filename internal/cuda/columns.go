@@ -59,8 +59,8 @@ func (q *queue) foldRows(k *builtin, o *op.Op, into *tree.Cover, rows device.Spa
 	size := into.Rule().Size
 	width := size / o.PartialSize
 	across := min(ceilPow2(width), k.threads)
-	wanted := ceilDiv(q.tuning.rowsBlocks, ceilDiv(width, across))
-	length := max(ceilPow2(ceilDiv(count, wanted)), q.tuning.rowsPerThread*k.threads/across)
+	wanted := ceilDiv(q.shapes.rowsBlocks, ceilDiv(width, across))
+	length := max(ceilPow2(ceilDiv(count, wanted)), q.shapes.rowsPerThread*k.threads/across)
 	length = min(length, kernels.ColumnLeaves)
 	const gridHeight = 1<<16 - 1
 	limit, step := min(max(workSize/size, 1), gridHeight), workSize/o.PartialSize
@@ -111,7 +111,7 @@ func (q *queue) totalRows(k *builtin, o *op.Op, args *kernels.RowsArgs, pieces i
 // foldRowsOnHost downloads runs of rows, gaps included, that fill a chunk.
 func (q *queue) foldRowsOnHost(o *op.Op, into *tree.Cover, rows device.Span, count, stride int) error {
 	rowSize := into.Rule().Size / o.PartialSize * o.ElemSize
-	each := min(max(q.tuning.chunk-rowSize, 0)/max(stride, 1)+1, count)
+	each := min(max(q.shapes.chunk-rowSize, 0)/max(stride, 1)+1, count)
 	extent := func(i int) (n, size int) {
 		n = min(each, count-i*each)
 		return n, (n-1)*stride + rowSize

@@ -22,7 +22,7 @@ var errClosed = errors.New("the GPU device is closed")
 type queue struct {
 	gpu    *GPU
 	host   device.Device
-	tuning tuning
+	shapes shapes
 	stream driver.Stream
 	busy   bool // work may be unfinished
 	closed bool
@@ -50,7 +50,7 @@ func (g *GPU) NewDevice(host device.Device) (device.Device, error) {
 	if err != nil {
 		return nil, g.explain(err)
 	}
-	return &queue{gpu: g, host: host, tuning: tuned, stream: stream}, nil
+	return &queue{gpu: g, host: host, shapes: tuned, stream: stream}, nil
 }
 
 func (q *queue) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {

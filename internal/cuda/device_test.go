@@ -54,10 +54,10 @@ func TestGridSizesChangeNoBit(t *testing.T) {
 		want := outcomeOnCPU(t, o, at, x)
 		for i, scale := range []int{1, 4, 32, 1024} {
 			r := newRig(t)
-			r.tuning.minPart, r.tuning.maxPart = 256*scale, 256*scale
-			r.tuning.partBits, r.tuning.foldLaunch = (i+at)%6, 2*scale
-			r.tuning.scanLaunch, r.tuning.rowsBlocks, r.tuning.rowsPerThread = 3*scale, scale, scale
-			r.tuning.chunk, r.tuning.spin = 4096*scale, 0
+			r.shapes.minPart, r.shapes.maxPart = 256*scale, 256*scale
+			r.shapes.partBits, r.shapes.foldLaunch = (i+at)%6, 2*scale
+			r.shapes.scanLaunch, r.shapes.rowsBlocks, r.shapes.rowsPerThread = 3*scale, scale, scale
+			r.shapes.chunk, r.shapes.spin = 4096*scale, 0
 			if got := outcome(t, r, o, at, r.alloc(len(x)), r.filled(len(x), x)); !bytes.Equal(got, want) {
 				t.Errorf("from leaf %d, launches at scale %d differ from the CPU", at, scale)
 			}
@@ -73,7 +73,7 @@ func TestSmallGridsCopyEveryBlock(t *testing.T) {
 		want := make([]byte, 3*size*count)
 		must(t, cpu.New(1).CopyBlocks(device.HostSpan(want), 3*size, device.HostSpan(x), size, size, count))
 		for _, grid := range []int{1, 3} {
-			r.tuning.copyGrid = grid
+			r.shapes.copyGrid = grid
 			dst := r.alloc(len(want))
 			must(t, r.CopyBlocks(dst, 3*size, src, size, size, count))
 			if !bytes.Equal(r.download(dst), want) {
@@ -252,7 +252,7 @@ func TestRowsWiderThanTheScratch(t *testing.T) {
 
 func TestUserFunctionInManyChunks(t *testing.T) {
 	r := newRig(t)
-	r.tuning.chunk = 4096
+	r.shapes.chunk = 4096
 	o := cpu.Func(func(left, right uint32) uint32 { return left*31 + right ^ right>>7 }, op.Tree)
 	x := randomFloats(op.Float32, 4*20_001)
 	inPlace := r.filled(len(x), x)

@@ -26,7 +26,7 @@ func numbering(o *op.Op, leaf int, s device.Span) int {
 // fold has a kernel total pieces of x, and pushes the totals as they arrive. Watching for
 // them saves both a second kernel and a wait for the stream.
 func (q *queue) fold(k *builtin, o *op.Op, into *tree.Cover, x, y device.Span) error {
-	t := &q.tuning
+	t := &q.shapes
 	partSize := min(max(ceilPow2(ceilDiv(x.Size(), t.foldBlocks)), t.minPart), t.maxPart)
 	length := min(partSize/o.ElemSize, k.tile) << t.partBits
 	start, n := numbering(o, into.End(), x), x.Size()/o.ElemSize
@@ -69,7 +69,7 @@ func (q *queue) foldExact(k *builtin, o *op.Op, into *tree.Cover, x device.Span)
 			n = tree.BlockLen(into.End(), into.End()+n)
 		}
 		args := kernels.ExactArgs{X: x.Addr(), Partial: q.work, Count: uint32(n)}
-		blocks := min(ceilDiv(n, k.tile), q.tuning.exactBlocks*q.gpu.driver.Multiprocessors)
+		blocks := min(ceilDiv(n, k.tile), q.shapes.exactBlocks*q.gpu.driver.Multiprocessors)
 		if err := cmp.Or(q.clear(q.work, o.PartialSize), q.launch(k, blocks, 1, view.Of(&args))); err != nil {
 			return err
 		}

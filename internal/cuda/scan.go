@@ -35,9 +35,9 @@ func (q *queue) scan(k *builtin, o *op.Op, before *tree.Cover, dst, src device.S
 		carried -= 1 << bit
 	}
 
-	for tile := first; tile <= last; tile += q.tuning.scanLaunch {
+	for tile := first; tile <= last; tile += q.shapes.scanLaunch {
 		args.FirstTile = uint64(tile)
-		if err := q.launch(k, min(last+1-tile, q.tuning.scanLaunch), 1, args.Bytes(o.PartialSize)); err != nil {
+		if err := q.launch(k, min(last+1-tile, q.shapes.scanLaunch), 1, args.Bytes(o.PartialSize)); err != nil {
 			return err
 		}
 	}

@@ -131,7 +131,7 @@ func (q *queue) chunking(elemSize int, dsts, srcs []device.Span, forHost bool) c
 	c.dstRooms = c.countRooms(dsts)
 	c.rooms = c.dstRooms + c.countRooms(srcs)
 	const alignment = 256
-	fits := min(stageSize/max(c.rooms, 1), q.tuning.chunk) &^ (alignment - 1)
+	fits := min(stageSize/max(c.rooms, 1), q.shapes.chunk) &^ (alignment - 1)
 	c.step = min(max(fits/elemSize, 1)*elemSize, c.size)
 	c.room = ceilDiv(c.step, alignment) * alignment
 	return c

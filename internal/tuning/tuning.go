@@ -1,5 +1,5 @@
-// Package tuning is the runtime's table of thresholds. The two devices keep their own, beside
-// their kernels. None changes a bit at the default guarantee.
+// Package tuning is the table of thresholds, each with the measurement that chose it. None
+// changes a bit at the default guarantee.
 //
 // Unless they say otherwise, the figures are times of a float32 AllReduceEach between two
 // processes on two Zen 3 cores, relative to the value chosen, from alternating runs of
@@ -96,4 +96,85 @@ const (
 	PutDelay = time.Millisecond
 	// LastWords is how long a rank that leaves waits for the server to take its last messages.
 	LastWords = 500 * time.Millisecond
+)
+
+// The CPU device. Speeds are GB/s of float input on one core: of a Zen 3 with AVX2 unless they
+// name the Xeon, which has AVX-512. "In cache" is 512 KiB, and "from memory" is 256 MiB.
+const (
+	// The least that a goroutine is started for. Sums on the Xeon with one and with two:
+	// 53 and 47 at 2 MiB in all, 27 and 29 at 4 MiB, 22 and 29 at 8 MiB.
+	ThreadBytes = 2 << 20
+
+	// Destinations this large bypass the cache. Copies through it and past it:
+	// 27 and 22 at 4 MiB, 18 and 22 at 8 MiB, 9 and 17 at 16 MiB.
+	StreamBytes = 8 << 20
+
+	// The block of a tree's fold. In cache: 52 at 32 KiB, 57 at 128 KiB.
+	TreeBytes = 128 << 10
+
+	// The most for any other call of assembly. A free-order sum in cache is bound by
+	// the second cache at this size: 75, and 86 on the Xeon.
+	FlatBytes = 256 << 10
+
+	// What is read twice while it is still in the cache: a chunk that may hold an
+	// extremum, a block of narrow rows. From memory, locating in such chunks keeps up
+	// with the plain extremum: 16.4 and 16.2.
+	PieceBytes = 32 << 10
+
+	// A scan's tile. float64 in cache: 11.6 at 4 KiB, 12.3 at 8 KiB, 12.8 at 16 KiB and 13.0 at
+	// 32 KiB. An exclusive float32 scan, which copies its tiles: 6.3 at 16 KiB, 5.7 at 32 KiB.
+	TileBytes = 16 << 10
+
+	// The strip of a Combine. Streaming from and to memory: 7.6 at 4 KiB, 8.6 at 8 KiB.
+	StripBytes = 8 << 10
+
+	// The strip of wide rows, and the most rows in a block of them. 16 rows from
+	// memory: 10.4 at 4 KiB, 11.2 at 16 KiB and no more at 32 KiB.
+	RowStripBytes = 16 << 10
+	BlockRows     = 64
+
+	// Rows up to this size are merged many pairs at once. Rows of 12 bytes: 7.4 against 4.3
+	// by columns. Rows of 1,200 bytes: 9.9 against 6.1 by strips.
+	PairedBytes = 4 << 10
+
+	// Without assembly, rows shorter than this go by columns. Not tuned.
+	NarrowBytes = 128
+
+	// How far ahead of its loads the assembly prefetches. From memory, Zen 3 sums at
+	// 16.4 with 768 bytes and 14.1 with 2 KiB; the Xeon finds a minimum at 8.8 with
+	// 768 bytes and 11.1 with 3,840.
+	NearPrefetchBytes = 768 // AMD before AVX-512
+	FarPrefetchBytes  = 4 << 10
+)
+
+// The GPU device. Times are the medians of whole calls in internal/cuda's benchmarks: float32 sums,
+// in µs, on an H100 unless they say otherwise. Blocks are blocks of threads.
+const (
+	// The blocks wanted for a fold, and the least and most bytes for each; powers of two.
+	// 4 MiB in parts of 16, 32 and 64 KiB: 10.1, 10.0, 10.5. CUB: 14.6.
+	// 1 GiB in parts of 32, 64, 128 and 256 KiB: 342, 342, 342, 344. CUB: 348.
+	GPUFoldBlocks, GPUMinPart, GPUMaxPart = 1024, 32 << 10, 128 << 10
+
+	// A piece has 2^GPUPartBits parts, at most 32, and costs the host 20 to 50 ns. On an H200,
+	// 4 MiB in pieces of 1, 8 and 32 parts: 16.6, 13.0, 11.8.
+	GPUPartBits = 5
+
+	// For each multiprocessor, as many as shared memory holds for float64, of which 1 GiB takes 394.
+	GPUExactBlocks = 6
+
+	// A scan's tile is compiled in, by kernels/cuda/src/shapes.cuh. 1 GiB of float32 and of float64
+	// in tiles of 16 rows by 4 warps: 773, 802; of 8 by 8: 799, 838. CUB: 878, 835. A copy: 719.
+
+	// The blocks wanted for a fold of rows, and the least rows for a thread; a power of two.
+	GPURowsBlocks    = 1024
+	GPURowsPerThread = 256
+
+	// The most blocks in a CopyBlocks.
+	GPUCopyGrid = 4096
+
+	// The bytes of one span that are staged at a time.
+	GPUChunk = 1 << 20
+
+	// How long the host polls for a total: longer than any gap between two, unless the GPU has other work.
+	GPUSpin = time.Millisecond
 )

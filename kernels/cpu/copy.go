@@ -3,6 +3,7 @@ package cpu
 import (
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/strided"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 func (p *processor) Copy(dst, src device.Span) error {
@@ -11,13 +12,13 @@ func (p *processor) Copy(dst, src device.Span) error {
 	}
 	p.job = job{dst: dst.Bytes(), x: src.Bytes(), stream: bypassesCache(dst)}
 	defer p.forget()
-	p.run(p.share(src.Size(), src.Size(), flatBytes), (*worker).copy)
+	p.run(p.share(src.Size(), src.Size(), tuning.FlatBytes), (*worker).copy)
 	return nil
 }
 
 func (w *worker) copy(j *job) {
-	for lo := w.lo; lo < w.hi; lo += flatBytes {
-		hi := min(lo+flatBytes, w.hi)
+	for lo := w.lo; lo < w.hi; lo += tuning.FlatBytes {
+		hi := min(lo+tuning.FlatBytes, w.hi)
 		copyTo(j.dst[lo:hi], j.x[lo:hi], j.stream)
 	}
 	if j.stream {
@@ -46,7 +47,9 @@ func (w *worker) copyBlocks(j *job) {
 
 // bypassesCache reports whether dst belongs to a buffer so large that writing it through
 // the cache would only read it from memory first, and push out what is still of use.
-func bypassesCache(dst device.Span) bool { return dst.Whole() >= streamBytes && active.stream != nil }
+func bypassesCache(dst device.Span) bool {
+	return dst.Whole() >= tuning.StreamBytes && active.stream != nil
+}
 
 // copyTo copies src to dst. Streaming stores need a fence before others may read them.
 func copyTo(dst, src []byte, stream bool) {

@@ -11,6 +11,7 @@ import (
 	"github.com/rankfold/rankfold/internal/device/devicetest"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 // use makes set the active path until the test ends.
@@ -71,14 +72,14 @@ func finished(o *op.Op, c *tree.Cover) []byte {
 
 // TestThreads compares three goroutines with one, and counts their allocations.
 func TestThreads(t *testing.T) {
-	const size = 3*threadBytes + 24*1001
+	const size = 3*tuning.ThreadBytes + 24*1001
 	operators := []*op.Op{Builtin(op.Sum, op.Float64, op.Plain, op.Tree), Builtin(op.Sum, op.Float64, op.Plain, op.Fixed)}
 	if !testing.Short() {
 		operators = append(operators, Builtin(op.Max, op.Float64, op.Plain, op.Tree), Builtin(op.Min, op.Float64, op.Located, op.Tree))
 	}
 	data := sample(op.Float64, size+8)
 	x, y := device.HostSpan(data[:size]), device.HostSpan(data[8:])
-	dst := device.HostSpan(make([]byte, streamBytes)).Slice(8, 8+size)
+	dst := device.HostSpan(make([]byte, tuning.StreamBytes)).Slice(8, 8+size)
 	dsts, srcs, cover := []device.Span{dst}, []device.Span{x, y}, new(tree.Cover)
 	for _, o := range operators {
 		fold := func(dev device.Device, x device.Span) error {

@@ -4,6 +4,7 @@ import (
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 func (p *processor) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {
@@ -15,7 +16,7 @@ func (p *processor) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {
 		return err
 	}
 	n := x.Size() / k.ElemSize
-	if n <= k.foldLen && x.Size() <= flatBytes && k.Order != op.Sequential && nextLen(into, n) == n {
+	if n <= k.foldLen && x.Size() <= tuning.FlatBytes && k.Order != op.Sequential && nextLen(into, n) == n {
 		w := p.hire(1)[0] // one piece is not worth a job
 		total := w.total.sized(k.PartialSize)
 		k.fold(w, total, x.Bytes(), y.Bytes(), into.End())

@@ -1,6 +1,10 @@
 package cpu
 
-import "github.com/rankfold/rankfold/internal/strided"
+import (
+	"github.com/rankfold/rankfold/internal/strided"
+
+	"github.com/rankfold/rankfold/internal/tuning"
+)
 
 // Interleave writes to dst block 0 of each source in turn, then block 1 of each, and so
 // on. The sources have one length, a whole number of blocks.
@@ -31,7 +35,7 @@ func weave(woven []byte, strands [][]byte, block int, pairs *[9]loop, move func(
 			lo = hi
 		}
 	}
-	for piece := max(pieceBytes/2/stride, lineBytes/block, 1) * block; lo < size; lo += piece {
+	for piece := max(tuning.PieceBytes/2/stride, lineBytes/block, 1) * block; lo < size; lo += piece {
 		hi := min(lo+piece, size)
 		for i, strand := range strands {
 			move(woven[lo*len(strands)+i*block:], strand[lo:hi], stride, (hi-lo)/block)

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 // A loop reads x, and y if it needs a second operand, and writes dst. The length of x
@@ -50,16 +51,16 @@ type algebra struct {
 // seal completes k, and returns it as an operator.
 func (k *kernels) seal() *op.Op {
 	k.Arithmetic = k
-	k.tileLen = lenFor(tileBytes, k.PartialSize)
-	k.stripLen = lenFor(stripBytes, k.PartialSize)
+	k.tileLen = lenFor(tuning.TileBytes, k.PartialSize)
+	k.stripLen = lenFor(tuning.StripBytes, k.PartialSize)
 	switch {
 	case k.fold != nil:
 	case k.Order == op.Tree:
-		k.fold, k.foldLen = k.foldTree, lenFor(treeBytes, k.PartialSize)
+		k.fold, k.foldLen = k.foldTree, lenFor(tuning.TreeBytes, k.PartialSize)
 	case k.vector.lanes == nil && k.vector.liftedLanes != nil:
-		k.fold, k.foldLen = k.foldLanes, lenFor(pieceBytes, k.PartialSize)
+		k.fold, k.foldLen = k.foldLanes, lenFor(tuning.PieceBytes, k.PartialSize)
 	default:
-		k.fold, k.foldLen = k.foldLanes, lenFor(flatBytes, k.PartialSize)
+		k.fold, k.foldLen = k.foldLanes, lenFor(tuning.FlatBytes, k.PartialSize)
 	}
 	return &k.Op
 }
@@ -79,7 +80,7 @@ func (k *kernels) Lift(partials, elems []byte) {
 
 // wholeLines returns how much of so many bytes to give to one call of assembly, which
 // the scheduler cannot interrupt.
-func wholeLines(size int) int { return min(size&^(lineBytes-1), flatBytes) }
+func wholeLines(size int) int { return min(size&^(lineBytes-1), tuning.FlatBytes) }
 
 func (k *kernels) liftInto(partials, x, y []byte) {
 	for len(x)<<k.widening >= lineBytes && k.vector.lift != nil {

@@ -1,6 +1,10 @@
 package cpu
 
-import "github.com/rankfold/rankfold/internal/op"
+import (
+	"github.com/rankfold/rankfold/internal/op"
+
+	"github.com/rankfold/rankfold/internal/tuning"
+)
 
 // A locator finds an extremum and its first index. It takes the extremum of each chunk
 // at the plain operator's speed, and looks again only into the chunk that won.
@@ -30,7 +34,7 @@ func defineExtremum[A number](p *path, f *format[A], kind op.Kind, pick binary[A
 
 func (l *locator[A]) fold(w *worker, total, x, _ []byte, at int) {
 	size := l.Size()
-	for chunk := pieceBytes; len(x) > laneBytes; chunk = max(chunk/16, laneBytes) {
+	for chunk := tuning.PieceBytes; len(x) > laneBytes; chunk = max(chunk/16, laneBytes) {
 		if len(x) > chunk {
 			start := l.bestChunk(w, total, x, chunk)
 			x, at = x[start:min(start+chunk, len(x))], at+start/size

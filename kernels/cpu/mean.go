@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/internal/view"
 )
 
@@ -37,7 +38,7 @@ func meanIgnoringNaN[A float](f *format[A], sum *op.Op, vectorCount loop) *op.Op
 		finish:  m.finish,
 		empty:   f.result(A(quietNaN)),
 		fold:    m.fold,
-		foldLen: lenFor(pieceBytes, view.SizeOf[A]()), // so that the count finds x in the cache
+		foldLen: lenFor(tuning.PieceBytes, view.SizeOf[A]()), // so that the count finds x in the cache
 	}
 	return k.seal()
 }

@@ -2,16 +2,20 @@
 
 package cpu
 
-import "golang.org/x/sys/cpu"
+import (
+	"golang.org/x/sys/cpu"
+
+	"github.com/rankfold/rankfold/internal/tuning"
+)
 
 // The assembly reads this.
 var prefetchBytes int //nolint:unused // by Go code
 
 func init() {
 	const amd = 'A' | 'u'<<8 | 't'<<16 | 'h'<<24 // AuthenticAMD
-	prefetchBytes = farPrefetchBytes
+	prefetchBytes = tuning.FarPrefetchBytes
 	if vendorPrefix() == amd && !cpu.X86.HasAVX512F {
-		prefetchBytes = nearPrefetchBytes
+		prefetchBytes = tuning.NearPrefetchBytes
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/strided"
 	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 // FoldRows merges wide rows strip by strip, as Combine does. Narrow rows are merged
@@ -44,12 +45,12 @@ func rowFolder(j *job, rowSize int) (fold func(w *worker, j *job, total, rows []
 	switch {
 	case j.Order == op.Sequential:
 		return (*worker).foldStrips, 1
-	case j.vector.pairs != nil && j.ElemSize < rowSize && rowSize <= pairedBytes:
-		return (*worker).foldPairs, lenFor(pieceBytes, rowSize)
-	case rowSize < narrowBytes, j.PartialSize > j.ElemSize<<j.widening: // large partials are cheap only in a fold
-		return (*worker).foldColumns, min(max(lenFor(pieceBytes, j.stride), 4*blockRows), j.foldLen)
+	case j.vector.pairs != nil && j.ElemSize < rowSize && rowSize <= tuning.PairedBytes:
+		return (*worker).foldPairs, lenFor(tuning.PieceBytes, rowSize)
+	case rowSize < tuning.NarrowBytes, j.PartialSize > j.ElemSize<<j.widening: // large partials are cheap only in a fold
+		return (*worker).foldColumns, min(max(lenFor(tuning.PieceBytes, j.stride), 4*tuning.BlockRows), j.foldLen)
 	default:
-		return (*worker).foldStrips, blockRows
+		return (*worker).foldStrips, tuning.BlockRows
 	}
 }
 
@@ -89,7 +90,7 @@ func (w *worker) foldColumns(j *job, total, rows []byte, count int) {
 }
 
 func (w *worker) foldStrips(j *job, total, rows []byte, count int) {
-	strip := lenFor(rowStripBytes, j.PartialSize)
+	strip := lenFor(tuning.RowStripBytes, j.PartialSize)
 	for lo, width := 0, len(total)/j.PartialSize; lo < width; lo += strip {
 		hi := min(lo+strip, width)
 		w.rows = w.rows[:0]

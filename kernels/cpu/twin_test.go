@@ -16,6 +16,7 @@ import (
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/internal/view"
 )
 
@@ -23,10 +24,10 @@ import (
 // for stores to stream.
 func guarded(t *testing.T) []byte {
 	page := os.Getpagesize()
-	all, err := unix.Mmap(-1, 0, streamBytes+2*page, unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	all, err := unix.Mmap(-1, 0, tuning.StreamBytes+2*page, unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	must(t, err)
 	t.Cleanup(func() { must(t, unix.Munmap(all)) })
-	memory := all[page:][:streamBytes:streamBytes]
+	memory := all[page:][:tuning.StreamBytes:tuning.StreamBytes]
 	must(t, unix.Mprotect(memory, unix.PROT_READ|unix.PROT_WRITE))
 	return memory
 }
@@ -42,7 +43,7 @@ type trial struct {
 func (tr *trial) span(i, size int) device.Span {
 	lo := 0
 	if tr.atEnd {
-		lo = streamBytes - size
+		lo = tuning.StreamBytes - size
 	}
 	s := device.HostSpan(tr.memory[i]).Slice(lo, lo+size)
 	if !tr.stream {

@@ -4,6 +4,7 @@ import (
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/internal/view"
 )
 
@@ -64,7 +65,7 @@ func toLine(b []byte) int { return int(-view.Address(b) & (lineBytes - 1)) }
 // share gives the items [0, n) of the job, which are size bytes in all, to as many
 // workers as pay off. Each share starts at a multiple of grain.
 func (p *processor) share(n, size, grain int) []*worker {
-	count := max(min(p.threads, size/threadBytes), 1)
+	count := max(min(p.threads, size/tuning.ThreadBytes), 1)
 	if p.job.alone || p.job.kernels != nil && p.job.Kind == op.Func {
 		count = 1
 	}

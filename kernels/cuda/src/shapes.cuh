@@ -1,5 +1,5 @@
 // The shapes that are fixed when kernels are compiled. Those chosen at each launch, and
-// the measurements behind both, are in internal/cuda/tuning.go.
+// the measurements behind both, are in internal/tuning.
 #pragma once
 
 // Code size is limited, so only common operators get wide loads and long unrolled tiles.
