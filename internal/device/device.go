@@ -54,6 +54,15 @@ type Device interface {
 	Close() error
 }
 
+// A Weaver is what the host's device can do besides.
+type Weaver interface {
+	// Interleave writes to dst block 0 of each source in turn, then block 1 of each, and so
+	// on. The sources have one length, a whole number of blocks.
+	Interleave(dst []byte, srcs [][]byte, blockBytes int)
+	// Deinterleave is the inverse of Interleave.
+	Deinterleave(dsts [][]byte, src []byte, blockBytes int)
+}
+
 // A GPU owns memory and makes devices. It is comparable and safe for concurrent use.
 type GPU interface {
 	// NewDevice returns a device with a stream of its own. host does what is staged.

@@ -1,14 +1,9 @@
 package engine
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/layout"
 	"github.com/rankfold/rankfold/internal/rma"
 )
@@ -89,56 +84,6 @@ func (a *Array) Fill(write func(local int, piece []byte)) error {
 	return nil
 }
 
-// Access gets or puts the elements from at on.
-func (a *Array) Access(ctx context.Context, d rma.Direction, at int, data []byte) error {
-	what := "Get"
-	if d == rma.Put {
-		what = "Put"
-	}
-	if err := a.checkAccess(what, at, len(data)); err != nil {
-		return err
-	}
-	return a.verdict(what, a.Array.Access(ctx, d, &a.layout, at, data))
-}
-
-// Update applies an atomic to element i, and returns what was there.
-func (a *Array) Update(ctx context.Context, i int, atomic rma.Atomic) (uint64, error) {
-	if err := a.checkAccess("Atomic", i, atomic.Size); err != nil {
-		return 0, err
-	}
-	old, err := a.Array.Update(ctx, &a.layout, i, atomic)
-	return old, a.verdict("Atomic", err)
-}
-
-// verdict looks again at the array, whose memory turns to zeros if it ends during an access.
-func (a *Array) verdict(what string, err error) error {
-	if err != nil && errors.Is(err, rma.ErrFreed) && !a.freed.Load() {
-		select { // the owner has aborted, or is ahead in Free
-		case <-a.team.done:
-		case <-time.After(finishGrace):
-		}
-		return cmp.Or(a.team.Err(), errFreed)
-	}
-	if a.freed.Load() {
-		return cmp.Or(a.team.Err(), errFreed)
-	}
-	return a.team.explain(what, err)
-}
-
-func (a *Array) checkAccess(what string, at, size int) error {
-	switch {
-	case a == nil:
-		return errNoArray
-	case a.team.cause.Load() != nil:
-		return a.team.Err()
-	case a.freed.Load():
-		return errFreed
-	case at < 0 || at > a.Len() || size > (a.Len()-at)*a.ElemSize:
-		return fault.Invalid("%s of %d elements at %d is out of range, in an array of %d", what, size/a.ElemSize, at, a.Len())
-	}
-	return nil
-}
-
 // signature is that of a call that reads a, and reads or writes other unless it is nil.
 func (a *Array) signature(kind callKind, other *Array) signature {
 	sig := signature{kind: kind, typ: a.elem.Type, elemSize: uint32(a.elem.Size), count: a.Len(), src: place{a.ID, a.layout.Offset()}}
@@ -146,40 +91,4 @@ func (a *Array) signature(kind callKind, other *Array) signature {
 		sig.dst = place{other.ID, other.layout.Offset()}
 	}
 	return sig
-}
-
-// checkPair requires two live arrays of one team and length.
-func checkPair(a, b *Array) error {
-	switch {
-	case a == nil || b == nil:
-		return errNoArray
-	case a.team != b.team:
-		return fault.Invalid("the arrays belong to different teams")
-	case a.Len() != b.Len():
-		return fault.Invalid("the arrays have %d and %d elements", a.Len(), b.Len())
-	}
-	return cmp.Or(a.checkLive(), b.checkLive())
-}
-
-// checkWritable requires dst to be src, or to lie apart from it.
-func checkWritable(dst, src *Array) error {
-	if err := checkPair(dst, src); err != nil {
-		return err
-	}
-	shift := dst.layout.Offset() - src.layout.Offset()
-	to, from := dst.held(0, dst.Len()), src.held(0, src.Len())
-	shifted := dst.store == src.store && shift != 0 && max(shift, -shift) < src.Len()
-	inPlace := to.Same(from) && dst.layout.Matches(&src.layout)
-	if shifted || to.Overlaps(from) && !inPlace {
-		return fault.Invalid("dst and src overlap, but are not the same elements")
-	}
-	return nil
-}
-
-// either returns a unless it is nil, so that a call with one nil array still finds its team.
-func either(a, b *Array) *Array {
-	if a != nil {
-		return a
-	}
-	return b
 }

@@ -69,12 +69,14 @@ const (
 	CrowdedGoroutineYields = 8
 )
 
-// GPU ranks of one host. Neither is measured.
+// GPU ranks of one host, on an H100.
 const (
-	// The most rows of an AllReduceRows that one launch takes a pointer to.
+	// The most rows of an AllReduceRows that one launch takes a pointer to. Pooled over not,
+	// with 256, 1,024 and 4,096 rows of 1 KiB: 0.16, 0.47, 1.66.
 	PooledRows = 1024
-	// The scratch through which cyclic arrays and swaps in place pass. It fits an H100's L2 cache.
-	PoolStage = 16 << 20
+	// The scratch through which cyclic arrays and swaps in place pass. AllReduce of 1 GiB in blocks
+	// of 1 on four ranks, with 4, 16 and 64 MiB: 24, 7.5 and 3.6 ms. Programs need the memory too.
+	PoolStage = 64 << 20
 )
 
 // The work between two looks at whether the call has failed: about 15 ms of a sum, and 4 ms of a
@@ -168,13 +170,16 @@ const (
 	// in tiles of 16 rows by 4 warps: 773, 802; of 8 by 8: 799, 838. CUB: 878, 835. A copy: 719.
 
 	// The blocks wanted for a fold of rows, and the least rows for a thread; a power of two.
+	// 64 MiB in rows of 4,096 columns: 94, 93, 95 with 256, 1,024 and 4,096 blocks, and 156, 84, 155
+	// with 64, 256 and 1,024 rows.
 	GPURowsBlocks    = 1024
 	GPURowsPerThread = 256
 
-	// The most blocks in a CopyBlocks.
-	GPUCopyGrid = 4096
+	// The most blocks in a CopyBlocks. 16 MiB byte by byte with 256, 1,024 and 4,096: 46, 43, 48.
+	GPUCopyGrid = 1024
 
-	// The bytes of one span that are staged at a time.
+	// The bytes of one span that are staged at a time. Uploading 64 MiB in chunks of 256 KiB, 1 and
+	// 4 MiB: 13.6, 13.0 and 18.4 ms.
 	GPUChunk = 1 << 20
 
 	// How long the host polls for a total: longer than any gap between two, unless the GPU has other work.

@@ -203,10 +203,10 @@ func BenchmarkInterleave(b *testing.B) {
 	for _, c := range []struct{ strands, block int }{{2, 4}, {2, 8}, {3, 4}, {4, 8}, {2, 24}} {
 		strands := slices.Collect(slices.Chunk(memory, size/c.strands))
 		b.Run(fmt.Sprintf("%dx%d/in", c.strands, c.block), func(b *testing.B) {
-			measure(b, size, func() error { Interleave(woven, strands, c.block); return nil })
+			measure(b, size, func() error { new(processor).Interleave(woven, strands, c.block); return nil })
 		})
 		b.Run(fmt.Sprintf("%dx%d/out", c.strands, c.block), func(b *testing.B) {
-			measure(b, size, func() error { Deinterleave(strands, woven, c.block); return nil })
+			measure(b, size, func() error { new(processor).Deinterleave(strands, woven, c.block); return nil })
 		})
 	}
 }

@@ -2,20 +2,16 @@ package cpu
 
 import (
 	"github.com/rankfold/rankfold/internal/strided"
-
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
-// Interleave writes to dst block 0 of each source in turn, then block 1 of each, and so
-// on. The sources have one length, a whole number of blocks.
-func Interleave(dst []byte, srcs [][]byte, blockBytes int) {
+func (*processor) Interleave(dst []byte, srcs [][]byte, blockBytes int) {
 	weave(dst, srcs, blockBytes, &active.zip, func(woven, strand []byte, stride, count int) {
 		strided.Copy(woven, stride, strand, blockBytes, count, blockBytes)
 	})
 }
 
-// Deinterleave is the inverse of Interleave.
-func Deinterleave(dsts [][]byte, src []byte, blockBytes int) {
+func (*processor) Deinterleave(dsts [][]byte, src []byte, blockBytes int) {
 	weave(src, dsts, blockBytes, &active.unzip, func(woven, strand []byte, stride, count int) {
 		strided.Copy(strand, blockBytes, woven, stride, count, blockBytes)
 	})

@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"github.com/rankfold/rankfold/internal/op"
-
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 

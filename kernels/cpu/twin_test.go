@@ -167,14 +167,14 @@ func TestInterleave(t *testing.T) {
 						strands[i] = tr.span(i, blocks*block).Bytes()
 					}
 					copy(woven, want)
-					Deinterleave(strands, woven, block)
+					new(processor).Deinterleave(strands, woven, block)
 					for b := range count * blocks {
 						if !bytes.Equal(strands[b%count][b/count*block:][:block], want[b*block:][:block]) {
 							t.Fatalf("Deinterleave to %s: block %d is wrong", name, b)
 						}
 					}
 					clear(woven)
-					if Interleave(woven, strands, block); !bytes.Equal(woven, want) {
+					if new(processor).Interleave(woven, strands, block); !bytes.Equal(woven, want) {
 						t.Fatalf("Interleave of %s is wrong", name)
 					}
 				}
