@@ -158,6 +158,17 @@ func isNumbering(r row) bool {
 	return err == nil && (start == 0 || 1900 <= start && start <= 2100)
 }
 
+// checkTitles refuses to drop, as a title, a row that would pass for data.
+func (l *layout) checkTitles(rows []row) error {
+	for _, r := range rows {
+		if r.number < l.header.number && l.fits(r) && isValue(r.cell(l.column)) {
+			return fmt.Errorf("line %d looks like data, but lies above the header on line %d: %.60q; use --skip %d to drop all above the header",
+				r.number, l.header.number, r.text, l.header.number-1)
+		}
+	}
+	return nil
+}
+
 // checkHeader refuses a guessed header that could be data with a gap or a slip in the
 // chosen column.
 func (l *layout) checkHeader(o Options) error {

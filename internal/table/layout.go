@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -64,7 +65,7 @@ func findLayout(lines *lineReader, o Options) (*layout, error) {
 	if err := l.chooseColumn(o.Column); err != nil {
 		return nil, err
 	}
-	if err := l.checkHeader(o); err != nil {
+	if err := cmp.Or(l.checkTitles(rows), l.checkHeader(o)); err != nil {
 		return nil, err
 	}
 	lines.replay = slices.DeleteFunc(lines.replay, func(ln line) bool { return ln.number <= l.top })

@@ -67,7 +67,8 @@ var readable = []example{
 	{"sep=;\nk;v\na;1,5\n", auto, "1.5"},
 	{"Weekly report\n\nk,v\na,1\n", auto, "1"},
 	{"Report,,\n,,\nk,v,w\na,1,x\n", auto, "1"},
-	{"Station,42\nHeight,19\nk, V \na,1\n", named, "1"},
+	{"Station,42\nHeight,19\nk, V \na,1\n", Options{Column: "v", Skip: 2}, "1"},
+	{"Station,north\nYear,2024,final\nk,v\na,1\nb,2\n", named, "1 2"},
 	{"Report\nv\n1\n", named, "1"},
 	{"# note\n#more\nk,v\n#1,5\n# b,6\nc,7\n", auto, "5 7"},
 	{"########################\n# note\nv\n1\n", auto, "1"},
@@ -131,6 +132,8 @@ var refused = []example{
 	{"a,\nb,3\n", auto, "--header yes"},
 	{"k,v\na,1\nb,2\nTotal:,3\n", auto, "line 4 looks like a row of totals"},
 	{"k,v\n1,1\n2,2\nSumme,3\n", named, "line 4 looks like a row of totals"},
+	{"apple,1\nbanana,2\nk,v\npear,3", named, "line 1 looks like data, but lies above the header on line 3"},
+	{"Station,42\nHeight,19\nk, V \na,1\n", named, "--skip 2 "},
 	{"k,v\na,1\n\"b,2\nc,3\n", named, "line 3: a quote is never closed"},
 	{utf16(unicode.LittleEndian, unicode.IgnoreBOM, "v\n1\n"), auto, "byte-order mark"},
 }
