@@ -80,6 +80,7 @@ func readData(rows *rowReader, l *layout, o Options) (*Column, error) {
 	p := parser{elem: c.Type, mark: mark, given: mark != 0, proved: mark != 0}
 	watchTotals := o.Totals != "keep" && l.width > 1
 	var labels labelWatch
+	var lastRow string
 	for {
 		r, err := rows.next()
 		if errors.Is(err, io.EOF) {
@@ -97,11 +98,13 @@ func readData(rows *rowReader, l *layout, o Options) (*Column, error) {
 			return nil, err
 		}
 		labels.see(r.cell(0))
+		lastRow = r.text
 		if err := c.addCell(&p, r.cell(l.column), r.number); err != nil {
 			return nil, l.errorAt(r.number, adviseOnTop(err, l, c.Len()-1))
 		}
 	}
-	if watchTotals && l.column > 0 && labels.unusual && c.endsInItsSum() {
+	standsOut := hasSumWord(lastRow) || l.column > 0 && labels.unusual && c.Len() > 2
+	if watchTotals && standsOut && c.endsInItsSum() {
 		if o.Totals != "skip" {
 			return nil, totalsError(c.Line(c.Len() - 1))
 		}

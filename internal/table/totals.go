@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/rankfold/rankfold/internal/number"
 	"github.com/rankfold/rankfold/internal/op"
@@ -13,12 +14,30 @@ import (
 
 var totalsLabels = []string{"total", "totals", "subtotal", "grand total", "sum", "mean", "average"}
 
+// sumWords mark a total only beside a value that is one, for they are also in names such
+// as "Total Recall" and "Somme".
+var sumWords = strings.Fields(`total totals subtotal sum overall totale totales totaal totalt totali
+	summe gesamt gesamtsumme gesamtergebnis ergebnis insgesamt somme somma suma summa soma som
+	razem celkem összesen yhteensä toplam итого итог всего сумма 合計 総計 總計 合计 总计 합계`)
+
+func hasSumWord(text string) bool {
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) })
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(sumWords, word) })
+}
+
 func totalsError(lineNumber int) error {
 	return fmt.Errorf("line %d looks like a row of totals; use --totals skip to leave such rows out, or --totals keep to read them as data", lineNumber)
 }
 
 // hasTotalsLabel reports whether the first thing in r is a word such as "Total".
+// Further along, those words are often categories of ordinary data, but "Subtotal" is not.
 func hasTotalsLabel(r row) bool {
+	const subtotal = "subtotal"
+	for _, cell := range r.cells {
+		if len(cell) >= len(subtotal) && strings.EqualFold(strings.TrimSpace(cell), subtotal) {
+			return true
+		}
+	}
 	for i := range r.cells {
 		if label := strings.TrimSuffix(r.cell(i), ":"); label != "" {
 			const suffix = " total" // as in a spreadsheet's subtotals
@@ -45,12 +64,9 @@ func (w *labelWatch) see(label string) {
 	w.sawEmpty, w.sawWord = w.sawEmpty || empty, w.sawWord || word
 }
 
-// endsInItsSum reports whether the last of three or more elements is, to the digits
-// that a spreadsheet shows, the sum of the others.
+// endsInItsSum reports whether the last element is, to the digits that a spreadsheet
+// shows, the sum of the others.
 func (c *Column) endsInItsSum() bool {
-	if c.Len() < 3 {
-		return false
-	}
 	var sum, last float64
 	buffer := make([]float64, 1024)
 	for chunk := range slices.Chunk(c.Data, len(buffer)*c.Type.Size()) {
