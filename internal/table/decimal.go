@@ -92,7 +92,8 @@ func markOf(cell string) (mark byte, proved bool) {
 
 // finish reports a mark that the column never proved, unless the other columns show the
 // same one. A point also gets the benefit of the doubt where nothing hints at commas.
-func (p *parser) finish(l *layout) error {
+// Semicolons do, and so does UTF-16, which Excel writes with tabs in every locale.
+func (p *parser) finish(l *layout, utf16 bool) error {
 	if p.mark == 0 || p.proved {
 		return nil
 	}
@@ -104,7 +105,7 @@ func (p *parser) finish(l *layout) error {
 			}
 		}
 	}
-	if !shown['.'+','-p.mark] && (shown[p.mark] || p.mark == '.' && l.separator != ';') {
+	if !shown['.'+','-p.mark] && (shown[p.mark] || p.mark == '.' && l.separator != ';' && !utf16) {
 		return nil
 	}
 	return l.errorAt(p.first.number, fmt.Errorf("in %q, %q may be a decimal mark or group thousands; %s", p.first.text, p.mark, decimalAdvice))

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -30,13 +31,20 @@ type lineReader struct {
 	chunk  []byte
 	text   string // read, but not yet returned
 	count  int
+	utf16  bool
 }
 
-func newLineReader(r io.Reader) *lineReader {
-	return &lineReader{
-		source: transform.NewReader(r, unicode.BOMOverride(transform.Nop)),
-		chunk:  make([]byte, 128<<10),
+func newLineReader(r io.Reader) (*lineReader, error) {
+	raw := bufio.NewReader(r)
+	start, err := raw.Peek(2)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
 	}
+	return &lineReader{
+		source: transform.NewReader(raw, unicode.BOMOverride(transform.Nop)),
+		chunk:  make([]byte, 128<<10),
+		utf16:  string(start) == "\xff\xfe" || string(start) == "\xfe\xff",
+	}, nil
 }
 
 // next returns the next line, or io.EOF.

@@ -59,7 +59,10 @@ func Read(r io.Reader, o Options) (*Column, error) {
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
-	lines := newLineReader(r)
+	lines, err := newLineReader(r)
+	if err != nil {
+		return nil, err
+	}
 	for range o.Skip {
 		if _, err := lines.next(); errors.Is(err, io.EOF) {
 			return nil, fmt.Errorf("the input has only %d lines, fewer than --skip %d", lines.count, o.Skip)
@@ -110,7 +113,7 @@ func readData(rows *rowReader, l *layout, o Options) (*Column, error) {
 		}
 		c.Data = c.Data[:len(c.Data)-c.Type.Size()]
 	}
-	if err := p.finish(l); err != nil {
+	if err := p.finish(l, rows.lines.utf16); err != nil {
 		return nil, err
 	}
 	return c, nil

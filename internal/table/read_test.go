@@ -95,6 +95,8 @@ var readable = []example{
 	{"k,v\nAlien,1\nBrazil,2\nTotal Recall,4\n", auto, "1 2 4"},
 	{"k,v\nwinter,1\nspring,2\nsummer,3\n", auto, "1 2 3"},
 	{"year,sex,v\n2023,Total,5\n2024,Total,6\n", named, "5 6"},
+	{"k\tv\na\t1.234\nb\t2.500\n", auto, "1.234 2.5"},
+	{utf16(unicode.LittleEndian, unicode.UseBOM, "k\tv\na\t1.234\nb\t2.500\n"), Options{Decimal: "comma"}, "1234 2500"},
 	{"9007199254740993\n3.0\n1e3\n", Options{Type: op.Int64}, "9007199254740993 3 1000"},
 	{"v\n(1.5+2j)\n3\n", Options{Type: op.Complex64}, "(1.5+2i) (3+0i)"},
 }
@@ -145,6 +147,8 @@ var refused = []example{
 	{"v,k\n1,a\n2,b\n3,c\n6,Total\n", auto, "line 5 looks like a row of totals"},
 	{"n,k,v\n1,a,1\n2,b,2\n3,c,3\n4,Total,6\n", named, "line 5 looks like a row of totals"},
 	{"k;v\na;1\nb;2\nc;3\nSumme;6\n", auto, "line 5 looks like a row of totals"},
+	{utf16(unicode.LittleEndian, unicode.UseBOM, "k\tv\na\t1.234\nb\t2.500\n"), auto, "group thousands"},
+	{utf16(unicode.BigEndian, unicode.UseBOM, "v\n1.234\n"), auto, "group thousands"},
 	{"k,v\na,1\n\"b,2\nc,3\n", named, "line 3: a quote is never closed"},
 	{utf16(unicode.LittleEndian, unicode.IgnoreBOM, "v\n1\n"), auto, "byte-order mark"},
 }
