@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -64,12 +63,12 @@ fence; scattered-put puts each element by itself and fences once.`,
 	flags.StringVar(&f.sizes, "sizes", "8..16MiB", "comma-separated `SIZES` in B, KiB, MiB or GiB; A..B doubles from A up to B")
 	flags.StringVar(&f.typ, "type", "float32", "`TYPE` of the elements: any integer or real float")
 	flags.StringVar(&f.op, "op", "", "`OPERATOR` (default sum; for all-reduce-loc, min)")
-	flags.StringVar(&f.require, "require", bench.Levels[collective.AnyLayout], "`LEVEL` of reproducibility: "+strings.Join(bench.Levels[:], ", "))
+	flags.StringVar(&f.require, "require", bench.Levels[collective.AnyLayout], "`LEVEL` of reproducibility: "+oneOf("require"))
 	flags.IntVar(&f.block, "block", 0, "deal arrays out in blocks of `B` elements (default one contiguous part on each rank)")
 	flags.IntVar(&f.rows, "rows", 16, "`COUNT` of rows on each rank, for all-reduce-rows")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object instead of a table")
 	flags.StringVar(&f.plot, "plot", "", "also draw the results in this SVG `FILE`")
-	_ = cmd.RegisterFlagCompletionFunc("require", cobra.FixedCompletions(bench.Levels[:], cobra.ShellCompDirectiveNoFileComp))
+	completeWith(cmd, "type", namesOf(op.Int8, op.Complex64))
 	return cmd
 }
 
@@ -92,7 +91,7 @@ func (f *benchFlags) benchConfig(name string, given func(flag string) bool) (con
 	level := slices.Index(bench.Levels[:], f.require)
 	switch {
 	case level < 0:
-		return config, usagef("--require: %.80q is none of %s", f.require, strings.Join(bench.Levels[:], ", "))
+		return config, usagef("--require: %.80q is none of %s", f.require, oneOf("require"))
 	case f.block < 0:
 		return config, usagef("--block must not be negative")
 	case f.rows < 1 || f.rows > bench.MaxRows:

@@ -2,10 +2,15 @@ package main
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rankfold/rankfold/internal/bench"
 	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/table"
 )
 
 // choices lists the values of a flag, which means the same in every command that has it.
@@ -14,11 +19,10 @@ var choices = map[string][]string{
 	"type":      namesOf(op.Int8, op.TypeCount),
 	"device":    {"auto", "cpu", "gpu"},
 	"transport": {"auto", "nats"},
-	"separator": {"comma", "semicolon", "tab", "pipe", "space", "none"},
-	"decimal":   {"point", "comma"},
-	"header":    {"yes", "no"},
-	"totals":    {"skip", "keep"},
+	"require":   bench.Levels[:],
 }
+
+func init() { maps.Copy(choices, table.Choices) }
 
 func namesOf[T interface {
 	~uint8
@@ -28,6 +32,20 @@ func namesOf[T interface {
 		names = append(names, value.String())
 	}
 	return names
+}
+
+// oneOf lists the values of a flag within its line of help.
+func oneOf(flag string) string {
+	return strings.Replace(strings.Join(choices[flag], ", "), "auto", "auto (default)", 1)
+}
+
+// listChoices returns the part of a command's help that lists the values of a flag.
+func listChoices(title string, names []string) string {
+	text := "\n\n" + title + ":"
+	for line := range slices.Chunk(names, 7) {
+		text += "\n  " + strings.Join(line, "  ")
+	}
+	return text
 }
 
 // completeChoices lets the shell complete the flags of cmd that have choices.

@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -33,11 +31,11 @@ func (f *foldFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.text.Column, "column", "", "`COLUMN` to read: a name, or a number from 1")
 	flags.StringVar(&f.typeName, "type", "", "`TYPE` to compute in (default float64 for text, else the file's)")
 	flags.BoolVar(&f.json, "json", false, "print the result as one JSON object")
-	flags.StringVar(&f.text.Separator, "separator", "", "`SEPARATOR` of a text's cells: comma, semicolon, tab, pipe, space or none")
-	flags.StringVar(&f.text.Decimal, "decimal", "", "decimal `MARK` of a text's numbers: point or comma")
-	flags.StringVar(&f.text.Header, "header", "", "whether a text's first row names its columns: `yes|no`")
+	flags.StringVar(&f.text.Separator, "separator", "", "`SEPARATOR` of a text's cells: "+oneOf("separator"))
+	flags.StringVar(&f.text.Decimal, "decimal", "", "decimal `MARK` of a text's numbers: "+oneOf("decimal"))
+	flags.StringVar(&f.text.Header, "header", "", "`WHETHER` a text's first row names its columns: "+oneOf("header"))
 	flags.IntVar(&f.text.Skip, "skip", 0, "number of `LINES` to drop from the top of a text")
-	flags.StringVar(&f.text.Totals, "totals", "", "what to do with a text's rows that look like totals: `skip|keep`")
+	flags.StringVar(&f.text.Totals, "totals", "", "`ACTION` for a text's rows that look like totals: "+oneOf("totals"))
 	flags.IntVar(&f.block, "block", 0, "deal the values round the ranks in blocks of this `SIZE` (default one part each)")
 	f.jobFlags.register(cmd)
 }
@@ -48,15 +46,6 @@ func oneFile(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%s takes one FILE, or - for standard input, but got %d", cmd.Name(), len(args))
 	}
 	return nil
-}
-
-// listChoices returns the part of a command's help that lists the values of a flag.
-func listChoices(title string, names []string) string {
-	text := "\n\n" + title + ":"
-	for line := range slices.Chunk(names, 7) {
-		text += "\n  " + strings.Join(line, "  ")
-	}
-	return text
 }
 
 // parse refuses what is wrong whatever the file holds.

@@ -22,8 +22,8 @@ type jobFlags struct {
 func (f *jobFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.IntVarP(&f.ranks, "ranks", "n", 0, "number of `RANKS` in the whole job (default 1 on each host)")
-	flags.StringVar(&f.device, "device", "", "`DEVICE` that computes: auto (default), cpu or gpu")
-	flags.StringVar(&f.transport, "transport", "", "`TRANSPORT` between ranks: auto (default) or nats")
+	flags.StringVar(&f.device, "device", "", "`DEVICE` that computes: "+oneOf("device"))
+	flags.StringVar(&f.transport, "transport", "", "`TRANSPORT` between ranks: "+oneOf("transport"))
 	flags.StringVar(&f.nats, "nats", "", "use your own NATS servers, at these comma-separated `URLS`")
 	f.ranksGiven = func() bool { return flags.Changed("ranks") }
 }

@@ -65,6 +65,9 @@ func TestHelpAndCompletion(t *testing.T) {
 		"__complete reduce --op e":     "\nexact-sum\n",
 		"__complete prefix --op s":     "\nsum-ignore-nan\n:",
 		"__complete gen --type b":      "\nbfloat16\n",
+		"__complete reduce --totals s": "\nskip\n",
+		"__complete bench --require r": "\nrun-to-run\n",
+		"__complete bench --type f":    "\nfloat64\n:",
 		"__complete gen w":             "wide\n",
 		"__complete run --transport n": "nats\n",
 	} {

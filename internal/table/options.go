@@ -35,20 +35,27 @@ var (
 	decimalMarks = map[string]byte{"point": '.', "comma": ',', ".": '.', ",": ','}
 )
 
+// Choices lists the words that each flag takes.
+var Choices = map[string][]string{
+	"separator": {"auto", "comma", "semicolon", "tab", "pipe", "space", "none"},
+	"decimal":   {"auto", "point", "comma"},
+	"header":    {"auto", "yes", "no"},
+	"totals":    {"auto", "skip", "keep"},
+}
+
 // Validate reports options that are wrong whatever the file holds. Read calls it too.
 func (o Options) Validate() error {
 	for _, flag := range []struct {
 		name, value string
 		isAlias     bool
-		choices     []string
 	}{
-		{"separator", o.Separator, separators[o.Separator] != 0, []string{"comma", "semicolon", "tab", "pipe", "space", "none"}},
-		{"decimal", o.Decimal, decimalMarks[o.Decimal] != 0, []string{"point", "comma"}},
-		{"header", o.Header, false, []string{"yes", "no"}},
-		{"totals", o.Totals, false, []string{"skip", "keep"}},
+		{"separator", o.Separator, separators[o.Separator] != 0},
+		{"decimal", o.Decimal, decimalMarks[o.Decimal] != 0},
+		{"header", o.Header, false},
+		{"totals", o.Totals, false},
 	} {
-		if flag.value != "" && flag.value != "auto" && !flag.isAlias && !slices.Contains(flag.choices, flag.value) {
-			return fmt.Errorf("unknown --%s %q; choose from auto, %s", flag.name, flag.value, strings.Join(flag.choices, ", "))
+		if flag.value != "" && !flag.isAlias && !slices.Contains(Choices[flag.name], flag.value) {
+			return fmt.Errorf("unknown --%s %q; choose from %s", flag.name, flag.value, strings.Join(Choices[flag.name], ", "))
 		}
 	}
 	if o.Skip < 0 {
