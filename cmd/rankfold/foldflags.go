@@ -36,6 +36,7 @@ func (f *foldFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.text.Header, "header", "", "`WHETHER` a text's first row names its columns: "+oneOf("header"))
 	flags.IntVar(&f.text.Skip, "skip", 0, "number of `LINES` to drop from the top of a text")
 	flags.StringVar(&f.text.Totals, "totals", "", "`ACTION` for a text's rows that look like totals: "+oneOf("totals"))
+	flags.StringVar(&f.text.Comments, "comments", "", "`ACTION` for a text's # comments that look like rows: "+oneOf("comments"))
 	flags.IntVar(&f.block, "block", 0, "deal the values round the ranks in blocks of this `SIZE` (default one part each)")
 	f.jobFlags.register(cmd)
 }

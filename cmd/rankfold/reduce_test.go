@@ -120,6 +120,8 @@ func TestTextFlags(t *testing.T) {
 		{"7\n1\n2\n", "--header yes", "3 7"},
 		{"item,cost\na,1\nb,2\nTotal,3\n", "--totals skip", "3 cost"},
 		{"item,cost\na,1\nb,2\nTotal,3\n", "--totals keep", "6 cost"},
+		{"item,cost\n# of visits,12\nb,2\n", "--comments keep", "14 cost"},
+		{"item,cost\n# of visits,12\nb,2\n", "--comments skip", "2 cost"},
 		{"a,1\nb,2\n", "--header no", "3 2"},
 	} {
 		if got := s.given([]byte(test.text)).ask("reduce - " + test.flags); got.Value+" "+got.Column != test.want {

@@ -103,7 +103,7 @@ func (s *source) read(options table.Options) (data []byte, column *table.Column,
 // chooseColumn applies the flags to an .npy file.
 func chooseColumn(a *npy.Array, options table.Options) (*npy.Array, error) {
 	if options != (table.Options{Column: options.Column, Type: options.Type}) {
-		return nil, usagef("--separator, --decimal, --header, --skip and --totals are for text, but this is an .npy file")
+		return nil, usagef("--separator, --decimal, --header, --skip, --totals and --comments are for text, but this is an .npy file")
 	}
 	if options.Column == "" {
 		return a, nil

@@ -60,7 +60,7 @@ func (p *parser) learn(cell string, lineNumber int) error {
 	case mark == 0, p.groups && !proved:
 		return nil
 	case p.mark == 0:
-		p.mark, p.first = mark, line{lineNumber, cell}
+		p.mark, p.first = mark, line{number: lineNumber, text: cell}
 	case mark != p.mark:
 		if !isNumber(cell) {
 			return nil // a word, which parsing reports

@@ -87,7 +87,7 @@ func eraseBanners(sample []line) {
 	for i, ln := range sample {
 		if len(ln.text) >= 20 && strings.Trim(ln.text, "#-=* ") == "" && ln.text[0] == '#' {
 			sample[i].text = ""
-		} else if !isBlank(ln.text) && !isComment(ln.text, noSeparator) {
+		} else if !isBlank(ln.text) && !ln.isComment(noSeparator) {
 			return
 		}
 	}
@@ -111,10 +111,10 @@ func (l *layout) skipAdvice(lineNumber int) string {
 // numpy.savetxt puts them.
 func (l *layout) findCommentedHeader(sample []line) {
 	i := slices.IndexFunc(sample, func(ln line) bool { return ln.number == l.data[0].number-1 })
-	if i < 0 || !isComment(sample[i].text, l.separator) {
+	if i < 0 || !sample[i].isComment(l.separator) {
 		return
 	}
-	bare := line{sample[i].number, strings.TrimLeft(sample[i].text, "# ")}
+	bare := line{number: sample[i].number, text: strings.TrimLeft(sample[i].text, "# ")}
 	if rows := splitSample([]line{bare}, l.separator); len(rows) == 1 && len(rows[0].cells) == l.width {
 		l.header = rows[0]
 	}

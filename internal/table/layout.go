@@ -48,10 +48,13 @@ func findLayout(lines *lineReader, o Options) (*layout, error) {
 		if _, err := newRowReader(&lineReader{replay: sample}, l.separator).next(); !errors.Is(err, io.EOF) {
 			return nil, err
 		}
-		return nil, errors.New("the input holds no rows")
+		return nil, cmp.Or(l.checkOnlyComments(sample, o), errors.New("the input holds no rows"))
 	}
 	l.measure(rows)
 	l.findHeader(rows, o)
+	if err := l.checkOnlyComments(sample, o); err != nil {
+		return nil, err
+	}
 	if l.guessed && l.separator == ',' && !l.fits(l.header) && o.Column != "2" && commasMayBeMarks(l.valueRows()) {
 		r := l.valueRows()[0]
 		return nil, fmt.Errorf("line %d: the commas in %.40q may separate columns or lie inside numbers; use --separator comma for columns, --decimal comma for decimal commas, or --separator none --decimal point for thousands", r.number, r.text)

@@ -19,19 +19,21 @@ const (
 
 // A line is one line of text, without its ending.
 type line struct {
-	number int // from 1
-	text   string
+	number  int // from 1
+	text    string
+	literal bool // never a comment
 }
 
 // A lineReader splits text at LF, CRLF or CR. Its lines are slices of one string for
 // each chunk of input, so a line costs no allocation.
 type lineReader struct {
-	replay []line    // to be returned first
-	source io.Reader // nil once it has ended
-	chunk  []byte
-	text   string // read, but not yet returned
-	count  int
-	utf16  bool
+	replay  []line    // to be returned first
+	source  io.Reader // nil once it has ended
+	chunk   []byte
+	text    string // read, but not yet returned
+	count   int
+	utf16   bool
+	literal bool // all lines are
 }
 
 func newLineReader(r io.Reader) (*lineReader, error) {
@@ -77,7 +79,7 @@ func (r *lineReader) next() (line, error) {
 			r.text = r.text[1:]
 		}
 		r.count++
-		return line{r.count, text[:end]}, nil
+		return line{r.count, text[:end], r.literal}, nil
 	}
 }
 
@@ -108,10 +110,10 @@ func (r *lineReader) peek(wanted int) ([]line, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if !isBlank(l.text) && !isComment(l.text, noSeparator) {
+		if !isBlank(l.text) && !l.isComment(noSeparator) {
 			wanted--
 		}
-		lines, size = append(lines, l), size+len(l.text)+24
+		lines, size = append(lines, l), size+len(l.text)+32
 	}
 	r.replay = lines
 	return lines, nil

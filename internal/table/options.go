@@ -18,6 +18,7 @@ type Options struct {
 	Decimal   string  // point or comma; or the character
 	Header    string  // yes or no
 	Totals    string  // skip or keep: what to do with rows that look like totals
+	Comments  string  // skip or keep: what to do with comments that look like rows
 	Skip      int     // lines to drop from the top, whatever they hold
 }
 
@@ -41,6 +42,7 @@ var Choices = map[string][]string{
 	"decimal":   {"auto", "point", "comma"},
 	"header":    {"auto", "yes", "no"},
 	"totals":    {"auto", "skip", "keep"},
+	"comments":  {"auto", "skip", "keep"},
 }
 
 // Validate reports options that are wrong whatever the file holds. Read calls it too.
@@ -53,6 +55,7 @@ func (o Options) Validate() error {
 		{"decimal", o.Decimal, decimalMarks[o.Decimal] != 0},
 		{"header", o.Header, false},
 		{"totals", o.Totals, false},
+		{"comments", o.Comments, false},
 	} {
 		if flag.value != "" && !flag.isAlias && !slices.Contains(Choices[flag.name], flag.value) {
 			return fmt.Errorf("unknown --%s %q; choose from %s", flag.name, flag.value, strings.Join(Choices[flag.name], ", "))

@@ -63,6 +63,7 @@ func Read(r io.Reader, o Options) (*Column, error) {
 	if err != nil {
 		return nil, err
 	}
+	lines.literal = o.Comments == "keep"
 	for range o.Skip {
 		if _, err := lines.next(); errors.Is(err, io.EOF) {
 			return nil, fmt.Errorf("the input has only %d lines, fewer than --skip %d", lines.count, o.Skip)
@@ -74,7 +75,11 @@ func Read(r io.Reader, o Options) (*Column, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readData(newRowReader(lines, l.separator), l, o)
+	rows := newRowReader(lines, l.separator)
+	if o.Comments != "skip" {
+		rows.checkComment = l.checkComment
+	}
+	return readData(rows, l, o)
 }
 
 func readData(rows *rowReader, l *layout, o Options) (*Column, error) {

@@ -70,7 +70,12 @@ var readable = []example{
 	{"Station,42\nHeight,19\nk, V \na,1\n", Options{Column: "v", Skip: 2}, "1"},
 	{"Station,north\nYear,2024,final\nk,v\na,1\nb,2\n", named, "1 2"},
 	{"Report\nv\n1\n", named, "1"},
-	{"# note\n#more\nk,v\n#1,5\n# b,6\nc,7\n", auto, "5 7"},
+	{"# note\n#more\nk,v\n#1,5\n# b,6\nc,7\n", Options{Comments: "skip"}, "5 7"},
+	{"# note\n#more\nk,v\n#1,5\n# checked, twice\n# 1,2,3\nc,7\n", auto, "5 7"},
+	{"# seed 42\n1 2 3\n4 5 6\n", Options{Column: "3"}, "3 6"},
+	{"# note\nk,v\n# of visits,12\nb,2\nc,3\n", Options{Comments: "keep"}, "12 2 3"},
+	{"k v\n#ff0000 5\n#00ff00 6\n", Options{Comments: "keep"}, "5 6"},
+	{"v\n# nothing yet\n", auto, ""},
 	{"########################\n# note\nv\n1\n", auto, "1"},
 	{"k,Body Mass\n1,2\n", Options{Column: "body_mass"}, "2"},
 	{"k v\n1 100\n2 200\n", named, "100 200"},
@@ -149,6 +154,14 @@ var refused = []example{
 	{"k;v\na;1\nb;2\nc;3\nSumme;6\n", auto, "line 5 looks like a row of totals"},
 	{utf16(unicode.LittleEndian, unicode.UseBOM, "k\tv\na\t1.234\nb\t2.500\n"), auto, "group thousands"},
 	{utf16(unicode.BigEndian, unicode.UseBOM, "v\n1.234\n"), auto, "group thousands"},
+	{"k,v\n# of visits,12\nb,2\nc,3\n", auto, "line 2 could be a comment or data"},
+	{"# note\n#more\nk,v\n#1,5\n# b,6\nc,7\n", auto, "line 5 could be a comment or data"},
+	{"# of visits,12\nb,2\nc,3\n", Options{Header: "no"}, "--comments keep"},
+	{"k,v\na,1\n# of visits,\"1,234.5\"\n", auto, "--comments keep"},
+	{"k v\nred 1\n#ff0000 5\n", auto, "--comments keep"},
+	{"k v\n#ff0000 5\n#00ff00 6\n", auto, "--comments keep"},
+	{"#ff0000 5\n", auto, "--comments keep"},
+	{"k,v\n" + strings.Repeat("a,1\n", sampleLines) + "# b,2\n", auto, "line 1002 could be a comment"},
 	{"k,v\na,1\n\"b,2\nc,3\n", named, "line 3: a quote is never closed"},
 	{utf16(unicode.LittleEndian, unicode.IgnoreBOM, "v\n1\n"), auto, "byte-order mark"},
 }
@@ -215,7 +228,7 @@ func FuzzRead(f *testing.F) {
 			flags /= uint16(len(choices))
 			return choice
 		}
-		o := Options{Column: column, Header: pick("", "yes", "no"), Decimal: pick("", ".", ","), Totals: pick("", "skip"), Separator: pick("", ",", "tab", "space", "none")}
+		o := Options{Column: column, Header: pick("", "yes", "no"), Decimal: pick("", ".", ","), Totals: pick("", "skip"), Comments: pick("", "keep"), Separator: pick("", ",", "tab", "space", "none")}
 		o.Type = op.Type(flags % uint16(op.TypeCount))
 		c, err := Read(strings.NewReader(text), o)
 		if err != nil {

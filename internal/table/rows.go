@@ -46,25 +46,15 @@ func isBlank(text string) bool {
 	return text == "" || !isDigit(text[0]) && strings.TrimLeft(text, " \t,;|\u00a0\x1a") == ""
 }
 
-// isComment tells comments from data that starts with #, such as "#1,5" and "#N/A".
-func isComment(text string, separator byte) bool {
-	if text = strings.TrimLeft(text, " "); text == "" || text[0] != '#' {
-		return false
-	}
-	if text == "#" || strings.HasPrefix(strings.TrimLeft(text, "#"), " ") {
-		return true
-	}
-	return strings.ToUpper(text) != text && (separator == spaces || strings.IndexByte(text, separator) < 0)
-}
-
 // A rowReader splits lines into cells, and passes over blank rows and comments.
 // Only rows with a quoted cell take the slower way through encoding/csv.
 type rowReader struct {
-	lines     *lineReader
-	separator byte
-	cells     []string
-	quoted    *csv.Reader
-	feed      feed
+	lines        *lineReader
+	separator    byte
+	cells        []string
+	quoted       *csv.Reader
+	feed         feed
+	checkComment func(line) error // may be nil
 }
 
 func newRowReader(lines *lineReader, separator byte) *rowReader {
@@ -87,7 +77,15 @@ func (r *rowReader) next() (row, error) {
 		if err != nil {
 			return row{}, err
 		}
-		if isBlank(l.text) || isComment(l.text, r.separator) {
+		if isBlank(l.text) {
+			continue
+		}
+		if l.isComment(r.separator) {
+			if r.checkComment != nil {
+				if err := r.checkComment(l); err != nil {
+					return row{}, err
+				}
+			}
 			continue
 		}
 		plain := row{l, r.split(l.text)}
