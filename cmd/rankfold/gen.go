@@ -67,7 +67,7 @@ func newGenCommand() *cobra.Command {
 	flags.Uint64Var(&f.seed, "seed", 0, "`SEED` that chooses the data")
 	flags.IntVar(&f.multiplicity, "multiplicity", 1, "how many `TIMES` each key appears")
 	flags.Float64Var(&f.nans, "nans", 0, "`SHARE` of the floats to replace by NaN, from 0 to 1")
-	f.register(cmd)
+	f.registerWithoutDevice(cmd)
 	return cmd
 }
 

@@ -20,9 +20,13 @@ type jobFlags struct {
 }
 
 func (f *jobFlags) register(cmd *cobra.Command) {
+	f.registerWithoutDevice(cmd)
+	cmd.Flags().StringVar(&f.device, "device", "", "`DEVICE` that computes: "+oneOf("device"))
+}
+
+func (f *jobFlags) registerWithoutDevice(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.IntVarP(&f.ranks, "ranks", "n", 0, "number of `RANKS` in the whole job (default 1 on each host)")
-	flags.StringVar(&f.device, "device", "", "`DEVICE` that computes: "+oneOf("device"))
 	flags.StringVar(&f.transport, "transport", "", "`TRANSPORT` between ranks: "+oneOf("transport"))
 	flags.StringVar(&f.nats, "nats", "", "use your own NATS servers, at these comma-separated `URLS`")
 	f.ranksGiven = func() bool { return flags.Changed("ranks") }

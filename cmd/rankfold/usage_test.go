@@ -22,6 +22,7 @@ func TestWrongUsage(t *testing.T) {
 		"prefix in.csv -o out.txt":                       ".npy or .csv",
 		"prefix in.csv -o o.npy --op mean":               "no prefix form",
 		"gen normal --count 1 -o out.npy":                "keys, uniform and wide",
+		"gen wide --count 1 -o o.npy --device cpu":       "unknown flag",
 		"gen keys -o out.npy":                            "--count",
 		"gen wide --count 1 --nans 2 -o o.npy":           "0 to 1",
 		"gen keys --count 9 --multiplicity 0 -o out.npy": "multiplicity",
