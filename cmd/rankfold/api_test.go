@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/rankfold/rankfold/internal/bench"
@@ -13,28 +14,67 @@ import (
 )
 
 func TestCommandsAreAsRecorded(t *testing.T) {
-	var lines []string
-	for _, cmd := range newRootCommand().Commands() {
-		lines = append(lines, cmd.Name())
-		for _, choice := range cmd.ValidArgs {
-			choice, _, _ = strings.Cut(choice, "\t")
-			lines = append(lines, cmd.Name()+" "+choice)
-		}
-		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			lines = append(lines, fmt.Sprintf("%s --%s %s, default %q", cmd.Name(), flag.Name, flag.Value.Type(), flag.DefValue))
-			if flag.Shorthand != "" {
-				lines = append(lines, fmt.Sprintf("%s -%s is --%s", cmd.Name(), flag.Shorthand, flag.Name))
-			}
-		})
-	}
-	for name, object := range map[string]reflect.Type{
-		"reduce and prefix": reflect.TypeFor[outcome](), "bench": reflect.TypeFor[bench.Report](), "bench results": reflect.TypeFor[bench.Result](),
-	} {
-		for field := range object.Fields() {
-			if field.IsExported() {
-				lines = append(lines, fmt.Sprintf("JSON of %s: %s %v", name, field.Tag.Get("json"), field.Type))
-			}
-		}
-	}
+	root := newRootCommand()
+	root.InitDefaultVersionFlag()
+	refuseUnknownNames(root) // adds help and completion
+	lines := describeCommand(root)
+	lines = append(lines, describeJSON(t, "reduce and prefix", reflect.TypeFor[outcome]())...)
+	lines = append(lines, describeJSON(t, "bench", reflect.TypeFor[bench.Report]())...)
 	apirecord.Check(t, "command.txt", lines)
+}
+
+// describeCommand gives each value a line of its own, so that adding one breaks no promise.
+func describeCommand(cmd *cobra.Command) []string {
+	name := strings.TrimPrefix(cmd.CommandPath(), "rankfold ")
+	lines := []string{name}
+	for _, choice := range cmd.ValidArgs {
+		choice, _, _ = strings.Cut(choice, "\t")
+		lines = append(lines, name+" "+choice)
+	}
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		lines = append(lines, fmt.Sprintf("%s --%s %s, default %q", name, flag.Name, flag.Value.Type(), flag.DefValue))
+		if flag.Shorthand != "" {
+			lines = append(lines, fmt.Sprintf("%s -%s is --%s", name, flag.Shorthand, flag.Name))
+		}
+		if complete, ok := cmd.GetFlagCompletionFunc(flag.Name); ok {
+			values, _ := complete(cmd, nil, "")
+			for _, value := range values {
+				lines = append(lines, fmt.Sprintf("%s --%s takes %s", name, flag.Name, value))
+			}
+		}
+	})
+	for _, sub := range cmd.Commands() {
+		lines = append(lines, describeCommand(sub)...)
+	}
+	return lines
+}
+
+var jsonKinds = map[reflect.Kind]string{
+	reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float64: "number", reflect.String: "string",
+}
+
+func describeJSON(t *testing.T, name string, object reflect.Type) (lines []string) {
+	t.Helper()
+	for field := range object.Fields() {
+		if !field.IsExported() {
+			continue
+		}
+		key, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitempty")
+		typ := field.Type
+		if typ.Kind() == reflect.Pointer {
+			typ = typ.Elem()
+		}
+		kind := jsonKinds[typ.Kind()]
+		if typ.Kind() == reflect.Slice && typ.Elem().Kind() == reflect.Struct {
+			kind = "array of objects"
+			lines = append(lines, describeJSON(t, name+" "+key, typ.Elem())...)
+		} else if kind == "" {
+			t.Errorf("%s: no JSON kind for %v", key, typ)
+		}
+		if optional {
+			kind += ", optional"
+		}
+		lines = append(lines, fmt.Sprintf("JSON of %s: %s %s", name, key, kind))
+	}
+	return lines
 }
