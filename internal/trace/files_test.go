@@ -90,7 +90,8 @@ func TestTornAndDamagedFiles(t *testing.T) {
 }
 
 func TestFilesOfAnEarlierRun(t *testing.T) {
-	reused := record(t, t.TempDir(), 4, false, func(r rank) { _, _ = collective.Any(r.ctx, r.Team, true) })
+	reused := t.TempDir() // with a copy, which is to this process what another's files are
+	must(t, os.CopyFS(reused, os.DirFS(record(t, t.TempDir(), 4, false, func(r rank) { _, _ = collective.Any(r.ctx, r.Team, true) }))))
 	stale, err := os.ReadFile(filepath.Join(reused, "rank-1.json"))
 	must(t, err)
 	record(t, reused, 2, false, threeSums)
@@ -104,6 +105,26 @@ func TestFilesOfAnEarlierRun(t *testing.T) {
 	must(t, os.Remove(filepath.Join(reused, "rank-1.json")))
 	if _, err := trace.Read(reused); err == nil || !strings.Contains(err.Error(), "lacks rank-1.json") {
 		t.Errorf("got %v for a missing file", err)
+	}
+}
+
+func TestLaterJobsGetFoldersOfTheirOwn(t *testing.T) {
+	sums := func(count int) func(rank) {
+		return func(r rank) {
+			for range count {
+				r.sum(r.array())
+			}
+		}
+	}
+	dir := record(t, t.TempDir(), 2, false, sums(1))
+	record(t, dir, 1, false, func(r rank) {
+		record(t, dir+"/.", 3, false, sums(3)) // while the second is running, and with ranks that are new
+		sums(2)(r)
+	})
+	for i, folder := range []string{".", "job-2", "job-3"} {
+		if c := compare(t, filepath.Join(dir, folder), record(t, t.TempDir(), 2, true, sums(i+1))); c.Verdict != trace.Same || c.Calls != i+1 {
+			t.Errorf("%s: %v", folder, c)
+		}
 	}
 }
 

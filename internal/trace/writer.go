@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -72,9 +73,37 @@ type Writer struct {
 	err  error
 }
 
-// Create starts the file of a rank in dir, replacing an earlier one.
+// traced lists, for each folder, the runs that this process has recorded there, in order.
+var traced = struct {
+	sync.Mutex
+	runs map[string][]uint64
+}{runs: make(map[string][]uint64)}
+
+// folderOf returns dir for this process's first run there, and dir/job-N for its Nth. It counts
+// runs and not files, as a process may hold several ranks of one.
+func folderOf(dir string, run uint64) string {
+	traced.Lock()
+	defer traced.Unlock()
+	earlier := slices.Index(traced.runs[dir], run)
+	if earlier < 0 {
+		earlier = len(traced.runs[dir])
+		traced.runs[dir] = append(traced.runs[dir], run)
+	}
+	if earlier == 0 {
+		return dir
+	}
+	return filepath.Join(dir, fmt.Sprintf("job-%d", earlier+1))
+}
+
+// Create starts the file of a rank in dir, or in a subfolder if this process has recorded another
+// run there. It replaces a file that another process left.
 func Create(dir string, rank, size int, run uint64) (*Writer, error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir = folderOf(dir, run)
+		err = os.MkdirAll(dir, 0o777)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("trace: %w", err)
 	}
 	file, err := os.Create(filepath.Join(dir, fileName(rank)))
