@@ -62,12 +62,13 @@ func WithConn(conn *nats.Conn) JoinOption {
 }
 
 // WithSilenceLimit sets how long a rank may be unheard of before it is lost, instead of
-// RANKFOLD_SILENCE. The default is 10 s. All ranks should give the same.
+// RANKFOLD_SILENCE. It is from 10 ms to 24 h, and 10 s by default. All ranks should give the same.
 func WithSilenceLimit(limit time.Duration) JoinOption {
 	return JoinOption{func(j *joining) error {
-		if j.Silence = limit; limit < 10*time.Millisecond {
-			return fault.Invalid("the silence limit is %v; it must be at least 10ms", limit)
+		if err := env.CheckSilence(limit); err != nil {
+			return fault.Invalid("the silence limit %v", err)
 		}
+		j.Silence = limit
 		return nil
 	}}
 }

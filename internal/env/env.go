@@ -22,9 +22,6 @@ const (
 
 	// DefaultSilence is how long a rank may be silent before it counts as lost.
 	DefaultSilence = 10 * time.Second
-
-	// The limits of the silence limit. Heartbeats come at a fraction of it.
-	minSilence, maxSilence = 10 * time.Millisecond, 24 * time.Hour
 )
 
 // A Job is what the environment tells one rank.
@@ -105,8 +102,8 @@ func ReadSettings(getenv func(string) string) (Job, error) {
 	}
 	silence := cmp.Or(getenv("RANKFOLD_SILENCE"), DefaultSilence.String())
 	var err error
-	if job.Silence, err = time.ParseDuration(silence); err != nil || job.Silence < minSilence || job.Silence > maxSilence {
-		return Job{}, fmt.Errorf("RANKFOLD_SILENCE: %.32q is not a duration from 10ms to 24h, such as 30s", silence)
+	if job.Silence, err = time.ParseDuration(silence); err != nil || CheckSilence(job.Silence) != nil {
+		return Job{}, fmt.Errorf("RANKFOLD_SILENCE: %.32q is not %s, such as 30s", silence, validSilence)
 	}
 	if urls := getenv("RANKFOLD_NATS_URL"); urls != "" {
 		if err := job.NATS.SetURLs(urls); err != nil {
@@ -168,6 +165,17 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 func CheckName(name string) error {
 	if !validName.MatchString(name) {
 		return fmt.Errorf("%.80q is not 1 to 64 ASCII letters, digits, '-' and '_'", name)
+	}
+	return nil
+}
+
+const validSilence = "a duration from 10ms to 24h"
+
+// CheckSilence refuses a value that [Job.Silence] cannot have. Heartbeats come at a fraction of it,
+// and deadlines at multiples, which must not overflow.
+func CheckSilence(limit time.Duration) error {
+	if limit < 10*time.Millisecond || limit > 24*time.Hour {
+		return fmt.Errorf("%v is not %s", limit, validSilence)
 	}
 	return nil
 }
