@@ -42,7 +42,8 @@ func (t *Team) Dup(ctx context.Context) (*Team, error) {
 }
 
 // Split returns the team of the ranks that give the same color, numbered in order of key and
-// then of rank. A rank that gives a negative color gets nil. It is collective.
+// then of rank. It is collective. A rank that gives a negative color gets a nil team, on which
+// [Team.Rank], [Team.Size], [Team.HostRank] and [Team.Done] panic.
 func (t *Team) Split(ctx context.Context, color, key int) (*Team, error) {
 	part, err := t.engine().Split(ctx, color, key)
 	return (*Team)(part), err

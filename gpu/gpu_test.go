@@ -59,6 +59,14 @@ func TestAllocChecksItsArguments(t *testing.T) {
 	wantError(t, errorOf(gpu.Alloc[complex128](nil, 1)), "nil")
 }
 
+func TestNilModuleAndKernel(t *testing.T) {
+	var module *gpu.Module
+	kernel, err := module.Kernel("scale")
+	wantError(t, err, "module is nil")
+	wantError(t, module.Unload(), "module is nil")
+	wantError(t, kernel.Launch(gpu.Shape{Grid: gpu.Dim{X: 1}, Block: gpu.Dim{X: 1}}), "kernel is nil")
+}
+
 func TestZeroBuffer(t *testing.T) {
 	var b gpu.Buffer[int]
 	must(t, errors.Join(b.CopyFrom(nil), b.Slice(0, 0).CopyTo(nil), b.Free()))

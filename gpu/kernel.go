@@ -1,12 +1,18 @@
 package gpu
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
 	"github.com/rankfold/rankfold/internal/cuda"
 	"github.com/rankfold/rankfold/internal/cuda/driver"
 	"github.com/rankfold/rankfold/internal/view"
+)
+
+var (
+	errNilModule = errors.New("the GPU module is nil")
+	errNilKernel = errors.New("the GPU kernel is nil")
 )
 
 // A Module is your own code, loaded on a device.
@@ -24,13 +30,21 @@ func (d *Device) Load(ptx string) (*Module, error) {
 
 // Kernel returns the kernel of that name. In CUDA C++, declare it extern "C".
 func (m *Module) Kernel(name string) (*Kernel, error) {
+	if m == nil {
+		return nil, errNilModule
+	}
 	k, err := (*cuda.Module)(m).Kernel(name)
 	return (*Kernel)(k), err
 }
 
 // Unload waits for the kernels launched so far, and frees m. Launching its kernels is
 // then an error.
-func (m *Module) Unload() error { return (*cuda.Module)(m).Unload() }
+func (m *Module) Unload() error {
+	if m == nil {
+		return errNilModule
+	}
+	return (*cuda.Module)(m).Unload()
+}
 
 // A Kernel is an entry point of a [Module].
 type Kernel cuda.Kernel
@@ -66,6 +80,9 @@ func Scalar[T ~bool | ~int | ~int8 | ~int16 | ~int32 | ~int64 |
 // an X of 0 runs nothing. Drivers from CUDA 12.4 on let Launch check the number and sizes
 // of the arguments.
 func (k *Kernel) Launch(shape Shape, args ...Arg) error {
+	if k == nil {
+		return errNilKernel
+	}
 	grid, block := shape.Grid, shape.Block
 	for _, n := range [...]int{grid.X, grid.Y, grid.Z, block.X, block.Y, block.Z, shape.Shared} {
 		if n < 0 || n > math.MaxInt32 {

@@ -29,6 +29,9 @@ import (
 // turn. It returns nil for the CPU if RANKFOLD_DEVICE is "cpu", or if it is "auto", the default,
 // and there is no GPU. If it is "gpu", no GPU is an error.
 func Device(t *collective.Team) (*gpu.Device, error) {
+	if t == nil {
+		return nil, fault.Invalid("the team is nil")
+	}
 	settings, err := env.ReadSettings(os.Getenv)
 	if err != nil || settings.Device == "cpu" {
 		return nil, err

@@ -212,3 +212,9 @@ func TestDeviceFollowsTheEnvironment(t *testing.T) {
 		})
 	}
 }
+
+func TestDeviceOfNoTeam(t *testing.T) {
+	if dev, err := ongpu.Device(nil); dev != nil || !errors.Is(err, collective.ErrInvalid) {
+		t.Errorf("got %v, %v", dev, err)
+	}
+}
