@@ -7,7 +7,8 @@ import "github.com/rankfold/rankfold/internal/fault"
 var (
 	// ErrInvalid is a bad argument on this rank. Nothing has been written.
 	ErrInvalid = fault.ErrInvalid
-	// ErrUnsupported is a combination that cannot be served, such as a prefix of [Mean].
+	// ErrUnsupported is a combination that cannot be served, such as a prefix of [Mean]. Where
+	// the operator or the level is at fault, the error is also [ErrInvalid], so test for this first.
 	ErrUnsupported = fault.ErrUnsupported
 	// ErrMismatch says that the ranks made different calls, or cannot form one job.
 	ErrMismatch = fault.ErrMismatch
