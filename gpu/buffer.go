@@ -17,7 +17,11 @@ var errNilDevice = errors.New("the GPU device is nil")
 // A Buffer is to GPU memory what a slice is to host memory: a small value, whose copies
 // and slices share the elements. The zero value is empty. The garbage collector does
 // not free GPU memory; once [Buffer.Free] has, using the buffer is an error.
-type Buffer[T any] cuda.Buffer
+type Buffer[T any] cuda.Typed[T]
+
+func typed[T any](b cuda.Buffer) Buffer[T] { return Buffer[T](cuda.TypedAs[T](b)) }
+
+func (b Buffer[T]) erased() cuda.Buffer { return cuda.Typed[T](b).Erased() }
 
 // Alloc returns a buffer of n zero elements. T must hold no pointers.
 func Alloc[T any](dev *Device, n int) (Buffer[T], error) {
@@ -26,7 +30,7 @@ func Alloc[T any](dev *Device, n int) (Buffer[T], error) {
 		return Buffer[T]{}, err
 	}
 	b, err := dev.gpu().NewBuffer(size)
-	return Buffer[T](b), err
+	return typed[T](b), err
 }
 
 // Wrap returns the buffer of n elements at a device pointer from another library. The
@@ -44,7 +48,7 @@ func Wrap[T any](dev *Device, pointer uintptr, n int) (Buffer[T], error) {
 		return Buffer[T]{}, fmt.Errorf("device pointer %#x is not aligned for %v", pointer, t)
 	}
 	b, err := dev.gpu().BufferOf(device.GPUSpan(uint64(pointer), size))
-	return Buffer[T](b), err
+	return typed[T](b), err
 }
 
 // sizeOf checks the arguments of Alloc and Wrap, and returns the bytes in n elements.
@@ -62,10 +66,10 @@ func sizeOf[T any](dev *Device, n int) (int, error) {
 }
 
 // Device returns the GPU that b is on, or nil for the zero value.
-func (b Buffer[T]) Device() *Device { return (*Device)(cuda.Buffer(b).GPU()) }
+func (b Buffer[T]) Device() *Device { return (*Device)(b.erased().GPU()) }
 
 // Len returns the number of elements.
-func (b Buffer[T]) Len() int { return cuda.Buffer(b).Size() / max(view.SizeOf[T](), 1) }
+func (b Buffer[T]) Len() int { return b.erased().Size() / max(view.SizeOf[T](), 1) }
 
 // Slice returns the elements [lo, hi) of b. It panics if they are out of range.
 func (b Buffer[T]) Slice(lo, hi int) Buffer[T] {
@@ -73,7 +77,7 @@ func (b Buffer[T]) Slice(lo, hi int) Buffer[T] {
 		panic(fmt.Sprintf("gpu: slice bounds [%d:%d] out of range with length %d", lo, hi, b.Len()))
 	}
 	size := view.SizeOf[T]()
-	return Buffer[T](cuda.Buffer(b).Slice(lo*size, hi*size))
+	return typed[T](b.erased().Slice(lo*size, hi*size))
 }
 
 // CopyFrom copies src, which has b's length, from the host to b.
@@ -81,7 +85,7 @@ func (b Buffer[T]) CopyFrom(src []T) error {
 	if len(src) != b.Len() {
 		return fmt.Errorf("cannot copy %d elements to a GPU buffer of %d", len(src), b.Len())
 	}
-	return cuda.Buffer(b).Upload(view.Bytes(src))
+	return b.erased().Upload(view.Bytes(src))
 }
 
 // CopyTo copies b to dst on the host, which has b's length.
@@ -89,18 +93,18 @@ func (b Buffer[T]) CopyTo(dst []T) error {
 	if len(dst) != b.Len() {
 		return fmt.Errorf("cannot copy a GPU buffer of %d elements to a slice of %d", b.Len(), len(dst))
 	}
-	return cuda.Buffer(b).Download(view.Bytes(dst))
+	return b.erased().Download(view.Bytes(dst))
 }
 
 // Pointer returns the device address of b's first element, for other libraries.
 func (b Buffer[T]) Pointer() (uintptr, error) {
-	s, err := cuda.Buffer(b).Span()
+	s, err := b.erased().Span()
 	return uintptr(s.Addr()), err
 }
 
 // Free frees all the memory that [Alloc] returned, of which b may be a slice, after the
 // kernels queued so far. A wrapped pointer and an array's local part have other owners,
 // and freeing them is an error.
-func (b Buffer[T]) Free() error { return cuda.Buffer(b).Free() }
+func (b Buffer[T]) Free() error { return b.erased().Free() }
 
-func (b Buffer[T]) arg() cuda.Arg { return cuda.Arg{Buffer: cuda.Buffer(b)} }
+func (b Buffer[T]) arg() cuda.Arg { return cuda.Arg{Buffer: b.erased()} }

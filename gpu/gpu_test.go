@@ -3,6 +3,7 @@ package gpu_test
 import (
 	"errors"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -67,6 +68,13 @@ func TestNilModuleAndKernel(t *testing.T) {
 	wantError(t, kernel.Launch(gpu.Shape{Grid: gpu.Dim{X: 1}, Block: gpu.Dim{X: 1}}), "kernel is nil")
 }
 
+// A conversion would skip the checks of Alloc and Wrap, for alignment and for pointers.
+func TestBuffersKeepTheirElementType(t *testing.T) {
+	if reflect.TypeFor[gpu.Buffer[byte]]().ConvertibleTo(reflect.TypeFor[gpu.Buffer[float64]]()) {
+		t.Error("a buffer of bytes converts to one of float64")
+	}
+}
+
 func TestZeroBuffer(t *testing.T) {
 	var b gpu.Buffer[int]
 	must(t, errors.Join(b.CopyFrom(nil), b.Slice(0, 0).CopyTo(nil), b.Free()))
@@ -126,9 +134,10 @@ func TestLocalPartOfAFreedArray(t *testing.T) {
 	must(t, err)
 	local, err := g.BufferOf(span.Slice(8, 24))
 	must(t, err)
-	wantElements(t, gpu.Buffer[int64](local), 0, 0)
+	part := gpu.Buffer[int64](cuda.TypedAs[int64](local))
+	wantElements(t, part, 0, 0)
 	must(t, free())
-	wantError(t, gpu.Buffer[int64](local).CopyTo(make([]int64, 2)), "freed")
+	wantError(t, part.CopyTo(make([]int64, 2)), "freed")
 }
 
 // scale multiplies the first n float64s of x by a factor. The parameters need padding.

@@ -68,7 +68,7 @@ func Local[T any](a *collective.Array[T]) (gpu.Buffer[T], error) {
 		return gpu.Buffer[T]{}, fault.Invalid("this rank's part of the array is on the host")
 	}
 	b, err := owner.BufferOf(local.Span)
-	return gpu.Buffer[T](b), err
+	return gpu.Buffer[T](cuda.TypedAs[T](b)), err
 }
 
 func team(t *collective.Team) *engine.Team { return (*engine.Team)(t) }
@@ -84,7 +84,7 @@ func erasedGPU(g *cuda.GPU) device.GPU {
 	return g
 }
 
-func buffer[T any](b gpu.Buffer[T]) *engine.Buffer { return new(erase(cuda.Buffer(b))) }
+func buffer[T any](b gpu.Buffer[T]) *engine.Buffer { return new(erase(cuda.Typed[T](b).Erased())) }
 
 func erase(b cuda.Buffer) engine.Buffer {
 	span, err := b.Span()

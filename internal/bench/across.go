@@ -38,7 +38,7 @@ type (
 // fold returns the call of whichever form suits the trial's device.
 func fold[T collective.Real](t *trial, dst, src buffer, onHost hostFold[T], onGPU gpuFold[T]) call {
 	if t.device != nil {
-		dst, src := gpu.Buffer[T](dst.device), gpu.Buffer[T](src.device)
+		dst, src := bufferAs[T](dst.device), bufferAs[T](src.device)
 		return func() error { return onGPU(t.ctx, t.team, dst, src, t.operator, t.options...) }
 	}
 	to, from := view.As[T](dst.host), view.As[T](src.host)
@@ -75,7 +75,7 @@ func reduceScatter[T collective.Real](t *trial) call {
 func reduceEach[T collective.Real](t *trial) call {
 	dst, src := t.foldBuffers(t.ranks, 0, t.onRoot(t.count))
 	if t.device != nil {
-		dst, src := gpu.Buffer[T](dst.device), gpu.Buffer[T](src.device)
+		dst, src := bufferAs[T](dst.device), bufferAs[T](src.device)
 		return func() error { return ongpu.ReduceEach(t.ctx, t.team, dst, src, t.operator, root, t.options...) }
 	}
 	to, from := view.As[T](dst.host), view.As[T](src.host)

@@ -10,6 +10,7 @@ import (
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/collective/ongpu"
 	"github.com/rankfold/rankfold/gpu"
+	"github.com/rankfold/rankfold/internal/cuda"
 	"github.com/rankfold/rankfold/internal/view"
 )
 
@@ -17,6 +18,11 @@ import (
 type buffer struct {
 	host   []byte
 	device gpu.Buffer[byte]
+}
+
+// bufferAs is view.As for GPU memory. The buffers here are aligned for their trial's type.
+func bufferAs[To, From any](b gpu.Buffer[From]) gpu.Buffer[To] {
+	return gpu.Buffer[To](cuda.TypedAs[To](cuda.Typed[From](b).Erased()))
 }
 
 // chunkBytes is how much of a buffer is staged at a time: a whole number of any element.
@@ -107,7 +113,7 @@ func newArray[T collective.Real](t *trial, n, block int) (*collective.Array[T], 
 	}
 	local, err := ongpu.Local(a)
 	t.ok(err)
-	return a, buffer{device: gpu.Buffer[byte](local)}
+	return a, buffer{device: bufferAs[byte](local)}
 }
 
 // input fills b, and returns it.

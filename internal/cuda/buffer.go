@@ -17,6 +17,18 @@ type Buffer struct {
 	owner      bool // made by NewBuffer, or sliced from one that was
 }
 
+// Typed is a Buffer with an element type. Those of different types do not convert to each other.
+type Typed[T any] struct {
+	_      [0]*T
+	buffer Buffer
+}
+
+// TypedAs returns b with the element type T. The caller vouches that b can hold it.
+func TypedAs[T any](b Buffer) Typed[T] { return Typed[T]{buffer: b} }
+
+// Erased returns b without its element type.
+func (b Typed[T]) Erased() Buffer { return b.buffer }
+
 // NewBuffer returns size bytes of zeros.
 func (g *GPU) NewBuffer(size int) (Buffer, error) {
 	a, err := g.allocate(size)
