@@ -2,6 +2,7 @@ package launch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -119,7 +120,7 @@ func rankProgram(act string) {
 }
 
 func mainProgram() {
-	word := flag.String("word", "", "the program's own flag")
+	word := flag.String(cmp.Or(os.Getenv("TEST_FLAG"), "word"), "", "the program's own flag")
 	Main()
 	e, err := env.Read(os.Getenv)
 	check(err)

@@ -65,9 +65,9 @@ type Config struct {
 	// Tag starts each output line with its rank, as in "[2] ".
 	Tag bool
 
-	// Progress lets rank 0 draw on the terminal: if Stderr is one and the rank is on this host,
+	// Terminal lets rank 0 draw on the terminal: if Stderr is one and the rank is on this host,
 	// it writes there directly, and its lines are neither tagged nor kept whole.
-	Progress bool
+	Terminal bool
 
 	// Stdin goes to rank 0. Stdout and Stderr receive all ranks' output, in lines that stay whole up
 	// to 16 MiB. Each defaults to the launcher's own. A Read may still be pending when Run returns.

@@ -204,6 +204,10 @@ func TestMainLaunchesItself(t *testing.T) {
 	p.expect(t, 0, "")
 	expectLines(t, p.stdout.String(), "0 1 cpu alone false false")
 
+	p = program("-n 2 -device mine", "TEST_FLAG=device")
+	p.expect(t, 0, "")
+	expectLines(t, p.stdout.String(), "0 2 auto mine false false", "1 2 auto mine false false")
+
 	started := []string{"PMI_RANK=2", "PMI_SIZE=3", "RANKFOLD_JOB=j"}
 	p = program("-word joined", started...)
 	p.expect(t, 0, "")

@@ -78,7 +78,7 @@ func (l *launcher) startAgents() error {
 			if streams.Stdin = l.Stdin; inBackgroundOf(l.Stdin) {
 				streams.Stdin = strings.NewReader("")
 			}
-			if f, ok := l.Stderr.(*os.File); ok && l.Progress && term.IsTerminal(int(f.Fd())) {
+			if f, ok := l.Stderr.(*os.File); ok && l.Terminal && term.IsTerminal(int(f.Fd())) {
 				streams.Terminal = f
 			}
 		}

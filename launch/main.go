@@ -25,16 +25,25 @@ import (
 // It adds -n, -hosts, -device, -transport and -nats to the program's flags and parses them. Then it runs
 // that many copies of the program and exits with their status. It returns only in a rank: in each copy,
 // in a process that another launcher started, and when the job is one rank on this host.
+//
+// A flag that the program has already defined stays the program's, and Main goes without it.
+// So a later release can add flags.
 func Main() {
-	config := Config{Progress: true}
-	flag.IntVar(&config.Ranks, "n", 0, "number of `ranks` (default 1, or one for each host)")
-	flag.Func("hosts", "comma-separated `hosts` to start the ranks on, through ssh", func(list string) error {
+	config := Config{Terminal: true}
+	var flags flag.FlagSet
+	flags.IntVar(&config.Ranks, "n", 0, "number of `ranks` (default 1, or one for each host)")
+	flags.Func("hosts", "comma-separated `hosts` to start the ranks on, through ssh", func(list string) error {
 		config.Hosts = strings.Split(list, ",")
 		return nil
 	})
-	flag.StringVar(&config.Device, "device", "", "`device` that computes: auto, cpu or gpu")
-	flag.StringVar(&config.Transport, "transport", "", "`transport` between ranks: auto or nats")
-	flag.StringVar(&config.NATS, "nats", "", "comma-separated `URLs` of NATS servers, in place of an embedded one")
+	flags.StringVar(&config.Device, "device", "", "`device` that computes: auto, cpu or gpu")
+	flags.StringVar(&config.Transport, "transport", "", "`transport` between ranks: auto or nats")
+	flags.StringVar(&config.NATS, "nats", "", "comma-separated `URLs` of NATS servers, in place of an embedded one")
+	flags.VisitAll(func(f *flag.Flag) {
+		if flag.Lookup(f.Name) == nil {
+			flag.Var(f.Value, f.Name, f.Usage)
+		}
+	})
 	flag.Parse()
 
 	isRank, err := becomeRank(config)

@@ -49,5 +49,5 @@ func (f *jobFlags) config() (launch.Config, error) {
 			return launch.Config{}, usagef("--nats: %v", err)
 		}
 	}
-	return launch.Config{Ranks: f.ranks, Device: f.device, Transport: f.transport, NATS: f.nats, Progress: true}, nil
+	return launch.Config{Ranks: f.ranks, Device: f.device, Transport: f.transport, NATS: f.nats, Terminal: true}, nil
 }

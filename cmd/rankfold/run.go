@@ -103,7 +103,7 @@ func (f *runFlags) runConfig(cmd *cobra.Command) (launch.Config, error) {
 		c.Env = append(c.Env, pair)
 	}
 	c.Nodes, c.Node, c.Address, c.Job = f.nodes, f.node, f.address, f.job
-	c.Grace, c.Tag, c.Progress = f.grace, f.tag, false
+	c.Grace, c.Tag, c.Terminal = f.grace, f.tag, false
 	c.Stdin, c.Stdout, c.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	return c, nil
 }

@@ -1,6 +1,7 @@
 package projecttest
 
 import (
+	"flag"
 	"fmt"
 	"go/importer"
 	"go/token"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/rankfold/rankfold/internal/testkit/apirecord"
 	"github.com/rankfold/rankfold/internal/testkit/shareddata"
+	"github.com/rankfold/rankfold/launch"
 )
 
 func isPublic(path string) bool {
@@ -43,7 +45,16 @@ func TestGoAPIIsAsRecorded(t *testing.T) {
 			}
 		}
 	}
-	apirecord.Check(t, "go.txt", lines)
+	apirecord.Check(t, "go.txt", append(lines, flagsOfMain()...))
+}
+
+// flagsOfMain returns the flags that launch.Main gives a program. With no arguments it launches nothing.
+func flagsOfMain() (lines []string) {
+	defer func(flags *flag.FlagSet, args []string) { flag.CommandLine, os.Args = flags, args }(flag.CommandLine, os.Args)
+	flag.CommandLine, os.Args = new(flag.FlagSet), os.Args[:1]
+	launch.Main()
+	flag.VisitAll(func(f *flag.Flag) { lines = append(lines, "launch: flag -"+f.Name) })
+	return lines
 }
 
 // describe returns all that a program can depend on, and nothing else: no parameter's name.
