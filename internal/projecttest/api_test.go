@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -93,11 +94,16 @@ func describeType(object *types.TypeName, spell func(types.Type) string) []strin
 				lines = append(lines, strings.TrimSpace(fmt.Sprintf("field %s.%s %s %s", name, field.Name(), spell(field.Type()), fields.Tag(i))))
 			}
 		}
+	} else if isSealed(t) {
+		lines[0] += " sealed interface"
 	} else {
 		lines[0] += " " + spell(t.Underlying())
 	}
-	onValue := types.NewMethodSet(t)
-	for method := range types.NewMethodSet(types.NewPointer(t)).Methods() {
+	onValue, all := types.NewMethodSet(t), types.NewMethodSet(types.NewPointer(t))
+	if isSealed(t) {
+		all = onValue // a pointer to an interface has no methods
+	}
+	for method := range all.Methods() {
 		receiver := "*" + name
 		if onValue.Lookup(method.Obj().Pkg(), method.Obj().Name()) != nil {
 			receiver = name
@@ -107,6 +113,13 @@ func describeType(object *types.TypeName, spell func(types.Type) string) []strin
 		}
 	}
 	return lines
+}
+
+// isSealed reports whether t is an interface that no other package can implement, so that its
+// unexported methods are free to change.
+func isSealed(t types.Type) bool {
+	i, ok := t.Underlying().(*types.Interface)
+	return ok && slices.ContainsFunc(slices.Collect(i.Methods()), func(m *types.Func) bool { return !m.Exported() })
 }
 
 func TestVariablesAreAsRecorded(t *testing.T) {
