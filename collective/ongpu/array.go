@@ -51,6 +51,19 @@ func NewArray[T any](ctx context.Context, t *collective.Team, dev *gpu.Device, n
 	return typed[T](team(t).NewArray(ctx, elem.Of[T](), n, engine.ShapeOf(opts), erasedGPU((*cuda.GPU)(dev))))
 }
 
+// Generate is [collective.Generate] with this rank's part on dev, or if that is nil on the host.
+// f runs on the host.
+func Generate[T any](ctx context.Context, t *collective.Team, dev *gpu.Device, n int, f func(i int) T, opts ...collective.ArrayOption) (*collective.Array[T], error) {
+	a, err := NewArray[T](ctx, t, dev, n, opts...)
+	if err != nil {
+		return nil, err
+	}
+	if err := team(t).BarrierAfter(ctx, a.Fill(f)); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
 // Wrap is [collective.Wrap] for a buffer, which must not be freed before the array is.
 func Wrap[T any](ctx context.Context, t *collective.Team, local gpu.Buffer[T]) (*collective.Array[T], error) {
 	return typed[T](team(t).Wrap(ctx, elem.Of[T](), *buffer(local)))

@@ -218,3 +218,35 @@ func TestDeviceOfNoTeam(t *testing.T) {
 		t.Errorf("got %v, %v", dev, err)
 	}
 }
+
+// Rank 0 uses a GPU if there is one.
+func TestGenerateIsItsNamesake(t *testing.T) {
+	for _, f := range []func(int) int{func(i int) int { return i * i }, nil} {
+		errs := jobtest.Errors(t, jobtest.InProcess, 2, func(ctx context.Context, team *collective.Team) error {
+			if team.Rank() == 1 {
+				_, err := collective.Generate(ctx, team, 4, func(i int) int { return i * i }, collective.BlockSize(1))
+				return err
+			}
+			dev, err := ongpu.Device(team)
+			if err != nil {
+				return err
+			}
+			a, err := ongpu.Generate(ctx, team, dev, 4, f, collective.BlockSize(1))
+			if err != nil {
+				return err
+			}
+			got := make([]int, 4)
+			if err = a.Get(ctx, got, 0); err == nil && (!slices.Equal(got, []int{0, 1, 4, 9}) || (a.Local() == nil) != (dev != nil)) {
+				err = fmt.Errorf("got %v, of which %v on the host", got, a.Local())
+			}
+			return err
+		})
+		want := []error{nil, nil}
+		if f == nil {
+			want = []error{collective.ErrInvalid, collective.ErrAborted}
+		}
+		if !slices.EqualFunc(errs, want, errors.Is) {
+			t.Errorf("got %v, want %v", errs, want)
+		}
+	}
+}

@@ -80,11 +80,8 @@ func onGPU(ctx context.Context, team *collective.Team) error {
 	if err != nil {
 		return err
 	}
-	terms, err := ongpu.NewArray[float64](ctx, team, dev, 1_000_000)
+	terms, err := ongpu.Generate(ctx, team, dev, 1_000_000, func(i int) float64 { return 1 / float64(i+1) })
 	if err != nil {
-		return err
-	}
-	if err := terms.Fill(func(i int) float64 { return 1 / float64(i+1) }); err != nil {
 		return err
 	}
 	sum, err := collective.AllReduce(ctx, terms, collective.Sum)
