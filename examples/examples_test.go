@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -60,7 +61,36 @@ func (e example) args(t *testing.T) []string {
 
 func (e example) run(t *testing.T, flags ...string) string {
 	t.Helper()
-	return output(t, e.name, append(flags, e.args(t)...)...)
+	if e.name != "service" {
+		return output(t, e.name, append(flags, e.args(t)...)...)
+	}
+	var config launch.Config // the service has none of the launcher's flags
+	var set flag.FlagSet
+	set.IntVar(&config.Ranks, "n", 1, "")
+	set.StringVar(&config.Device, "device", "", "")
+	set.StringVar(&config.Transport, "transport", "", "")
+	must(t, set.Parse(flags))
+	dir, err := binaries()
+	must(t, err)
+	return e.launch(t, config, filepath.Join(dir, e.name))
+}
+
+// launch is run with the test as the launcher of program.
+func (e example) launch(t *testing.T, config launch.Config, program ...string) string {
+	t.Helper()
+	if e.name == "service" {
+		program = append([]string{"sh", "-c", `exec "$@" -replica $RANKFOLD_RANK -replicas $RANKFOLD_SIZE`, "sh"}, program...)
+	}
+	t.Chdir(root)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	config.Command = append(program, e.args(t)...)
+	config.Stdin, config.Stdout, config.Stderr = strings.NewReader(""), &stdout, &stderr
+	if err := launch.Run(ctx, config); err != nil {
+		t.Fatalf("%v\n%s", err, &stderr)
+	}
+	return stdout.String()
 }
 
 func TestSameOutputOnAnyRanks(t *testing.T) {
@@ -110,21 +140,9 @@ func TestSameOutputOnARM64(t *testing.T) {
 	for _, e := range examples {
 		t.Run(e.name, func(t *testing.T) {
 			want := e.run(t, "-device", "cpu")
-			t.Chdir(root)
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
-			defer cancel()
-			// An emulated program cannot start copies of itself, so the test is its launcher.
-			var got, stderr bytes.Buffer
-			err := launch.Run(ctx, launch.Config{
-				Command: append([]string{qemu, filepath.Join(dir, e.name)}, e.args(t)...),
-				Ranks:   2, Device: "cpu",
-				Stdin: strings.NewReader(""), Stdout: &got, Stderr: &stderr,
-			})
-			if err != nil {
-				t.Fatalf("%v\n%s", err, &stderr)
-			}
-			if got.String() != want {
-				t.Errorf("on arm64:\n%s\non this machine:\n%s", &got, want)
+			// An emulated program cannot start copies of itself.
+			if got := e.launch(t, launch.Config{Ranks: 2, Device: "cpu"}, qemu, filepath.Join(dir, e.name)); got != want {
+				t.Errorf("on arm64:\n%s\non this machine:\n%s", got, want)
 			}
 		})
 	}

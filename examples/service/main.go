@@ -2,18 +2,13 @@
 // a NATS connection of its own, which it lends to the runtime, and it outlives its job: when a
 // replica dies, the others join again and wait for the one that replaces it.
 //
-// Start one for each replica, then kill any of them and start it again:
+// Start a NATS server and one process for each replica, then kill any replica and start it again:
 //
 //	go run ./examples/service -nats nats://localhost:4222 -replica 0 -replicas 2 -rounds 1000
 //	go run ./examples/service -nats nats://localhost:4222 -replica 1 -replicas 2 -rounds 1000
-//
-// For a quick look, the launcher can stand in for the server and for whatever starts the replicas:
-//
-//	go run ./examples/service -n 4
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -21,7 +16,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -29,7 +23,6 @@ import (
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/datagen"
-	"github.com/rankfold/rankfold/launch"
 )
 
 const (
@@ -39,20 +32,15 @@ const (
 )
 
 var (
-	job      = flag.String("job", cmp.Or(os.Getenv("RANKFOLD_JOB"), "totals"), "`name` that the replicas share")
-	replica  = flag.Int("replica", fromEnv("RANKFOLD_RANK"), "this replica's `number`, from 0")
-	replicas = flag.Int("replicas", cmp.Or(fromEnv("RANKFOLD_SIZE"), 1), "`count` of replicas")
+	server   = flag.String("nats", nats.DefaultURL, "`URL` of the NATS server")
+	job      = flag.String("job", "totals", "`name` that the replicas share")
+	replica  = flag.Int("replica", 0, "this replica's `number`, from 0")
+	replicas = flag.Int("replicas", 1, "`count` of replicas")
 	rounds   = flag.Int("rounds", 5, "`count` of rounds after which to stop")
 )
 
-// fromEnv returns a number that the launcher has set, or 0 without one.
-func fromEnv(name string) int {
-	n, _ := strconv.Atoi(os.Getenv(name))
-	return n
-}
-
 func main() {
-	launch.Main()
+	flag.Parse()
 	if err := serve(); err != nil {
 		log.Fatal(err)
 	}
@@ -62,11 +50,7 @@ func serve() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	url := os.Getenv("RANKFOLD_NATS_URL") // which -nats sets
-	if url == "" {
-		return errors.New("name a NATS server with -nats, or start several replicas with -n")
-	}
-	conn, err := nats.Connect(url, nats.Token(os.Getenv("RANKFOLD_NATS_TOKEN")), nats.MaxReconnects(-1))
+	conn, err := nats.Connect(*server, nats.MaxReconnects(-1))
 	if err != nil {
 		return err
 	}
