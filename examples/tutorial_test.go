@@ -50,3 +50,21 @@ func TestTutorialShowsTheirOutput(t *testing.T) {
 		equal(t, output(t, run[1], strings.Fields(run[2])...), run[3])
 	}
 }
+
+// The tutorial's command hides this lesson's status, so that a script goes on past it.
+func TestTutorialShowsTheFailure(t *testing.T) {
+	lesson := regexp.MustCompile("go run ./examples/tour ([-\\w ]*) \\|\\| echo .*\n```\n[^`]*```text\n([^`]+)```").FindStringSubmatch(tutorial(t))
+	if lesson == nil {
+		t.Fatal("the tutorial shows no failure")
+	}
+	cmd := command(t, "tour", strings.Fields(lesson[1])...)
+	out, err := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != 1 {
+		t.Errorf("got %v, want status 1:\n%s", err, out)
+	}
+	for line := range strings.Lines(lesson[2]) {
+		if !strings.Contains("\n"+string(out), "\n"+line) {
+			t.Errorf("no line %q in:\n%s", line, out)
+		}
+	}
+}
