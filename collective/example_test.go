@@ -39,6 +39,26 @@ func ExampleRunLocal() {
 	// Output: ranks: 4
 }
 
+// Each rank computes its own elements, and can then read anyone's.
+func ExampleGenerate() {
+	err := collective.RunLocal(context.Background(), 3, func(ctx context.Context, team *collective.Team) error {
+		squares, err := collective.Generate(ctx, team, 6, func(i int) int { return i * i })
+		if err != nil || team.Rank() != 0 {
+			return err
+		}
+		all := make([]int, squares.Len())
+		if err := squares.Get(ctx, all, 0); err != nil {
+			return err
+		}
+		fmt.Println("rank 0 holds", squares.Local(), "of", all)
+		return nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: rank 0 holds [0 1] of [0 1 4 9 16 25]
+}
+
 // A sum that rounds at every step has the same bits on any number of ranks.
 func ExampleAllReduce() {
 	for _, ranks := range []int{1, 2, 5} {
