@@ -2,8 +2,10 @@ package trace_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -12,7 +14,10 @@ import (
 
 	"github.com/rankfold/rankfold/arrayfile"
 	"github.com/rankfold/rankfold/collective"
+	"github.com/rankfold/rankfold/collective/ongpu"
 	"github.com/rankfold/rankfold/datagen"
+	"github.com/rankfold/rankfold/internal/anytype"
+	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/trace"
 )
 
@@ -178,5 +183,30 @@ func TestNamesTheCallersLine(t *testing.T) {
 	c := compare(t, record(t, t.TempDir(), 2, false, program), record(t, t.TempDir(), 2, true, program))
 	if want := fmt.Sprintf("%s:%d: call 1,", file, line+1); strings.Count(c.String(), want) != 2 {
 		t.Errorf("want %q for both runs:\n%v", want, c)
+	}
+}
+
+// The writer knows the runtime's packages by name, so renaming one would make it the caller.
+func TestNoPackageOfTheRuntimeIsACaller(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.npy")
+	dir := record(t, t.TempDir(), 2, false, func(r rank) {
+		a, errGPU := ongpu.NewArray[float64](r.ctx, r.Team, nil, 4)
+		_, errAny := anytype.New(r.ctx, r.Team, nil, op.Int64, 4)
+		errSave := arrayfile.Save(r.ctx, path, a)
+		_, errLoad := arrayfile.Load[float64](r.ctx, r.Team, path)
+		if err := errors.Join(errGPU, errAny, errSave, errLoad); err != nil {
+			t.Error(err)
+		}
+	})
+	data, err := os.ReadFile(filepath.Join(dir, "rank-0.json"))
+	must(t, err)
+	var events []struct{ Args trace.Call }
+	must(t, json.Unmarshal(data, &events))
+	_, file, _, _ := runtime.Caller(0)
+	for _, e := range events[1:] {
+		// RunLocal closes the team, on a goroutine that has no frame of the program.
+		if e.Args.Kind != "Close" && !strings.HasPrefix(e.Args.Caller, file+":") {
+			t.Errorf("the caller of %s is %s", e.Args.Kind, e.Args.Caller)
+		}
 	}
 }
