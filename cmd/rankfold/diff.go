@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -21,19 +22,39 @@ and with 1 if not.`,
 		Args:              cobra.ExactArgs(2),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: func(_ *cobra.Command, dirs []string) error {
-			a, err := trace.Read(dirs[0])
-			if err != nil {
-				return err
+			for job := 1; ; job++ {
+				a, b := trace.JobFolder(dirs[0], job), trace.JobFolder(dirs[1], job)
+				if job > 1 {
+					if !exists(a) && !exists(b) {
+						return nil
+					}
+					fmt.Printf("\nJob %d:\n", job)
+				}
+				if err := diffJob(a, b); err != nil {
+					return err
+				}
 			}
-			b, err := trace.Read(dirs[1])
-			if err != nil {
-				return err
-			}
-			comparison := trace.Compare(a, b)
-			if _, err := fmt.Println(comparison); err != nil || comparison.Verdict == trace.Same {
-				return err
-			}
-			return exitStatus(1)
 		},
 	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func diffJob(dirA, dirB string) error {
+	a, err := trace.Read(dirA)
+	if err != nil {
+		return err
+	}
+	b, err := trace.Read(dirB)
+	if err != nil {
+		return err
+	}
+	comparison := trace.Compare(a, b)
+	if _, err := fmt.Println(comparison); err != nil || comparison.Verdict == trace.Same {
+		return err
+	}
+	return exitStatus(1)
 }

@@ -123,4 +123,11 @@ func TestDiff(t *testing.T) {
 	stdout, _ = s.run(1, "diff a c")
 	s.contains(stdout, "prefix.go:", "PrefixReduce", "input already differed")
 	s.fails(1, "d holds no trace", "diff a d")
+
+	s.with("RANKFOLD_TRACE=a/job-2").run(0, "reduce in.npy")
+	_, stderr := s.run(1, "diff a b")
+	s.contains(stderr, "b/job-2 holds no trace")
+	s.with("RANKFOLD_TRACE=b/job-2").run(0, "reduce out.npy")
+	stdout, _ = s.run(1, "diff a b")
+	s.contains(stdout, "the same.", "Job 2:", "input already differed")
 }

@@ -64,6 +64,20 @@ func TestPerfettosRules(t *testing.T) {
 	}
 }
 
+func TestAFileIsWholeJSONInTheMiddleOfACall(t *testing.T) {
+	dir := t.TempDir()
+	w, err := trace.Create(dir, 0, 1, 7)
+	must(t, err)
+	w.Begin(&trace.Call{Kind: "Barrier"})
+	data, err := os.ReadFile(filepath.Join(dir, "rank-0.json"))
+	must(t, err)
+	var events []struct{ Ph string }
+	if err := json.Unmarshal(data, &events); err != nil || len(events) != 2 || events[1].Ph != "B" {
+		t.Errorf("%v in %s", err, data)
+	}
+	must(t, w.Close())
+}
+
 func TestTornAndDamagedFiles(t *testing.T) {
 	whole, torn := record(t, t.TempDir(), 2, false, threeSums), record(t, t.TempDir(), 2, true, threeSums)
 	path := filepath.Join(torn, "rank-1.json")

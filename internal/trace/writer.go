@@ -70,6 +70,7 @@ type Writer struct {
 
 	mu   sync.Mutex
 	file *os.File
+	end  int64 // of the last event
 	err  error
 }
 
@@ -89,10 +90,15 @@ func folderOf(dir string, run uint64) string {
 		earlier = len(traced.runs[dir])
 		traced.runs[dir] = append(traced.runs[dir], run)
 	}
-	if earlier == 0 {
+	return JobFolder(dir, earlier+1)
+}
+
+// JobFolder returns where in dir a process records its nth job, from 1.
+func JobFolder(dir string, n int) string {
+	if n == 1 {
 		return dir
 	}
-	return filepath.Join(dir, fmt.Sprintf("job-%d", earlier+1))
+	return filepath.Join(dir, fmt.Sprintf("job-%d", n))
 }
 
 // Create starts the file of a rank in dir, or in a subfolder if this process has recorded another
@@ -147,26 +153,25 @@ func (w *Writer) track(team uint64) uint32 {
 	return uint32(mix(team+uint64(w.rank)))>>2 | 1<<30
 }
 
-// write is unbuffered, so that a crash loses nothing.
+// write is unbuffered, so that a crash loses nothing. It closes the array each time, over the last
+// closing, because Perfetto refuses one that is left open.
 func write[Args any](w *Writer, separator string, e event[Args]) {
 	line, err := json.Marshal(e)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err == nil && w.err == nil {
-		_, err = w.file.Write(append([]byte(separator), line...))
+		_, err = w.file.WriteAt(slices.Concat([]byte(separator), line, []byte("\n]\n")), w.end)
+		w.end += int64(len(separator) + len(line))
 	}
 	if w.err == nil {
 		w.err = err
 	}
 }
 
-// Close makes the file plain JSON, and reports the first write that failed.
+// Close reports the first write that failed.
 func (w *Writer) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.err == nil {
-		_, w.err = w.file.WriteString("\n]\n")
-	}
 	if err := errors.Join(w.err, w.file.Close()); err != nil {
 		return fmt.Errorf("trace: %w", err)
 	}
