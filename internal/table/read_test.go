@@ -50,6 +50,7 @@ var readable = []example{
 	{"k,v\ra,1.5\rb,2\r", named, "1.5 2"},
 	{utf16(unicode.LittleEndian, unicode.UseBOM, "é\tv\r\na\t1,5\r\n"), named, "1.5"},
 	{utf16(unicode.BigEndian, unicode.UseBOM, "k,v\na,1.5\n"), named, "1.5"},
+	{utf16(unicode.BigEndian, unicode.UseBOM, "k,v\na,1.234\n"), named, "1.234"},
 	{"k,v\ncaf\xe9,1\n", named, "1"},
 	{"k;v\na;1,234\nb;2,5\n;\nc;1.234,5\n", named, "1.234 2.5 1234.5"},
 	{"k;v\n0,5;1,234\n", named, "1.234"},
