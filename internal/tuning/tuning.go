@@ -157,7 +157,9 @@ const (
 	// The blocks wanted for a fold, and the least and most bytes for each; powers of two.
 	// 4 MiB in parts of 16, 32 and 64 KiB: 10.1, 10.0, 10.5. CUB: 14.6.
 	// 1 GiB in parts of 32, 64, 128 and 256 KiB: 342, 342, 342, 344. CUB: 348.
-	GPUFoldBlocks, GPUMinPart, GPUMaxPart = 1024, 32 << 10, 128 << 10
+	GPUFoldBlocks = 1024
+	GPUMinPart    = 32 << 10
+	GPUMaxPart    = 128 << 10
 
 	// A piece has 2^GPUPartBits parts, at most 32, and costs the host 20 to 50 ns. On an H200,
 	// 4 MiB in pieces of 1, 8 and 32 parts: 16.6, 13.0, 11.8.
