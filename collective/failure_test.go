@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -229,6 +230,9 @@ func TestWhatAllRanksGetWrongIsTheSameErrorOnAll(t *testing.T) {
 }
 
 func TestFailedAllocationIsAnErrorOnAll(t *testing.T) {
+	if mode, _ := os.ReadFile("/proc/sys/vm/overcommit_memory"); string(mode) == "1\n" {
+		t.Skip("this kernel is set to refuse no allocation")
+	}
 	jobtest.Each(t, func(t *testing.T, transport jobtest.Transport) {
 		errs := jobtest.Errors(t, transport, 2, func(ctx context.Context, team *collective.Team) error {
 			return errorOf(collective.NewArray[byte](ctx, team, 1<<45, collective.BlockSize(0)))
