@@ -115,9 +115,9 @@ const (
 	// The block of a tree's fold. In cache: 52 at 32 KiB, 57 at 128 KiB.
 	TreeBytes = 128 << 10
 
-	// The most for any other call of assembly. A free-order sum in cache is bound by
-	// the second cache at this size: 75, and 86 on the Xeon.
-	FlatBytes = 256 << 10
+	// The most for any other call of assembly, which cannot be preempted. A RunToRun sum of 1 MiB on
+	// two ranks takes 1.03 times as long with 256 KiB. It shows in the bits of that level.
+	FlatBytes = 1 << 20
 
 	// What is read twice while it is still in the cache: a chunk that may hold an
 	// extremum, a block of narrow rows. From memory, locating in such chunks keeps up
