@@ -1841,6 +1841,194 @@ column2:
 	VZEROUPPER
 	RET
 
+// func mergeQuadsSumInt32AVX2(dst []byte, x []byte, count int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·mergeQuadsSumInt32AVX2(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ count+48(FP), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(DX*1), SI
+	LEAQ (SI)(DX*1), DI
+	LEAQ (DI)(DX*1), DX
+	MOVQ x_len+32(FP), R8
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (BX)(CX*1)
+	VMOVUPS    (BX), Y0
+	PREFETCHT0 (SI)(CX*1)
+	VMOVUPS    (SI), Y1
+	VPADDD     Y1, Y0, Y0
+	PREFETCHT0 (DI)(CX*1)
+	VMOVUPS    (DI), Y1
+	PREFETCHT0 (DX)(CX*1)
+	VMOVUPS    (DX), Y2
+	VPADDD     Y2, Y1, Y1
+	VPADDD     Y1, Y0, Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    32(BX), Y0
+	VMOVUPS    32(SI), Y1
+	VPADDD     Y1, Y0, Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    32(DX), Y2
+	VPADDD     Y2, Y1, Y1
+	VPADDD     Y1, Y0, Y0
+	VMOVUPS    Y0, 32(AX)
+	ADDQ       $0x00000040, BX
+	ADDQ       $0x00000040, SI
+	ADDQ       $0x00000040, DI
+	ADDQ       $0x00000040, DX
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000040, R8
+
+test2:
+	CMPQ R8, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func mergeQuadsSumInt64AVX2(dst []byte, x []byte, count int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·mergeQuadsSumInt64AVX2(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ count+48(FP), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(DX*1), SI
+	LEAQ (SI)(DX*1), DI
+	LEAQ (DI)(DX*1), DX
+	MOVQ x_len+32(FP), R8
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (BX)(CX*1)
+	VMOVUPS    (BX), Y0
+	PREFETCHT0 (SI)(CX*1)
+	VMOVUPS    (SI), Y1
+	VPADDQ     Y1, Y0, Y0
+	PREFETCHT0 (DI)(CX*1)
+	VMOVUPS    (DI), Y1
+	PREFETCHT0 (DX)(CX*1)
+	VMOVUPS    (DX), Y2
+	VPADDQ     Y2, Y1, Y1
+	VPADDQ     Y1, Y0, Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    32(BX), Y0
+	VMOVUPS    32(SI), Y1
+	VPADDQ     Y1, Y0, Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    32(DX), Y2
+	VPADDQ     Y2, Y1, Y1
+	VPADDQ     Y1, Y0, Y0
+	VMOVUPS    Y0, 32(AX)
+	ADDQ       $0x00000040, BX
+	ADDQ       $0x00000040, SI
+	ADDQ       $0x00000040, DI
+	ADDQ       $0x00000040, DX
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000040, R8
+
+test2:
+	CMPQ R8, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func mergeQuadsSumFloat32AVX2(dst []byte, x []byte, count int)
+// Requires: AVX, MMX+
+TEXT ·mergeQuadsSumFloat32AVX2(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ count+48(FP), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(DX*1), SI
+	LEAQ (SI)(DX*1), DI
+	LEAQ (DI)(DX*1), DX
+	MOVQ x_len+32(FP), R8
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (BX)(CX*1)
+	VMOVUPS    (BX), Y0
+	PREFETCHT0 (SI)(CX*1)
+	VMOVUPS    (SI), Y1
+	VADDPS     Y1, Y0, Y0
+	PREFETCHT0 (DI)(CX*1)
+	VMOVUPS    (DI), Y1
+	PREFETCHT0 (DX)(CX*1)
+	VMOVUPS    (DX), Y2
+	VADDPS     Y2, Y1, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    32(BX), Y0
+	VMOVUPS    32(SI), Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    32(DX), Y2
+	VADDPS     Y2, Y1, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    Y0, 32(AX)
+	ADDQ       $0x00000040, BX
+	ADDQ       $0x00000040, SI
+	ADDQ       $0x00000040, DI
+	ADDQ       $0x00000040, DX
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000040, R8
+
+test2:
+	CMPQ R8, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func mergeQuadsSumFloat64AVX2(dst []byte, x []byte, count int)
+// Requires: AVX, MMX+
+TEXT ·mergeQuadsSumFloat64AVX2(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ count+48(FP), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(DX*1), SI
+	LEAQ (SI)(DX*1), DI
+	LEAQ (DI)(DX*1), DX
+	MOVQ x_len+32(FP), R8
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (BX)(CX*1)
+	VMOVUPS    (BX), Y0
+	PREFETCHT0 (SI)(CX*1)
+	VMOVUPS    (SI), Y1
+	VADDPD     Y1, Y0, Y0
+	PREFETCHT0 (DI)(CX*1)
+	VMOVUPS    (DI), Y1
+	PREFETCHT0 (DX)(CX*1)
+	VMOVUPS    (DX), Y2
+	VADDPD     Y2, Y1, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    32(BX), Y0
+	VMOVUPS    32(SI), Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    32(DX), Y2
+	VADDPD     Y2, Y1, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVUPS    Y0, 32(AX)
+	ADDQ       $0x00000040, BX
+	ADDQ       $0x00000040, SI
+	ADDQ       $0x00000040, DI
+	ADDQ       $0x00000040, DX
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000040, R8
+
+test2:
+	CMPQ R8, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
 // func finishLinesSumFloat16AVX2(dst []byte, x []byte, count int)
 // Requires: AVX, AVX2, F16C
 TEXT ·finishLinesSumFloat16AVX2(SB), NOSPLIT, $0-56

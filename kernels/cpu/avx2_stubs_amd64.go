@@ -106,6 +106,14 @@ func mergePairsMaxIgnoreNaNFloat32AVX2(dst []byte, x []byte, count int)
 
 func mergePairsMaxIgnoreNaNFloat64AVX2(dst []byte, x []byte, count int)
 
+func mergeQuadsSumInt32AVX2(dst []byte, x []byte, count int)
+
+func mergeQuadsSumInt64AVX2(dst []byte, x []byte, count int)
+
+func mergeQuadsSumFloat32AVX2(dst []byte, x []byte, count int)
+
+func mergeQuadsSumFloat64AVX2(dst []byte, x []byte, count int)
+
 func finishLinesSumFloat16AVX2(dst []byte, x []byte, count int)
 
 func finishLinesSumBFloat16AVX2(dst []byte, x []byte, count int)

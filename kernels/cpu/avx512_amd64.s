@@ -1624,6 +1624,162 @@ column2:
 	VZEROUPPER
 	RET
 
+// func mergeQuadsSumInt32AVX512(dst []byte, x []byte, count int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·mergeQuadsSumInt32AVX512(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ count+48(FP), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(DX*1), SI
+	LEAQ (SI)(DX*1), DI
+	LEAQ (DI)(DX*1), DX
+	MOVQ x_len+32(FP), R8
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (BX)(CX*1)
+	VMOVUPS    (BX), Z0
+	PREFETCHT0 (SI)(CX*1)
+	VMOVUPS    (SI), Z1
+	VPADDD     Z1, Z0, Z0
+	PREFETCHT0 (DI)(CX*1)
+	VMOVUPS    (DI), Z1
+	PREFETCHT0 (DX)(CX*1)
+	VMOVUPS    (DX), Z2
+	VPADDD     Z2, Z1, Z1
+	VPADDD     Z1, Z0, Z0
+	VMOVUPS    Z0, (AX)
+	ADDQ       $0x00000040, BX
+	ADDQ       $0x00000040, SI
+	ADDQ       $0x00000040, DI
+	ADDQ       $0x00000040, DX
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000040, R8
+
+test2:
+	CMPQ R8, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func mergeQuadsSumInt64AVX512(dst []byte, x []byte, count int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·mergeQuadsSumInt64AVX512(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ count+48(FP), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(DX*1), SI
+	LEAQ (SI)(DX*1), DI
+	LEAQ (DI)(DX*1), DX
+	MOVQ x_len+32(FP), R8
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (BX)(CX*1)
+	VMOVUPS    (BX), Z0
+	PREFETCHT0 (SI)(CX*1)
+	VMOVUPS    (SI), Z1
+	VPADDQ     Z1, Z0, Z0
+	PREFETCHT0 (DI)(CX*1)
+	VMOVUPS    (DI), Z1
+	PREFETCHT0 (DX)(CX*1)
+	VMOVUPS    (DX), Z2
+	VPADDQ     Z2, Z1, Z1
+	VPADDQ     Z1, Z0, Z0
+	VMOVUPS    Z0, (AX)
+	ADDQ       $0x00000040, BX
+	ADDQ       $0x00000040, SI
+	ADDQ       $0x00000040, DI
+	ADDQ       $0x00000040, DX
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000040, R8
+
+test2:
+	CMPQ R8, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func mergeQuadsSumFloat32AVX512(dst []byte, x []byte, count int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·mergeQuadsSumFloat32AVX512(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ count+48(FP), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(DX*1), SI
+	LEAQ (SI)(DX*1), DI
+	LEAQ (DI)(DX*1), DX
+	MOVQ x_len+32(FP), R8
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (BX)(CX*1)
+	VMOVUPS    (BX), Z0
+	PREFETCHT0 (SI)(CX*1)
+	VMOVUPS    (SI), Z1
+	VADDPS     Z1, Z0, Z0
+	PREFETCHT0 (DI)(CX*1)
+	VMOVUPS    (DI), Z1
+	PREFETCHT0 (DX)(CX*1)
+	VMOVUPS    (DX), Z2
+	VADDPS     Z2, Z1, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    Z0, (AX)
+	ADDQ       $0x00000040, BX
+	ADDQ       $0x00000040, SI
+	ADDQ       $0x00000040, DI
+	ADDQ       $0x00000040, DX
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000040, R8
+
+test2:
+	CMPQ R8, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func mergeQuadsSumFloat64AVX512(dst []byte, x []byte, count int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·mergeQuadsSumFloat64AVX512(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ count+48(FP), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(DX*1), SI
+	LEAQ (SI)(DX*1), DI
+	LEAQ (DI)(DX*1), DX
+	MOVQ x_len+32(FP), R8
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (BX)(CX*1)
+	VMOVUPS    (BX), Z0
+	PREFETCHT0 (SI)(CX*1)
+	VMOVUPS    (SI), Z1
+	VADDPD     Z1, Z0, Z0
+	PREFETCHT0 (DI)(CX*1)
+	VMOVUPS    (DI), Z1
+	PREFETCHT0 (DX)(CX*1)
+	VMOVUPS    (DX), Z2
+	VADDPD     Z2, Z1, Z1
+	VADDPD     Z1, Z0, Z0
+	VMOVUPS    Z0, (AX)
+	ADDQ       $0x00000040, BX
+	ADDQ       $0x00000040, SI
+	ADDQ       $0x00000040, DI
+	ADDQ       $0x00000040, DX
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000040, R8
+
+test2:
+	CMPQ R8, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
 // func finishLinesSumFloat16AVX512(dst []byte, x []byte, count int)
 // Requires: AVX, AVX512F
 TEXT ·finishLinesSumFloat16AVX512(SB), NOSPLIT, $0-56

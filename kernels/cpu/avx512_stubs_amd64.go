@@ -106,6 +106,14 @@ func mergePairsMaxIgnoreNaNFloat32AVX512(dst []byte, x []byte, count int)
 
 func mergePairsMaxIgnoreNaNFloat64AVX512(dst []byte, x []byte, count int)
 
+func mergeQuadsSumInt32AVX512(dst []byte, x []byte, count int)
+
+func mergeQuadsSumInt64AVX512(dst []byte, x []byte, count int)
+
+func mergeQuadsSumFloat32AVX512(dst []byte, x []byte, count int)
+
+func mergeQuadsSumFloat64AVX512(dst []byte, x []byte, count int)
+
 func finishLinesSumFloat16AVX512(dst []byte, x []byte, count int)
 
 func finishLinesSumBFloat16AVX512(dst []byte, x []byte, count int)

@@ -63,6 +63,7 @@ const (
 	liftLines shape = iota
 	mergeLines
 	mergePairs
+	mergeQuads
 	finishLines
 	foldLanes
 	foldRound
@@ -82,6 +83,8 @@ type vectorLoops struct {
 	// pairs merges each two neighbouring rows of count bytes. It reads and writes up to
 	// pairsOverrun bytes too many, and dst must be apart from x.
 	pairs countedLoop
+	// quads folds four rows of whole cache lines, of which x is the first; count is their stride.
+	quads countedLoop
 
 	lanes       loop // the twin of foldWholeLanes
 	liftedLanes loop // the same, on partials
@@ -132,6 +135,7 @@ func (p *path) vectorLoops(kind op.Kind, t op.Type, form op.Form) vectorLoops {
 		finish:     p.counted[routine{finishLines, finishes, t, op.Plain}],
 		pairs:      p.counted[routine{mergePairs, merges, t.Accumulator(), op.Plain}],
 		lanes:      onElements(foldLanes),
+		quads:      p.counted[routine{mergeQuads, merges, t.Accumulator(), op.Plain}],
 		firstRound: onElements(foldRound),
 		round:      onPartials(foldRound),
 		scan:       onPartials(scanTile),

@@ -93,14 +93,28 @@ func (w *worker) foldStrips(j *job, total, rows []byte, count int) {
 	strip := lenFor(tuning.RowStripBytes, j.PartialSize)
 	for lo, width := 0, len(total)/j.PartialSize; lo < width; lo += strip {
 		hi := min(lo+strip, width)
-		w.rows = w.rows[:0]
-		for r := range count {
-			w.rows = append(w.rows, rows[r*j.stride:][lo*j.ElemSize:hi*j.ElemSize])
-		}
-		if dst := total[lo*j.PartialSize : hi*j.PartialSize]; count == 1 {
+		w.listStrips(j, rows[lo*j.ElemSize:], (hi-lo)*j.ElemSize, count)
+		if dst := total[lo*j.PartialSize : hi*j.PartialSize]; len(w.rows) == 1 {
 			j.Lift(dst, w.rows[0])
 		} else {
 			w.foldStrip(j.kernels, dst, w.rows, 0)
 		}
+	}
+}
+
+// listStrips sets w.rows to the first size bytes of a block of rows. Where it can, it folds them
+// four at a time on the way, which keeps more loads from memory in flight.
+func (w *worker) listStrips(j *job, rows []byte, size, count int) {
+	w.rows = w.rows[:0]
+	if j.vector.quads == nil || j.lift != nil || count < 4 || size%lineBytes != 0 {
+		for r := range count {
+			w.rows = append(w.rows, rows[r*j.stride:][:size])
+		}
+		return
+	}
+	totals := w.packed.sized(count / 4 * size)
+	for q := range count / 4 {
+		w.rows = append(w.rows, totals[q*size:][:size])
+		j.vector.quads(w.rows[q], rows[4*q*j.stride:][:size], j.stride)
 	}
 }

@@ -79,6 +79,10 @@ func (tr *trial) run(t *testing.T, dev device.Device, o *op.Op) map[string][]byt
 	if o.Kind == op.ExactSum && size > 1000 { // it has no elementwise assembly, and is slow
 		return outputs
 	}
+	const wide = tuning.PairedBytes/4 + 16 // too wide for pairs, and whole cache lines
+	cover.Reset(o.Rule(wide), tr.at)
+	row = wide * o.ElemSize
+	record("FoldRows, wide", dev.FoldRows(o, cover, srcs[0].Slice(size%row, size), size/row, row), totals)
 	record("Combine", dev.Combine(o, dsts, srcs), dsts[1].Bytes)
 	if o.Kind.HasPrefix() {
 		cover.Reset(o.Rule(1), 0)

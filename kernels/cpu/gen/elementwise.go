@@ -27,6 +27,23 @@ func (e *emitter) merge() {
 	})
 }
 
+// mergeQuads folds x and the three rows after it, which start count bytes apart.
+func (e *emitter) mergeQuads() {
+	dst, combine, ahead := e.partials("dst"), e.combiner(), nearAhead()
+	stride, rows := build.Load(build.Param("count"), build.GP64()), []cursor{e.partials("x")}
+	for r := range 3 {
+		rows = append(rows, cursor{build.GP64(), e.bytes})
+		build.LEAQ(rows[r].at(0).Idx(stride, 1), rows[r+1].base)
+	}
+	e.walk(append(rows, dst)...).eachLine(func(i int) {
+		load := func(r int) vector {
+			rows[r].prefetch(i, ahead)
+			return e.load(rows[r].at(i))
+		}
+		build.VMOVUPS(combine(combine(load(0), load(1)), combine(load(2), load(3))), dst.at(i))
+	})
+}
+
 // mergePairs merges rows 0 and 1 of x, rows 2 and 3, and so on. A row has count bytes,
 // and its last vector runs over into what the next pair then overwrites.
 func (e *emitter) mergePairs() {

@@ -42,6 +42,7 @@ var routines = []struct {
 	{"mergePairs", (*emitter).mergePairs, "Sum", addable},
 	{"mergePairs", (*emitter).mergePairs, "Min Max", ordered},
 	{"mergePairs", (*emitter).mergePairs, "MinIgnoreNaN MaxIgnoreNaN", floats},
+	{"mergeQuads", (*emitter).mergeQuads, "Sum", addable},
 	{"finishLines", (*emitter).finish, "Sum Mean", reals},
 	{"foldLanes", (*emitter).foldLanes, "Sum Dot", addable},
 	{"foldLanes", (*emitter).foldLanes, "Sum", halves},
@@ -89,7 +90,7 @@ func generate(set isa) []byte {
 	var loops, counted, table bytes.Buffer
 	for _, r := range routines {
 		list, signature := &loops, loopSignature
-		if r.shape == "finishLines" || r.shape == "mergePairs" {
+		if r.shape == "finishLines" || r.shape == "mergePairs" || r.shape == "mergeQuads" {
 			list, signature = &counted, countedSignature
 		}
 		for kind := range strings.FieldsSeq(r.kinds) {
