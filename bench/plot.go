@@ -73,6 +73,9 @@ func powersOfTwo(lowest, highest float64) (ticks []plot.Tick) {
 		if power < 0 {
 			label = "1/" + label
 		}
+		if power < -4 && int(power)%2 != 0 { // these are too long to stand side by side
+			label = ""
+		}
 		ticks = append(ticks, plot.Tick{Value: math.Exp2(power), Label: label})
 	}
 	return ticks
