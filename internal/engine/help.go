@@ -25,8 +25,11 @@ func (s *scan) mayHelp() bool {
 func (s *scan) helpFrom(rank int) int {
 	const grain = 1 << 10 // so that the shares are made of large blocks
 	needed, _ := s.x.layout.Run(s.size-1, 0)
-	if rank == 0 || rank == s.size {
-		return min(rank, 1) * needed
+	switch rank {
+	case 0:
+		return 0
+	case s.size:
+		return needed
 	}
 	lo, hi := s.x.layout.Run(rank-1, 0)
 	return min(max(needed/s.size*rank&^(grain-1), lo), hi)

@@ -231,7 +231,7 @@ func (c *call) finishCover(o *op.Op, all *tree.Cover, results []byte, count int)
 		o.Empty(results)
 	case all.Empty():
 		return errProtocol
-	case len(all.Totals()) == all.Rule().Size:
+	case len(all.Totals()) == all.Rule().Size: // Total would do too, but costs the smallest calls 8 ns
 		o.Finish(results, all.Totals(), count)
 	default:
 		o.Finish(results, all.Total(c.scratch(scratchPartials, all.Rule().Size)), count)

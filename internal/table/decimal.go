@@ -105,7 +105,9 @@ func (p *parser) finish(l *layout, utf16 bool) error {
 			}
 		}
 	}
-	if !shown['.'+','-p.mark] && (shown[p.mark] || p.mark == '.' && l.separator != ';' && (!utf16 || l.separator == ',' && l.width > 1)) {
+	commaSeparated := l.separator == ',' && l.width > 1
+	hintsAtCommas := l.separator == ';' || utf16 && !commaSeparated
+	if !shown['.'+','-p.mark] && (shown[p.mark] || p.mark == '.' && !hintsAtCommas) {
 		return nil
 	}
 	return l.errorAt(p.first.number, fmt.Errorf("in %q, %q may be a decimal mark or group thousands; %s", p.first.text, p.mark, decimalAdvice))
