@@ -3,6 +3,7 @@ package bus
 import (
 	"bufio"
 	"context"
+	"errors"
 	"net"
 	"time"
 
@@ -26,9 +27,13 @@ func newSockets(patience time.Duration) *sockets {
 // Dial implements nats.CustomDialer.
 func (s *sockets) Dial(network, address string) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: s.patience}
-	conn, err := dialer.DialContext(s.open, network, address)
+	dialed, err := dialer.DialContext(s.open, network, address)
 	if err != nil {
 		return nil, err
+	}
+	conn, err := quiet(dialed.(*net.TCPConn))
+	if err != nil {
+		return nil, errors.Join(err, dialed.Close())
 	}
 	release := context.AfterFunc(s.open, func() { _ = conn.Close() })
 	return &socket{Conn: conn, reader: bufio.NewReaderSize(conn, tuning.NATSRead), patience: s.patience, release: release}, nil
