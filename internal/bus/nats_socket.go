@@ -44,11 +44,18 @@ type socket struct {
 	net.Conn
 	reader   *bufio.Reader // nats.go asks for only 32 KiB at a time
 	patience time.Duration
+	deadline time.Time
 	release  func() bool
 }
 
+// SetDeadline spares the deadline that Read keeps.
+func (s *socket) SetDeadline(t time.Time) error { return s.SetWriteDeadline(t) }
+
 func (s *socket) Read(p []byte) (int, error) {
-	_ = s.SetReadDeadline(time.Now().Add(s.patience)) // if it is closed, Read says so
+	if time.Until(s.deadline) < s.patience { // with some to spare, few reads need to move it
+		s.deadline = time.Now().Add(s.patience + s.patience/32)
+		_ = s.SetReadDeadline(s.deadline) // if it is closed, Read says so
+	}
 	n, err := s.reader.Read(p)
 	if err != nil {
 		_ = s.Close()

@@ -2,6 +2,7 @@ package natslane
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rankfold/rankfold/internal/transport/reliable"
@@ -20,18 +21,17 @@ func (t *Transport) changed(p *peer) {
 	if p.Ready() {
 		t.list(p)
 	}
-	if t.closed || p.Idle() {
+	if p.inBusy || t.closed || p.Idle() {
 		return
 	}
-	t.busy[p] = true
-	if !t.ticking {
-		t.ticking, t.ticker = true, time.AfterFunc(tickPeriod, t.tick)
+	if p.inBusy, t.busy = true, append(t.busy, p); len(t.busy) == 1 {
+		t.ticker = time.AfterFunc(tickPeriod, t.tick)
 	}
 }
 
 func (t *Transport) list(p *peer) {
-	if !p.listed {
-		p.listed, t.ready = true, append(t.ready, p)
+	if !p.inReady {
+		p.inReady, t.ready = true, append(t.ready, p)
 		t.work.Ring()
 	}
 }
@@ -39,20 +39,19 @@ func (t *Transport) list(p *peer) {
 func (t *Transport) tick() {
 	var stalled []int
 	t.mu.Lock()
-	for p := range t.busy {
+	for _, p := range t.busy {
 		if p.Tick(); p.Stalled() > int(t.config.Patience/tickPeriod) {
 			p.Abandon()
 			t.drained.Ring()
 			stalled = append(stalled, p.rank)
 		}
-		if p.Idle() {
-			delete(t.busy, p)
-		}
+		p.inBusy = !p.Idle()
 		if p.Ready() || p.Delivered() { // the latter, to reclaim its buffers
 			t.list(p)
 		}
 	}
-	if t.ticking = len(t.busy) > 0 && !t.closed; t.ticking {
+	t.busy = slices.DeleteFunc(t.busy, func(p *peer) bool { return !p.inBusy })
+	if len(t.busy) > 0 && !t.closed {
 		t.ticker.Reset(tickPeriod)
 	}
 	t.mu.Unlock()
@@ -89,7 +88,7 @@ func (t *Transport) pump() {
 		}
 		turn, t.ready = t.ready, turn[:0]
 		for _, p := range turn {
-			p.listed = false
+			p.inReady = false
 			if p.Reclaim(t.buffers.put); p.Ready() {
 				publish(p, p.Next())
 			}
@@ -99,6 +98,8 @@ func (t *Transport) pump() {
 		}
 	}
 	for _, p := range t.peers {
-		publish(p, reliable.Packet{Header: reliable.Header{Kind: reliable.Finish}})
+		if p != nil {
+			publish(p, reliable.Packet{Header: reliable.Header{Kind: reliable.Finish}})
+		}
 	}
 }

@@ -42,12 +42,10 @@ type Transport struct {
 	stopped     chan struct{} // closed when the pump has ended
 
 	mu        sync.Mutex
-	peers     map[int]*peer
-	ready     []*peer // with something to transmit
-	busy      map[*peer]bool
+	peers     []*peer     // by rank; nil until needed
+	ready     []*peer     // with something to transmit
+	busy      []*peer     // in need of ticks
 	ticker    *time.Timer // runs while any peer is busy
-	ticking   bool
-	lanes     map[lane.Channel]map[int]*natsLane
 	dropped   recent.Map[lane.Channel, struct{}]
 	unclaimed int
 	closing   bool // acknowledge at once
@@ -58,8 +56,10 @@ type peer struct {
 	reliable.Link
 	rank    int
 	subject string
-	listed  bool    // in ready
+	lanes   map[lane.Channel]*natsLane
 	partial *[]byte // the pieces so far of the frame that is arriving
+
+	inReady, inBusy bool
 }
 
 // lullOf spaces probes a quarter of a second apart in a small job, and a second in a large one.
@@ -69,7 +69,7 @@ func lullOf(ranks int) int { return min(ranks/16, 3) }
 func New(b bus.Bus, config Config) (*Transport, error) {
 	t := &Transport{
 		config: config, bus: b, work: lane.NewBell(), drained: lane.NewBell(), stopped: make(chan struct{}),
-		peers: make(map[int]*peer), busy: make(map[*peer]bool), lanes: make(map[lane.Channel]map[int]*natsLane),
+		peers: make([]*peer, config.Size),
 	}
 	t.buffers.frame = config.Frame
 	var err error
@@ -85,19 +85,16 @@ func New(b bus.Bus, config Config) (*Transport, error) {
 func (t *Transport) peerAt(rank int) *peer {
 	if t.peers[rank] == nil {
 		link := reliable.Link{Lull: lullOf(t.config.Size), Cuts: (t.config.Frame - 1) / pieceSize}
-		t.peers[rank] = &peer{Link: link, rank: rank, subject: t.config.Subject(rank)}
+		t.peers[rank] = &peer{Link: link, rank: rank, subject: t.config.Subject(rank), lanes: make(map[lane.Channel]*natsLane)}
 	}
 	return t.peers[rank]
 }
 
-func (t *Transport) laneAt(rank int, channel lane.Channel) *natsLane {
-	if t.lanes[channel] == nil {
-		t.lanes[channel] = make(map[int]*natsLane)
+func (t *Transport) laneAt(p *peer, channel lane.Channel) *natsLane {
+	if p.lanes[channel] == nil {
+		p.lanes[channel] = &natsLane{transport: t, peer: p, channel: channel}
 	}
-	if t.lanes[channel][rank] == nil {
-		t.lanes[channel][rank] = &natsLane{transport: t, peer: t.peerAt(rank), channel: channel}
-	}
-	return t.lanes[channel][rank]
+	return p.lanes[channel]
 }
 
 // claim stops counting what a lane received before it was opened.
@@ -113,15 +110,19 @@ func (t *Transport) receive(packet []byte) {
 	}
 	rank, channel := int(h.From), lane.Channel(h.Channel)
 	t.mu.Lock()
-	p, l := t.peerAt(rank), t.lanes[channel][rank]
-	_, late := t.dropped.Get(channel)
+	p := t.peerAt(rank)
+	l, late, knock := p.lanes[channel], false, false
+	if l == nil {
+		_, late = t.dropped.Get(channel)
+	}
 	opened := l != nil && l.bell != nil
-	knock := false
 	if p.Receive(h, opened || late || t.unclaimed < maxUnclaimed) {
 		a := t.assemble(p, h.Kind, packet[Overhead:])
-		if !late && (h.Kind == reliable.Frame || h.Kind == reliable.Credit && l != nil) {
-			knock = l == nil
-			t.laneAt(rank, channel).deliver(h, a)
+		if knock = l == nil && !late && h.Kind == reliable.Frame; knock {
+			l = t.laneAt(p, channel)
+		}
+		if l != nil && h.Kind != reliable.Piece {
+			l.deliver(h, a)
 		}
 	}
 	t.changed(p)
@@ -136,7 +137,7 @@ func (t *Transport) Open(rank int, channel lane.Channel, bell lane.Bell) (lane.L
 	ballast.Take()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	l := t.laneAt(rank, channel)
+	l := t.laneAt(t.peerAt(rank), channel)
 	l.bell = bell
 	t.claim(l)
 	return l, nil
@@ -146,10 +147,12 @@ func (t *Transport) Open(rank int, channel lane.Channel, bell lane.Bell) (lane.L
 func (t *Transport) Drop(channel lane.Channel) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, l := range t.lanes[channel] {
-		t.claim(l)
+	for _, p := range t.peers {
+		if p != nil && p.lanes[channel] != nil {
+			t.claim(p.lanes[channel])
+			delete(p.lanes, channel)
+		}
 	}
-	delete(t.lanes, channel)
 	t.dropped.Add(channel, struct{}{})
 }
 
@@ -173,7 +176,7 @@ func (t *Transport) Close(ctx context.Context) {
 	t.unsubscribe()
 	t.mu.Lock()
 	t.closed = true
-	if t.ticking {
+	if t.ticker != nil {
 		t.ticker.Stop()
 	}
 	t.mu.Unlock()
@@ -190,7 +193,7 @@ func (t *Transport) drain() bool {
 	defer t.mu.Unlock()
 	first, delivered := !t.closing, true
 	t.closing = true
-	for p := range t.busy {
+	for _, p := range t.busy {
 		delivered = delivered && p.Delivered()
 		if first {
 			t.changed(p)
