@@ -91,7 +91,8 @@ const (
 	// without, when one of two ranks holds 8, 32 and 128 MiB of float64: 1.23, 0.61, 0.68.
 	LeastBorrowing = 64 << 20
 	// LeastHelp is the least folding that a prefix spends a round on sparing each rank. With over
-	// without, on two ranks, at 256 KiB, 2, 8 and 128 MiB of float64: 0.95, 0.90, 0.89, 0.82.
+	// without, on two ranks, at 2, 8 and 128 MiB of float64: 0.90, 0.89, 0.82. But an array that was
+	// just written lies in its owner's cache: then, at 1, 2 and 4 MiB, 1.21, 1.10 and 1.05.
 	LeastHelp = 2 << 20
 	// Ballast is the weight of package ballast. 16 MiB over NATS with none, and with twice as much: 1.07, 1.02.
 	Ballast = 8 << 20
@@ -144,10 +145,10 @@ const (
 	// in rows of 64, 128, 256 and 1,024 bytes: 0.45, 0.67, 0.84, 0.93.
 	NarrowBytes = 256
 
-	// How far ahead of its loads the assembly prefetches. From memory, Zen 3 sums at
-	// 16.4 with 768 bytes and 14.1 with 2 KiB; the Xeon finds a minimum at 8.8 with
-	// 768 bytes and 11.1 with 3,840.
-	NearPrefetchBytes = 768 // AMD before AVX-512
+	// How far ahead of its loads the assembly prefetches. Relative times from memory, of a float64
+	// sum and scan: on Zen 3, 1.02 and 1.04 with 256 bytes, 1.05 and 0.98 with 768; on the Xeon,
+	// 1.03 and 1.12 with 1 KiB.
+	NearPrefetchBytes = 512 // AMD before AVX-512
 	FarPrefetchBytes  = 4 << 10
 )
 

@@ -2391,6 +2391,9 @@ TEXT ·foldLanesSumInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -2422,7 +2425,9 @@ loop1:
 	VMOVUPS    224(AX), Y8
 	VPADDD     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -2466,6 +2471,9 @@ TEXT ·foldLanesSumInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -2497,7 +2505,9 @@ loop1:
 	VMOVUPS    224(AX), Y8
 	VPADDQ     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -2539,6 +2549,9 @@ TEXT ·foldLanesSumFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -2570,7 +2583,9 @@ loop1:
 	VMOVUPS    224(AX), Y8
 	VADDPS     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -2614,6 +2629,9 @@ TEXT ·foldLanesSumFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -2645,7 +2663,9 @@ loop1:
 	VMOVUPS    224(AX), Y8
 	VADDPD     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -2709,6 +2729,10 @@ TEXT ·foldLanesDotInt32AVX2(SB), NOSPLIT, $0-72
 	ADDQ       $0x00000100, AX
 	ADDQ       $0x00000100, DX
 	SUBQ       $0x00000100, BX
+	LEAQ       256(BX), SI
+	SHRQ       $0x09, SI
+	IMUL3Q     $0x00000100, SI, DI
+	IMUL3Q     $0x00000100, SI, SI
 	JMP        test2
 
 loop1:
@@ -2760,8 +2784,12 @@ loop1:
 	VPMULLD    Y9, Y8, Y8
 	VPADDD     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000100, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000100, SI
 	SUBQ       $0x00000100, BX
 
 test2:
@@ -2883,6 +2911,10 @@ TEXT ·foldLanesDotInt64AVX2(SB), NOSPLIT, $0-72
 	ADDQ       $0x00000100, AX
 	ADDQ       $0x00000100, DX
 	SUBQ       $0x00000100, BX
+	LEAQ       256(BX), SI
+	SHRQ       $0x09, SI
+	IMUL3Q     $0x00000100, SI, DI
+	IMUL3Q     $0x00000100, SI, SI
 	JMP        test2
 
 loop1:
@@ -2990,8 +3022,12 @@ loop1:
 	VPADDQ     Y9, Y8, Y8
 	VPADDQ     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000100, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000100, SI
 	SUBQ       $0x00000100, BX
 
 test2:
@@ -3055,6 +3091,10 @@ TEXT ·foldLanesDotFloat32AVX2(SB), NOSPLIT, $0-72
 	ADDQ       $0x00000100, AX
 	ADDQ       $0x00000100, DX
 	SUBQ       $0x00000100, BX
+	LEAQ       256(BX), SI
+	SHRQ       $0x09, SI
+	IMUL3Q     $0x00000100, SI, DI
+	IMUL3Q     $0x00000100, SI, SI
 	JMP        test2
 
 loop1:
@@ -3106,8 +3146,12 @@ loop1:
 	VMULPS     Y9, Y8, Y8
 	VADDPS     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000100, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000100, SI
 	SUBQ       $0x00000100, BX
 
 test2:
@@ -3173,6 +3217,10 @@ TEXT ·foldLanesDotFloat64AVX2(SB), NOSPLIT, $0-72
 	ADDQ       $0x00000100, AX
 	ADDQ       $0x00000100, DX
 	SUBQ       $0x00000100, BX
+	LEAQ       256(BX), SI
+	SHRQ       $0x09, SI
+	IMUL3Q     $0x00000100, SI, DI
+	IMUL3Q     $0x00000100, SI, SI
 	JMP        test2
 
 loop1:
@@ -3224,8 +3272,12 @@ loop1:
 	VMULPD     Y9, Y8, Y8
 	VADDPD     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000100, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000100, SI
 	SUBQ       $0x00000100, BX
 
 test2:
@@ -3265,6 +3317,9 @@ TEXT ·foldLanesSumFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000080, AX
 	SUBQ       $0x00000080, DX
+	LEAQ       128(DX), BX
+	SHRQ       $0x08, BX
+	IMUL3Q     $0x00000080, BX, BX
 	JMP        test2
 
 loop1:
@@ -3294,7 +3349,9 @@ loop1:
 	VCVTPH2PS  112(AX), Y8
 	VADDPS     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000080, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000080, BX
 	SUBQ       $0x00000080, DX
 
 test2:
@@ -3344,6 +3401,9 @@ TEXT ·foldLanesSumBFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000080, AX
 	SUBQ       $0x00000080, DX
+	LEAQ       128(DX), BX
+	SHRQ       $0x08, BX
+	IMUL3Q     $0x00000080, BX, BX
 	JMP        test2
 
 loop1:
@@ -3381,7 +3441,9 @@ loop1:
 	VPSLLD     $0x10, Y8, Y8
 	VADDPS     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000080, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000080, BX
 	SUBQ       $0x00000080, DX
 
 test2:
@@ -3425,6 +3487,9 @@ TEXT ·foldLanesMinInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3456,7 +3521,9 @@ loop1:
 	VMOVUPS    224(AX), Y8
 	VPMINSD    Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3500,6 +3567,9 @@ TEXT ·foldLanesMinInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3539,7 +3609,9 @@ loop1:
 	VPCMPGTQ   Y8, Y7, Y9
 	VBLENDVPD  Y9, Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3590,6 +3662,9 @@ TEXT ·foldLanesMinUint32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3621,7 +3696,9 @@ loop1:
 	VMOVUPS    224(AX), Y8
 	VPMINUD    Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3668,6 +3745,9 @@ TEXT ·foldLanesMinUint64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000100, AX
 	SUBQ         $0x00000100, DX
+	LEAQ         256(DX), BX
+	SHRQ         $0x09, BX
+	IMUL3Q       $0x00000100, BX, BX
 	JMP          test2
 
 loop1:
@@ -3723,7 +3803,9 @@ loop1:
 	VPCMPGTQ   Y11, Y10, Y10
 	VBLENDVPD  Y10, Y9, Y8, Y8
 	VMOVAPS    Y8, Y8
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3792,6 +3874,9 @@ TEXT ·foldLanesMinFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3863,7 +3948,9 @@ loop1:
 	VCMPPS     $0x03, Y8, Y8, Y8
 	VORPS      Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3957,6 +4044,9 @@ TEXT ·foldLanesMinFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -4028,7 +4118,9 @@ loop1:
 	VCMPPD     $0x03, Y8, Y8, Y8
 	VORPS      Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -4115,6 +4207,9 @@ TEXT ·foldLanesMaxInt32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -4146,7 +4241,9 @@ loop1:
 	VMOVUPS    224(AX), Y8
 	VPMAXSD    Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -4190,6 +4287,9 @@ TEXT ·foldLanesMaxInt64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -4229,7 +4329,9 @@ loop1:
 	VPCMPGTQ   Y8, Y7, Y9
 	VBLENDVPD  Y9, Y7, Y8, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -4280,6 +4382,9 @@ TEXT ·foldLanesMaxUint32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -4311,7 +4416,9 @@ loop1:
 	VMOVUPS    224(AX), Y8
 	VPMAXUD    Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -4358,6 +4465,9 @@ TEXT ·foldLanesMaxUint64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000100, AX
 	SUBQ         $0x00000100, DX
+	LEAQ         256(DX), BX
+	SHRQ         $0x09, BX
+	IMUL3Q       $0x00000100, BX, BX
 	JMP          test2
 
 loop1:
@@ -4413,7 +4523,9 @@ loop1:
 	VPCMPGTQ   Y11, Y10, Y10
 	VBLENDVPD  Y10, Y8, Y9, Y8
 	VMOVAPS    Y8, Y8
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -4482,6 +4594,9 @@ TEXT ·foldLanesMaxFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -4561,7 +4676,9 @@ loop1:
 	VCMPPS     $0x03, Y8, Y8, Y8
 	VORPS      Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -4665,6 +4782,9 @@ TEXT ·foldLanesMaxFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -4744,7 +4864,9 @@ loop1:
 	VCMPPD     $0x03, Y8, Y8, Y8
 	VORPS      Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -4856,6 +4978,9 @@ TEXT ·foldLanesSumIgnoreNaNFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -4903,7 +5028,9 @@ loop1:
 	VANDPS     Y9, Y8, Y8
 	VADDPS     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -4963,6 +5090,9 @@ TEXT ·foldLanesSumIgnoreNaNFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -5010,7 +5140,9 @@ loop1:
 	VANDPS     Y9, Y8, Y8
 	VADDPD     Y8, Y7, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -5052,6 +5184,9 @@ TEXT ·foldLanesMinIgnoreNaNFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -5123,7 +5258,9 @@ loop1:
 	VCMPPS     $0x03, Y7, Y7, Y7
 	VBLENDVPS  Y7, Y8, Y9, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -5217,6 +5354,9 @@ TEXT ·foldLanesMinIgnoreNaNFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -5288,7 +5428,9 @@ loop1:
 	VCMPPD     $0x03, Y7, Y7, Y7
 	VBLENDVPD  Y7, Y8, Y9, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -5375,6 +5517,9 @@ TEXT ·foldLanesMaxIgnoreNaNFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -5454,7 +5599,9 @@ loop1:
 	VCMPPS     $0x03, Y7, Y7, Y7
 	VBLENDVPS  Y7, Y8, Y9, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -5558,6 +5705,9 @@ TEXT ·foldLanesMaxIgnoreNaNFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -5637,7 +5787,9 @@ loop1:
 	VCMPPD     $0x03, Y7, Y7, Y7
 	VBLENDVPD  Y7, Y8, Y9, Y7
 	VMOVAPS    Y7, Y7
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -5716,11 +5868,15 @@ test2:
 // func foldRoundSumFloat16AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, F16C, MMX+
 TEXT ·foldRoundSumFloat16AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   128(BX), SI
+	SHRQ   $0x08, SI
+	IMUL3Q $0x00000080, SI, DI
+	IMUL3Q $0x00000020, SI, SI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -5755,8 +5911,12 @@ loop1:
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
 	VMOVUPS    Y0, (DX)
-	ADDQ       $0x00000080, AX
-	ADDQ       $0x00000020, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000080, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000020, SI
 	SUBQ       $0x00000080, BX
 
 test2:
@@ -5768,11 +5928,15 @@ test2:
 // func foldRoundSumBFloat16AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX2, MMX+
 TEXT ·foldRoundSumBFloat16AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   128(BX), SI
+	SHRQ   $0x08, SI
+	IMUL3Q $0x00000080, SI, DI
+	IMUL3Q $0x00000020, SI, SI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -5815,8 +5979,12 @@ loop1:
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
 	VMOVUPS    Y0, (DX)
-	ADDQ       $0x00000080, AX
-	ADDQ       $0x00000020, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000080, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000020, SI
 	SUBQ       $0x00000080, BX
 
 test2:
@@ -5828,11 +5996,15 @@ test2:
 // func foldRoundSumFloat32AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, MMX+
 TEXT ·foldRoundSumFloat32AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   256(BX), SI
+	SHRQ   $0x09, SI
+	IMUL3Q $0x00000100, SI, DI
+	IMUL3Q $0x00000020, SI, SI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -5869,8 +6041,12 @@ loop1:
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
 	VMOVUPS    Y0, (DX)
-	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000020, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000100, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000020, SI
 	SUBQ       $0x00000100, BX
 
 test2:
@@ -5882,11 +6058,15 @@ test2:
 // func foldRoundSumFloat64AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, MMX+
 TEXT ·foldRoundSumFloat64AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   512(BX), SI
+	SHRQ   $0x0a, SI
+	IMUL3Q $0x00000200, SI, DI
+	IMUL3Q $0x00000020, SI, SI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -5959,8 +6139,12 @@ loop1:
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
 	VMOVUPS    Y0, (DX)
-	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000020, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000200, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000020, SI
 	SUBQ       $0x00000200, BX
 
 test2:
@@ -5972,12 +6156,17 @@ test2:
 // func foldRoundDotFloat32AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, MMX+
 TEXT ·foldRoundDotFloat32AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ y_base+48(FP), DX
-	MOVQ dst_base+0(FP), BX
-	MOVQ x_len+32(FP), SI
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   y_base+48(FP), DX
+	MOVQ   dst_base+0(FP), BX
+	MOVQ   x_len+32(FP), SI
+	LEAQ   256(SI), DI
+	SHRQ   $0x09, DI
+	IMUL3Q $0x00000100, DI, R8
+	IMUL3Q $0x00000100, DI, R9
+	IMUL3Q $0x00000020, DI, DI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -6034,9 +6223,15 @@ loop1:
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
 	VMOVUPS    Y0, (BX)
-	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, DX
-	ADDQ       $0x00000020, BX
+	ADDQ       R8, AX
+	NEGQ       R8
+	ADDQ       $0x00000100, R8
+	ADDQ       R9, DX
+	NEGQ       R9
+	ADDQ       $0x00000100, R9
+	ADDQ       DI, BX
+	NEGQ       DI
+	ADDQ       $0x00000020, DI
 	SUBQ       $0x00000100, SI
 
 test2:
@@ -6048,12 +6243,17 @@ test2:
 // func foldRoundDotFloat64AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, MMX+
 TEXT ·foldRoundDotFloat64AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ y_base+48(FP), DX
-	MOVQ dst_base+0(FP), BX
-	MOVQ x_len+32(FP), SI
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   y_base+48(FP), DX
+	MOVQ   dst_base+0(FP), BX
+	MOVQ   x_len+32(FP), SI
+	LEAQ   512(SI), DI
+	SHRQ   $0x0a, DI
+	IMUL3Q $0x00000200, DI, R8
+	IMUL3Q $0x00000200, DI, R9
+	IMUL3Q $0x00000020, DI, DI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -6166,9 +6366,15 @@ loop1:
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
 	VMOVUPS    Y0, (BX)
-	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000200, DX
-	ADDQ       $0x00000020, BX
+	ADDQ       R8, AX
+	NEGQ       R8
+	ADDQ       $0x00000200, R8
+	ADDQ       R9, DX
+	NEGQ       R9
+	ADDQ       $0x00000200, R9
+	ADDQ       DI, BX
+	NEGQ       DI
+	ADDQ       $0x00000020, DI
 	SUBQ       $0x00000200, SI
 
 test2:
@@ -6180,11 +6386,15 @@ test2:
 // func foldRoundSumIgnoreNaNFloat32AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, MMX+
 TEXT ·foldRoundSumIgnoreNaNFloat32AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   256(BX), SI
+	SHRQ   $0x09, SI
+	IMUL3Q $0x00000100, SI, DI
+	IMUL3Q $0x00000020, SI, SI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -6237,8 +6447,12 @@ loop1:
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPS     Y0, Y2, Y0
 	VMOVUPS    Y0, (DX)
-	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000020, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000100, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000020, SI
 	SUBQ       $0x00000100, BX
 
 test2:
@@ -6250,11 +6464,15 @@ test2:
 // func foldRoundSumIgnoreNaNFloat64AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, MMX+
 TEXT ·foldRoundSumIgnoreNaNFloat64AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   512(BX), SI
+	SHRQ   $0x0a, SI
+	IMUL3Q $0x00000200, SI, DI
+	IMUL3Q $0x00000020, SI, SI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -6359,8 +6577,12 @@ loop1:
 	VPERM2F128 $0x21, Y1, Y0, Y0
 	VADDPD     Y0, Y2, Y0
 	VMOVUPS    Y0, (DX)
-	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000020, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000200, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000020, SI
 	SUBQ       $0x00000200, BX
 
 test2:
@@ -7206,6 +7428,9 @@ TEXT ·countNumbersSumFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000080, DX
+	LEAQ         128(DX), BX
+	SHRQ         $0x08, BX
+	IMUL3Q       $0x00000080, BX, BX
 	JMP          test2
 
 loop1:
@@ -7251,7 +7476,9 @@ loop1:
 	VANDPS     Y9, Y0, Y9
 	VPADDD     Y9, Y8, Y8
 	VMOVAPS    Y8, Y8
-	ADDQ       $0x00000080, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000080, BX
 	SUBQ       $0x00000080, DX
 
 test2:
@@ -7320,6 +7547,9 @@ TEXT ·countNumbersSumBFloat16AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000080, DX
+	LEAQ         128(DX), BX
+	SHRQ         $0x08, BX
+	IMUL3Q       $0x00000080, BX, BX
 	JMP          test2
 
 loop1:
@@ -7373,7 +7603,9 @@ loop1:
 	VANDPS     Y9, Y0, Y9
 	VPADDD     Y9, Y8, Y8
 	VMOVAPS    Y8, Y8
-	ADDQ       $0x00000080, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000080, BX
 	SUBQ       $0x00000080, DX
 
 test2:
@@ -7436,6 +7668,9 @@ TEXT ·countNumbersSumFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000100, AX
 	SUBQ         $0x00000100, DX
+	LEAQ         256(DX), BX
+	SHRQ         $0x09, BX
+	IMUL3Q       $0x00000100, BX, BX
 	JMP          test2
 
 loop1:
@@ -7483,7 +7718,9 @@ loop1:
 	VANDPS     Y9, Y0, Y9
 	VPADDD     Y9, Y8, Y8
 	VMOVAPS    Y8, Y8
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -7546,6 +7783,9 @@ TEXT ·countNumbersSumFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000100, AX
 	SUBQ         $0x00000100, DX
+	LEAQ         256(DX), BX
+	SHRQ         $0x09, BX
+	IMUL3Q       $0x00000100, BX, BX
 	JMP          test2
 
 loop1:
@@ -7593,7 +7833,9 @@ loop1:
 	VANDPS     Y9, Y0, Y9
 	VPADDQ     Y9, Y8, Y8
 	VMOVAPS    Y8, Y8
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -7633,6 +7875,9 @@ TEXT ·largestMagnitudeExactSumFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         x_len+32(FP), CX
 	ADDQ         $0x00000100, AX
 	SUBQ         $0x00000100, CX
+	LEAQ         256(CX), DX
+	SHRQ         $0x09, DX
+	IMUL3Q       $0x00000100, DX, DX
 	JMP          test2
 
 loop1:
@@ -7660,7 +7905,9 @@ loop1:
 	VANDPS  224(AX), Y0, Y9
 	VPMAXUD Y8, Y9, Y8
 	VMOVAPS Y8, Y8
-	ADDQ    $0x00000100, AX
+	ADDQ    DX, AX
+	NEGQ    DX
+	ADDQ    $0x00000100, DX
 	SUBQ    $0x00000100, CX
 
 test2:

@@ -2063,6 +2063,9 @@ TEXT ·foldLanesSumInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -2082,7 +2085,9 @@ loop1:
 	VMOVUPS    192(AX), Z4
 	VPADDD     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -2120,6 +2125,9 @@ TEXT ·foldLanesSumInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -2139,7 +2147,9 @@ loop1:
 	VMOVUPS    192(AX), Z4
 	VPADDQ     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -2175,6 +2185,9 @@ TEXT ·foldLanesSumFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -2194,7 +2207,9 @@ loop1:
 	VMOVUPS    192(AX), Z4
 	VADDPS     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -2232,6 +2247,9 @@ TEXT ·foldLanesSumFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -2251,7 +2269,9 @@ loop1:
 	VMOVUPS    192(AX), Z4
 	VADDPD     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -2301,6 +2321,10 @@ TEXT ·foldLanesDotInt32AVX512(SB), NOSPLIT, $0-72
 	ADDQ       $0x00000100, AX
 	ADDQ       $0x00000100, DX
 	SUBQ       $0x00000100, BX
+	LEAQ       256(BX), SI
+	SHRQ       $0x09, SI
+	IMUL3Q     $0x00000100, SI, DI
+	IMUL3Q     $0x00000100, SI, SI
 	JMP        test2
 
 loop1:
@@ -2332,8 +2356,12 @@ loop1:
 	VPMULLD    Z5, Z4, Z4
 	VPADDD     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000100, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000100, SI
 	SUBQ       $0x00000100, BX
 
 test2:
@@ -2385,6 +2413,10 @@ TEXT ·foldLanesDotInt64AVX512(SB), NOSPLIT, $0-72
 	ADDQ       $0x00000100, AX
 	ADDQ       $0x00000100, DX
 	SUBQ       $0x00000100, BX
+	LEAQ       256(BX), SI
+	SHRQ       $0x09, SI
+	IMUL3Q     $0x00000100, SI, DI
+	IMUL3Q     $0x00000100, SI, SI
 	JMP        test2
 
 loop1:
@@ -2416,8 +2448,12 @@ loop1:
 	VPMULLQ    Z5, Z4, Z4
 	VPADDQ     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000100, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000100, SI
 	SUBQ       $0x00000100, BX
 
 test2:
@@ -2467,6 +2503,10 @@ TEXT ·foldLanesDotFloat32AVX512(SB), NOSPLIT, $0-72
 	ADDQ       $0x00000100, AX
 	ADDQ       $0x00000100, DX
 	SUBQ       $0x00000100, BX
+	LEAQ       256(BX), SI
+	SHRQ       $0x09, SI
+	IMUL3Q     $0x00000100, SI, DI
+	IMUL3Q     $0x00000100, SI, SI
 	JMP        test2
 
 loop1:
@@ -2498,8 +2538,12 @@ loop1:
 	VMULPS     Z5, Z4, Z4
 	VADDPS     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000100, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000100, SI
 	SUBQ       $0x00000100, BX
 
 test2:
@@ -2551,6 +2595,10 @@ TEXT ·foldLanesDotFloat64AVX512(SB), NOSPLIT, $0-72
 	ADDQ       $0x00000100, AX
 	ADDQ       $0x00000100, DX
 	SUBQ       $0x00000100, BX
+	LEAQ       256(BX), SI
+	SHRQ       $0x09, SI
+	IMUL3Q     $0x00000100, SI, DI
+	IMUL3Q     $0x00000100, SI, SI
 	JMP        test2
 
 loop1:
@@ -2582,8 +2630,12 @@ loop1:
 	VMULPD     Z5, Z4, Z4
 	VADDPD     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000100, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000100, SI
 	SUBQ       $0x00000100, BX
 
 test2:
@@ -2617,6 +2669,9 @@ TEXT ·foldLanesSumFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000080, AX
 	SUBQ       $0x00000080, DX
+	LEAQ       128(DX), BX
+	SHRQ       $0x08, BX
+	IMUL3Q     $0x00000080, BX, BX
 	JMP        test2
 
 loop1:
@@ -2634,7 +2689,9 @@ loop1:
 	VCVTPH2PS  96(AX), Z4
 	VADDPS     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000080, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000080, BX
 	SUBQ       $0x00000080, DX
 
 test2:
@@ -2674,6 +2731,9 @@ TEXT ·foldLanesSumBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000080, AX
 	SUBQ       $0x00000080, DX
+	LEAQ       128(DX), BX
+	SHRQ       $0x08, BX
+	IMUL3Q     $0x00000080, BX, BX
 	JMP        test2
 
 loop1:
@@ -2695,7 +2755,9 @@ loop1:
 	VPSLLD     $0x10, Z4, Z4
 	VADDPS     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000080, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000080, BX
 	SUBQ       $0x00000080, DX
 
 test2:
@@ -2733,6 +2795,9 @@ TEXT ·foldLanesMinInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -2752,7 +2817,9 @@ loop1:
 	VMOVUPS    192(AX), Z4
 	VPMINSD    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -2790,6 +2857,9 @@ TEXT ·foldLanesMinInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -2809,7 +2879,9 @@ loop1:
 	VMOVUPS    192(AX), Z4
 	VPMINSQ    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -2845,6 +2917,9 @@ TEXT ·foldLanesMinUint32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -2864,7 +2939,9 @@ loop1:
 	VMOVUPS    192(AX), Z4
 	VPMINUD    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -2902,6 +2979,9 @@ TEXT ·foldLanesMinUint64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -2921,7 +3001,9 @@ loop1:
 	VMOVUPS    192(AX), Z4
 	VPMINUQ    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -2957,6 +3039,9 @@ TEXT ·foldLanesMinFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -2996,7 +3081,9 @@ loop1:
 	VCMPPS     $0x03, Z4, Z4, K1
 	VBLENDMPS  Z4, Z3, K1, Z8
 	VMOVAPS    Z8, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3069,6 +3156,9 @@ TEXT ·foldLanesMinFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3108,7 +3198,9 @@ loop1:
 	VCMPPD     $0x03, Z4, Z4, K1
 	VBLENDMPD  Z4, Z3, K1, Z8
 	VMOVAPS    Z8, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3174,6 +3266,9 @@ TEXT ·foldLanesMaxInt32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3193,7 +3288,9 @@ loop1:
 	VMOVUPS    192(AX), Z4
 	VPMAXSD    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3231,6 +3328,9 @@ TEXT ·foldLanesMaxInt64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3250,7 +3350,9 @@ loop1:
 	VMOVUPS    192(AX), Z4
 	VPMAXSQ    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3286,6 +3388,9 @@ TEXT ·foldLanesMaxUint32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3305,7 +3410,9 @@ loop1:
 	VMOVUPS    192(AX), Z4
 	VPMAXUD    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3343,6 +3450,9 @@ TEXT ·foldLanesMaxUint64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3362,7 +3472,9 @@ loop1:
 	VMOVUPS    192(AX), Z4
 	VPMAXUQ    Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3398,6 +3510,9 @@ TEXT ·foldLanesMaxFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3441,7 +3556,9 @@ loop1:
 	VCMPPS     $0x03, Z4, Z4, K1
 	VBLENDMPS  Z4, Z3, K1, Z9
 	VMOVAPS    Z9, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3521,6 +3638,9 @@ TEXT ·foldLanesMaxFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3564,7 +3684,9 @@ loop1:
 	VCMPPD     $0x03, Z4, Z4, K1
 	VBLENDMPD  Z4, Z3, K1, Z9
 	VMOVAPS    Z9, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3644,6 +3766,9 @@ TEXT ·foldLanesSumIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3671,7 +3796,9 @@ loop1:
 	VMOVAPS.Z  Z4, K1, Z4
 	VADDPS     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3717,6 +3844,9 @@ TEXT ·foldLanesSumIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3744,7 +3874,9 @@ loop1:
 	VMOVAPD.Z  Z4, K1, Z4
 	VADDPD     Z4, Z3, Z3
 	VMOVAPS    Z3, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3780,6 +3912,9 @@ TEXT ·foldLanesMinIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3819,7 +3954,9 @@ loop1:
 	VCMPPS     $0x03, Z3, Z3, K1
 	VBLENDMPS  Z4, Z5, K1, Z10
 	VMOVAPS    Z10, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3892,6 +4029,9 @@ TEXT ·foldLanesMinIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -3931,7 +4071,9 @@ loop1:
 	VCMPPD     $0x03, Z3, Z3, K1
 	VBLENDMPD  Z4, Z5, K1, Z10
 	VMOVAPS    Z10, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -3997,6 +4139,9 @@ TEXT ·foldLanesMaxIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -4040,7 +4185,9 @@ loop1:
 	VCMPPS     $0x03, Z3, Z3, K1
 	VBLENDMPS  Z4, Z5, K1, Z10
 	VMOVAPS    Z10, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -4120,6 +4267,9 @@ TEXT ·foldLanesMaxIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ       x_len+32(FP), DX
 	ADDQ       $0x00000100, AX
 	SUBQ       $0x00000100, DX
+	LEAQ       256(DX), BX
+	SHRQ       $0x09, BX
+	IMUL3Q     $0x00000100, BX, BX
 	JMP        test2
 
 loop1:
@@ -4163,7 +4313,9 @@ loop1:
 	VCMPPD     $0x03, Z3, Z3, K1
 	VBLENDMPD  Z4, Z5, K1, Z10
 	VMOVAPS    Z10, Z3
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -4222,11 +4374,15 @@ test2:
 // func foldRoundSumFloat16AVX512(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundSumFloat16AVX512(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   512(BX), SI
+	SHRQ   $0x0a, SI
+	IMUL3Q $0x00000200, SI, DI
+	IMUL3Q $0x00000040, SI, SI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -4299,8 +4455,12 @@ loop1:
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
 	VMOVUPS    Z0, (DX)
-	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000040, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000200, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000040, SI
 	SUBQ       $0x00000200, BX
 
 test2:
@@ -4312,11 +4472,15 @@ test2:
 // func foldRoundSumBFloat16AVX512(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundSumBFloat16AVX512(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   512(BX), SI
+	SHRQ   $0x0a, SI
+	IMUL3Q $0x00000200, SI, DI
+	IMUL3Q $0x00000040, SI, SI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -4405,8 +4569,12 @@ loop1:
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
 	VMOVUPS    Z0, (DX)
-	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000040, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000200, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000040, SI
 	SUBQ       $0x00000200, BX
 
 test2:
@@ -4418,11 +4586,15 @@ test2:
 // func foldRoundSumFloat32AVX512(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundSumFloat32AVX512(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   1024(BX), SI
+	SHRQ   $0x0b, SI
+	IMUL3Q $0x00000400, SI, DI
+	IMUL3Q $0x00000040, SI, SI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -4503,8 +4675,12 @@ loop1:
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
 	VMOVUPS    Z0, (DX)
-	ADDQ       $0x00000400, AX
-	ADDQ       $0x00000040, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000400, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000040, SI
 	SUBQ       $0x00000400, BX
 
 test2:
@@ -4516,11 +4692,15 @@ test2:
 // func foldRoundSumFloat64AVX512(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundSumFloat64AVX512(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   512(BX), SI
+	SHRQ   $0x0a, SI
+	IMUL3Q $0x00000200, SI, DI
+	IMUL3Q $0x00000040, SI, SI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -4561,8 +4741,12 @@ loop1:
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPD     Z0, Z2, Z0
 	VMOVUPS    Z0, (DX)
-	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000040, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000200, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000040, SI
 	SUBQ       $0x00000200, BX
 
 test2:
@@ -4574,12 +4758,17 @@ test2:
 // func foldRoundDotFloat32AVX512(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundDotFloat32AVX512(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ y_base+48(FP), DX
-	MOVQ dst_base+0(FP), BX
-	MOVQ x_len+32(FP), SI
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   y_base+48(FP), DX
+	MOVQ   dst_base+0(FP), BX
+	MOVQ   x_len+32(FP), SI
+	LEAQ   1024(SI), DI
+	SHRQ   $0x0b, DI
+	IMUL3Q $0x00000400, DI, R8
+	IMUL3Q $0x00000400, DI, R9
+	IMUL3Q $0x00000040, DI, DI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -4708,9 +4897,15 @@ loop1:
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
 	VMOVUPS    Z0, (BX)
-	ADDQ       $0x00000400, AX
-	ADDQ       $0x00000400, DX
-	ADDQ       $0x00000040, BX
+	ADDQ       R8, AX
+	NEGQ       R8
+	ADDQ       $0x00000400, R8
+	ADDQ       R9, DX
+	NEGQ       R9
+	ADDQ       $0x00000400, R9
+	ADDQ       DI, BX
+	NEGQ       DI
+	ADDQ       $0x00000040, DI
 	SUBQ       $0x00000400, SI
 
 test2:
@@ -4722,12 +4917,17 @@ test2:
 // func foldRoundDotFloat64AVX512(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundDotFloat64AVX512(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ y_base+48(FP), DX
-	MOVQ dst_base+0(FP), BX
-	MOVQ x_len+32(FP), SI
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   y_base+48(FP), DX
+	MOVQ   dst_base+0(FP), BX
+	MOVQ   x_len+32(FP), SI
+	LEAQ   512(SI), DI
+	SHRQ   $0x0a, DI
+	IMUL3Q $0x00000200, DI, R8
+	IMUL3Q $0x00000200, DI, R9
+	IMUL3Q $0x00000040, DI, DI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -4792,9 +4992,15 @@ loop1:
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPD     Z0, Z2, Z0
 	VMOVUPS    Z0, (BX)
-	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000200, DX
-	ADDQ       $0x00000040, BX
+	ADDQ       R8, AX
+	NEGQ       R8
+	ADDQ       $0x00000200, R8
+	ADDQ       R9, DX
+	NEGQ       R9
+	ADDQ       $0x00000200, R9
+	ADDQ       DI, BX
+	NEGQ       DI
+	ADDQ       $0x00000040, DI
 	SUBQ       $0x00000200, SI
 
 test2:
@@ -4806,11 +5012,15 @@ test2:
 // func foldRoundSumIgnoreNaNFloat32AVX512(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundSumIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   1024(BX), SI
+	SHRQ   $0x0b, SI
+	IMUL3Q $0x00000400, SI, DI
+	IMUL3Q $0x00000040, SI, SI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -4923,8 +5133,12 @@ loop1:
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPS     Z0, Z2, Z0
 	VMOVUPS    Z0, (DX)
-	ADDQ       $0x00000400, AX
-	ADDQ       $0x00000040, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000400, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000040, SI
 	SUBQ       $0x00000400, BX
 
 test2:
@@ -4936,11 +5150,15 @@ test2:
 // func foldRoundSumIgnoreNaNFloat64AVX512(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·foldRoundSumIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ ·prefetchBytes+0(SB), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
-	JMP  test2
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   512(BX), SI
+	SHRQ   $0x0a, SI
+	IMUL3Q $0x00000200, SI, DI
+	IMUL3Q $0x00000040, SI, SI
+	JMP    test2
 
 loop1:
 	PREFETCHT0 (AX)(CX*1)
@@ -4997,8 +5215,12 @@ loop1:
 	VSHUFF32X4 $0xdd, Z1, Z0, Z0
 	VADDPD     Z0, Z2, Z0
 	VMOVUPS    Z0, (DX)
-	ADDQ       $0x00000200, AX
-	ADDQ       $0x00000040, DX
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000200, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000040, SI
 	SUBQ       $0x00000200, BX
 
 test2:
@@ -5934,6 +6156,9 @@ TEXT ·countNumbersSumFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000080, DX
+	LEAQ         128(DX), BX
+	SHRQ         $0x08, BX
+	IMUL3Q       $0x00000080, BX, BX
 	JMP          test2
 
 loop1:
@@ -5959,7 +6184,9 @@ loop1:
 	VMOVAPS.Z  Z0, K1, Z5
 	VPADDD     Z5, Z4, Z4
 	VMOVAPS    Z4, Z4
-	ADDQ       $0x00000080, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000080, BX
 	SUBQ       $0x00000080, DX
 
 test2:
@@ -6010,6 +6237,9 @@ TEXT ·countNumbersSumBFloat16AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000080, DX
+	LEAQ         128(DX), BX
+	SHRQ         $0x08, BX
+	IMUL3Q       $0x00000080, BX, BX
 	JMP          test2
 
 loop1:
@@ -6039,7 +6269,9 @@ loop1:
 	VMOVAPS.Z  Z0, K1, Z5
 	VPADDD     Z5, Z4, Z4
 	VMOVAPS    Z4, Z4
-	ADDQ       $0x00000080, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000080, BX
 	SUBQ       $0x00000080, DX
 
 test2:
@@ -6088,6 +6320,9 @@ TEXT ·countNumbersSumFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000100, AX
 	SUBQ         $0x00000100, DX
+	LEAQ         256(DX), BX
+	SHRQ         $0x09, BX
+	IMUL3Q       $0x00000100, BX, BX
 	JMP          test2
 
 loop1:
@@ -6115,7 +6350,9 @@ loop1:
 	VMOVAPS.Z  Z0, K1, Z5
 	VPADDD     Z5, Z4, Z4
 	VMOVAPS    Z4, Z4
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -6164,6 +6401,9 @@ TEXT ·countNumbersSumFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_len+32(FP), DX
 	ADDQ         $0x00000100, AX
 	SUBQ         $0x00000100, DX
+	LEAQ         256(DX), BX
+	SHRQ         $0x09, BX
+	IMUL3Q       $0x00000100, BX, BX
 	JMP          test2
 
 loop1:
@@ -6191,7 +6431,9 @@ loop1:
 	VMOVAPD.Z  Z0, K1, Z5
 	VPADDQ     Z5, Z4, Z4
 	VMOVAPS    Z4, Z4
-	ADDQ       $0x00000100, AX
+	ADDQ       BX, AX
+	NEGQ       BX
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000100, DX
 
 test2:
@@ -6225,6 +6467,9 @@ TEXT ·largestMagnitudeExactSumFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         x_len+32(FP), CX
 	ADDQ         $0x00000100, AX
 	SUBQ         $0x00000100, CX
+	LEAQ         256(CX), DX
+	SHRQ         $0x09, DX
+	IMUL3Q       $0x00000100, DX, DX
 	JMP          test2
 
 loop1:
@@ -6240,7 +6485,9 @@ loop1:
 	VANDPS  192(AX), Z0, Z5
 	VPMAXUD Z4, Z5, Z4
 	VMOVAPS Z4, Z4
-	ADDQ    $0x00000100, AX
+	ADDQ    DX, AX
+	NEGQ    DX
+	ADDQ    $0x00000100, DX
 	SUBQ    $0x00000100, CX
 
 test2:

@@ -82,16 +82,17 @@ func (k *kernels) foldTree(w *worker, total, x, y []byte, _ int) {
 	} else {
 		partials = k.lifted(&w.partials, x, y)
 	}
-	for v.round != nil && len(partials) >= v.roundBytes {
-		totals := w.partials.sized(len(partials) >> v.roundLevels)
+	for to, spare := &w.results, &w.partials; v.round != nil && len(partials) >= v.roundBytes; to, spare = spare, to {
+		totals := to.sized(len(partials) >> v.roundLevels)
 		v.round(totals, partials, nil)
 		partials = totals
 	}
 	k.treeTotal(total, partials, nil)
 }
 
-// foldLanes folds in the order that suits vectors: down the columns of whole rows of
-// lanes, then across them by halves, then along the elements that are left over.
+// foldLanes folds in the order that suits vectors: down the columns of whole rows of lanes, then
+// across them by halves, then along the elements that are left over. After the first, the rows come
+// in turn from the two halves of the rest.
 func (k *kernels) foldLanes(w *worker, total, x, y []byte, _ int) {
 	row := laneBytes >> k.widening
 	whole := len(x) &^ (row - 1)
@@ -115,7 +116,9 @@ func (k *kernels) foldLanes(w *worker, total, x, y []byte, _ int) {
 func (k *kernels) foldWholeLanes(w *worker, total, x, y []byte) {
 	row, lanes := laneBytes>>k.widening, w.small.sized(laneBytes)
 	copy(lanes, k.lifted(&w.partials, x[:row], y[:row]))
-	for i := row; i < len(x); i += row {
+	rest := len(x)/row - 1
+	for turn := range rest {
+		i := row * (1 + turn/2 + turn%2*((rest+1)/2))
 		k.Merge(lanes, lanes, k.lifted(&w.partials, x[i:i+row], y[i:i+row]))
 	}
 	for half := laneBytes / 2; half >= k.PartialSize; half /= 2 {

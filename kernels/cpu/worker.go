@@ -37,7 +37,7 @@ type worker struct {
 	total    buffer // one partial
 	rowTotal buffer // a row of partials
 	partials buffer // of a piece, or a scan's tile
-	results  buffer // on their way to a destination
+	results  buffer // on their way to a destination, or to a fold's next round
 	pending  buffer // the prefix that an exclusive scan has yet to write
 	packed   buffer // a column, or rows without their gaps
 	small    buffer // a few cache lines

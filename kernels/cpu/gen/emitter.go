@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
@@ -128,11 +129,39 @@ func (w walk) advance(count int) {
 
 // each repeats body for as long as there are count vectors left.
 func (w walk) each(count int, body func()) {
+	w.repeat(count, func() {
+		body()
+		w.advance(count)
+	})
+}
+
+// eachByHalves is each, taking turns between the first half of the steps, which has any odd one,
+// and the second. With two streams to prefetch, a fold from memory takes about a tenth less time.
+func (w walk) eachByHalves(count int, body func()) {
+	step, half := count*w.cursors[0].stride, build.GP64()
+	build.LEAQ(operand.Mem{Base: w.left, Disp: step}, half)
+	build.SHRQ(operand.U8(bits.TrailingZeros(uint(2*step))), half)
+	jumps := make([]reg.Register, len(w.cursors))
+	for i, c := range w.cursors {
+		jumps[i] = build.GP64()
+		build.IMUL3Q(operand.U32(count*c.stride), half, jumps[i])
+	}
+	w.repeat(count, func() {
+		body()
+		for i, c := range w.cursors {
+			build.ADDQ(jumps[i], c.base)
+			build.NEGQ(jumps[i]) // two jumps make one step
+			build.ADDQ(operand.U32(count*c.stride), jumps[i])
+		}
+		build.SUBQ(operand.U32(step), w.left)
+	})
+}
+
+func (w walk) repeat(count int, step func()) {
 	loop, test := w.label("loop"), w.label("test")
 	build.JMP(test)
 	place(loop)
-	body()
-	w.advance(count)
+	step()
 	place(test)
 	build.CMPQ(w.left, operand.U32(count*w.cursors[0].stride))
 	build.JAE(loop)

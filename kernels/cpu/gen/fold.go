@@ -30,7 +30,7 @@ func (e *emitter) foldRows(cursors []cursor, load func(i int) vector, combine fu
 	}
 	w := e.walk(cursors...)
 	w.advance(len(row))
-	w.each(len(row), func() {
+	w.eachByHalves(len(row), func() {
 		for i := range row {
 			e.update(row[i], combine(row[i], load(i)))
 		}
@@ -51,6 +51,7 @@ func (e *emitter) foldRows(cursors []cursor, load func(i int) vector, combine fu
 
 // foldRound climbs several levels of the tree. One level takes two vectors, parts left
 // operands from right ones, and adds. After log2(lanes) levels the totals are in order.
+// dst must not overlap x.
 func (e *emitter) foldRound() {
 	cycle := bits.TrailingZeros(uint(e.lanes()))
 	levels := cycle
@@ -69,7 +70,7 @@ func (e *emitter) foldRound() {
 		}
 		return e.addQuarters(a, b)
 	}
-	e.walk(append(src.cursors, dst)...).each(1<<levels, func() { build.VMOVUPS(node(levels, 0), dst.at(0)) })
+	e.walk(append(src.cursors, dst)...).eachByHalves(1<<levels, func() { build.VMOVUPS(node(levels, 0), dst.at(0)) })
 }
 
 // addQuarters adds the neighbouring runs of 16 bytes in a, then those in b.
