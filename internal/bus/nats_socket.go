@@ -1,13 +1,10 @@
 package bus
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"net"
 	"time"
-
-	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 // sockets dials for one NATS connection. nats.go holds its lock while it dials or writes, deaf to
@@ -36,13 +33,12 @@ func (s *sockets) Dial(network, address string) (net.Conn, error) {
 		return nil, errors.Join(err, dialed.Close())
 	}
 	release := context.AfterFunc(s.open, func() { _ = conn.Close() })
-	return &socket{Conn: conn, reader: bufio.NewReaderSize(conn, tuning.NATSRead), patience: s.patience, release: release}, nil
+	return &socket{Conn: conn, patience: s.patience, release: release}, nil
 }
 
 // A socket closes itself when nothing has arrived for too long.
 type socket struct {
 	net.Conn
-	reader   *bufio.Reader // nats.go asks for only 32 KiB at a time
 	patience time.Duration
 	deadline time.Time
 	release  func() bool
@@ -56,7 +52,7 @@ func (s *socket) Read(p []byte) (int, error) {
 		s.deadline = time.Now().Add(s.patience + s.patience/32)
 		_ = s.SetReadDeadline(s.deadline) // if it is closed, Read says so
 	}
-	n, err := s.reader.Read(p)
+	n, err := s.Conn.Read(p)
 	if err != nil {
 		_ = s.Close()
 	}

@@ -22,8 +22,6 @@ const (
 	NATSMessage = 16 << 10
 	// What is gathered for one write. At nats.go's 32 KiB: 1.16, 1.19.
 	NATSWrite = 256 << 10
-	// What one read asks for. At nats.go's 32 KiB: 1.16, 1.09.
-	NATSRead = 256 << 10
 )
 
 // What a team's lanes hold in each direction, at most.
