@@ -83,8 +83,8 @@ func (b *dialed) options(address Address, name string, patience time.Duration) (
 	o.ReconnectWait, o.ReconnectJitter, o.ReconnectJitterTLS = redialWait, redialWait, redialWait
 	o.ReconnectBufSize, o.ReconnectOnFlusherError = reconnectBuffer, true
 	// Pings only make the server speak. The socket judges its silence, since a pong may be
-	// stuck behind data that proves the server alive. That ends a blocked write too.
-	o.PingInterval, o.MaxPingsOut, o.FlusherTimeout = patience/4, math.MaxInt, 0
+	// stuck behind data that proves the server alive.
+	o.PingInterval, o.MaxPingsOut = patience/4, math.MaxInt
 
 	lost := func(_ *nats.Conn, cause error) {
 		err := fmt.Errorf("lost the connection to NATS at %s: %w", address, cmp.Or(cause, errNATSClosed))
