@@ -44,13 +44,14 @@ type socket struct {
 	release  func() bool
 }
 
-// SetDeadline spares the deadline that Read keeps.
-func (s *socket) SetDeadline(t time.Time) error { return s.SetWriteDeadline(t) }
+// The deadline for reading is Read's alone.
+func (s *socket) SetReadDeadline(time.Time) error { return nil }
+func (s *socket) SetDeadline(t time.Time) error   { return s.SetWriteDeadline(t) }
 
 func (s *socket) Read(p []byte) (int, error) {
 	if time.Until(s.deadline) < s.patience { // with some to spare, few reads need to move it
 		s.deadline = time.Now().Add(s.patience + s.patience/32)
-		_ = s.SetReadDeadline(s.deadline) // if it is closed, Read says so
+		_ = s.Conn.SetReadDeadline(s.deadline) // if it is closed, Read says so
 	}
 	n, err := s.Conn.Read(p)
 	if err != nil {
