@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"time"
 )
 
@@ -36,17 +37,18 @@ func (s *sockets) Dial(network, address string) (net.Conn, error) {
 	return &socket{Conn: conn, patience: s.patience, release: release}, nil
 }
 
-// A socket closes itself when nothing has arrived for too long.
+// A socket closes itself when nothing has arrived for too long, or nothing could be sent.
 type socket struct {
 	net.Conn
 	patience time.Duration
-	deadline time.Time
+	deadline time.Time // for reading
 	release  func() bool
 }
 
-// The deadline for reading is Read's alone.
-func (s *socket) SetReadDeadline(time.Time) error { return nil }
-func (s *socket) SetDeadline(t time.Time) error   { return s.SetWriteDeadline(t) }
+// Read and Write keep their own deadlines.
+func (*socket) SetDeadline(time.Time) error      { return nil }
+func (*socket) SetReadDeadline(time.Time) error  { return nil }
+func (*socket) SetWriteDeadline(time.Time) error { return nil }
 
 func (s *socket) Read(p []byte) (int, error) {
 	if time.Until(s.deadline) < s.patience { // with some to spare, few reads need to move it
@@ -58,6 +60,25 @@ func (s *socket) Read(p []byte) (int, error) {
 		_ = s.Close()
 	}
 	return n, err
+}
+
+// Write goes on for as long as the server takes anything. It cannot leave a frozen server to Read,
+// whose goroutine may be waiting for the lock that this one holds.
+func (s *socket) Write(p []byte) (written int, err error) {
+	const tries = 4 // Linux wakes a writer only when much room is free, but a new try takes any
+	for fruitless := 0; fruitless < tries; {
+		_ = s.Conn.SetWriteDeadline(time.Now().Add(s.patience / tries)) // if it is closed, Write says so
+		var n int
+		n, err = s.Conn.Write(p[written:])
+		if written += n; !errors.Is(err, os.ErrDeadlineExceeded) {
+			return written, err
+		}
+		if fruitless++; n > 0 {
+			fruitless = 0
+		}
+	}
+	_ = s.Close()
+	return written, err
 }
 
 func (s *socket) Close() error {
