@@ -27,7 +27,7 @@ func (l *layout) checkComment(ln line) error {
 	for _, r := range splitSample([]line{ln}, l.separator) {
 		// Spaces split an opening "# seed 42" into what only looks like cells.
 		opening := l.top == 0 && r.cell(0) == "#" && ln.number < l.data[0].number
-		if !opening && l.fits(r) && isValue(r.cell(l.column)) {
+		if !opening && l.passesForData(r) {
 			return commentError(ln)
 		}
 	}

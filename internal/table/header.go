@@ -158,10 +158,13 @@ func isNumbering(r row) bool {
 	return err == nil && (start == 0 || 1900 <= start && start <= 2100)
 }
 
+// passesForData reports whether r has the table's shape, and a value in the chosen column.
+func (l *layout) passesForData(r row) bool { return l.fits(r) && isValue(r.cell(l.column)) }
+
 // checkTitles refuses to drop, as a title, a row that would pass for data.
 func (l *layout) checkTitles(rows []row) error {
 	for _, r := range rows {
-		if r.number < l.header.number && l.fits(r) && isValue(r.cell(l.column)) {
+		if r.number < l.header.number && l.passesForData(r) {
 			return fmt.Errorf("line %d looks like data, but lies above the header on line %d: %.60q; use --skip %d to drop all above the header",
 				r.number, l.header.number, r.text, l.header.number-1)
 		}
