@@ -79,6 +79,7 @@ func (b *dialed) options(address Address, name string, patience time.Duration) (
 	o.Token, o.User, o.Password = address.Token, address.User, address.Password
 
 	o.CustomDialer, o.SkipHostLookup, o.Timeout = b.sockets, true, patience
+	o.FlusherTimeout = 0 // the socket has its own limit, and would ignore this one
 	o.NoRandomize, o.MaxReconnect, o.IgnoreAuthErrorAbort = true, -1, true
 	o.ReconnectWait, o.ReconnectJitter, o.ReconnectJitterTLS = redialWait, redialWait, redialWait
 	o.ReconnectBufSize, o.ReconnectOnFlusherError = reconnectBuffer, true

@@ -25,13 +25,13 @@ func newSockets(patience time.Duration) *sockets {
 // Dial implements nats.CustomDialer.
 func (s *sockets) Dial(network, address string) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: s.patience}
-	dialed, err := dialer.DialContext(s.open, network, address)
+	tcp, err := dialer.DialContext(s.open, network, address)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := quiet(dialed.(*net.TCPConn))
+	conn, err := quiet(tcp.(*net.TCPConn))
 	if err != nil {
-		return nil, errors.Join(err, dialed.Close())
+		return nil, errors.Join(err, tcp.Close())
 	}
 	release := context.AfterFunc(s.open, func() { _ = conn.Close() })
 	return &socket{Conn: conn, patience: s.patience, release: release}, nil
