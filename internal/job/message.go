@@ -58,6 +58,7 @@ type message struct {
 	Team    uint64  `msgpack:"team,omitempty"`
 	Call    uint64  `msgpack:"call,omitempty"`
 	Ranks   []byte  `msgpack:"ranks,omitempty"` // little-endian uint32s
+	Late    []byte  `msgpack:"late,omitempty"`  // likewise
 	Text    string  `msgpack:"text,omitempty"`
 	Except  uint64  `msgpack:"except,omitempty"` // a session that the notice does not concern
 	Arrived bool    `msgpack:"arrived,omitempty"`
@@ -85,7 +86,7 @@ func decode(data []byte) (*message, error) {
 	if err := msgpack.Unmarshal(data, &m); err != nil {
 		return nil, err
 	}
-	if m.Rank < 0 || m.First < 0 || len(m.Text) > maxText || len(m.Ranks) > 4*maxListed || m.Kind == kindNotice && !m.Failure.known() {
+	if m.Rank < 0 || m.First < 0 || len(m.Text) > maxText || max(len(m.Ranks), len(m.Late)) > 4*maxListed || m.Kind == kindNotice && !m.Failure.known() {
 		return nil, errMalformed
 	}
 	return &m, nil
