@@ -2,87 +2,39 @@ package shm
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/mapping"
 )
 
-// proofID exports a page that holds the session, for Verify. No array has this id.
-const proofID = 0
-
-// A Listener is a rank's address on its host, from before the ranks meet.
-type Listener struct {
-	socket *net.UnixListener
-	proof  *mapping.Mapping
-}
-
-// Listen opens the socket named after instance. It fails where there is no shared memory.
-func Listen(instance uint64) (*Listener, error) {
-	proof, err := mapping.Shared(8)
-	if err != nil {
-		return nil, err
-	}
-	socket, err := net.ListenUnix(network, addressOf(instance))
-	if err != nil {
-		proof.Unmap()
-		return nil, err
-	}
-	return &Listener{socket, proof}, nil
-}
-
-// Close closes a listener that was never started.
-func (l *Listener) Close() {
-	_ = l.socket.Close() // nothing is in flight
-	l.proof.Unmap()
-}
-
-// Start returns the transport between processes, which takes over the listener.
-// instances holds each rank's.
-func (l *Listener) Start(config Config, session uint64, instances []uint64) *Transport {
-	t := newTransport(config, false)
-	f := &hostFabric{
-		transport: t, listener: l, session: session, instances: instances,
-		sockets: make(map[*socket]bool), byPeer: make(map[int]*socket), closedPeers: make(map[int]bool),
-		fetches: make(map[fetchKey]chan *mapping.Mapping),
-	}
-	t.fabric = f
-	binary.LittleEndian.PutUint64(l.proof.Bytes(), session)
-	t.Export(proofID, l.proof)
-	f.running.Go(f.acceptAll)
-	return t
-}
-
-// Verify checks that this rank really shares memory with a peer of the same session.
-// The two stay connected, so each notices at once if the other dies.
-func (t *Transport) Verify(ctx context.Context, peer int, session uint64) error {
-	proof, release, err := t.Import(ctx, peer, proofID)
-	if err != nil {
-		return err
-	}
-	defer release()
-	if len(proof) < 8 || binary.LittleEndian.Uint64(proof) != session {
-		return fmt.Errorf("rank %d shares the wrong memory", peer)
-	}
-	return nil
-}
+// retryEvery is how often a process tries again to send what the system refused.
+const retryEvery = 2 * time.Millisecond
 
 // A hostFabric passes notes over sockets, one to each peer that it has had to do with.
+// Locks are taken in this order: an outbox's, spareMu, the transport's, mu.
 type hostFabric struct {
 	transport *Transport
 	listener  *Listener
 	session   uint64
 	instances []uint64
 	running   sync.WaitGroup
+	retry     *time.Ticker
+	closing   chan struct{}
+
+	spareMu sync.Mutex
+	spare   *mapping.Mapping // the ring of an offer that was refused, kept for the next one
 
 	mu          sync.Mutex
 	sockets     map[*socket]bool
-	byPeer      map[int]*socket
+	outboxes    map[int]*outbox
 	closedPeers map[int]bool
 	fetches     map[fetchKey]chan *mapping.Mapping
 	closed      bool
@@ -93,6 +45,45 @@ type fetchKey struct {
 	id   uint64
 }
 
+func newHostFabric(t *Transport, l *Listener, session uint64, instances []uint64) *hostFabric {
+	return &hostFabric{
+		transport: t, listener: l, session: session, instances: instances,
+		retry: time.NewTicker(retryEvery), closing: make(chan struct{}),
+		sockets: make(map[*socket]bool), outboxes: make(map[int]*outbox), closedPeers: make(map[int]bool),
+		fetches: make(map[fetchKey]chan *mapping.Mapping),
+	}
+}
+
+// spawn starts a goroutine unless the fabric is closed, and reports whether it did.
+func (f *hostFabric) spawn(run func()) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.closed {
+		f.running.Go(run)
+	}
+	return !f.closed
+}
+
+// report gives this rank up for an error, if any, that no caller is there to take.
+func (f *hostFabric) report(err error) {
+	if err != nil {
+		f.transport.config.Events.Gone(f.transport.config.Rank, err.Error())
+	}
+}
+
+func (f *hostFabric) outboxTo(peer int) *outbox {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.outboxes[peer] == nil {
+		f.outboxes[peer] = newOutbox(f, peer)
+	}
+	return f.outboxes[peer]
+}
+
+func (f *hostFabric) note(l letter) note {
+	return note{kind: l.kind, rank: uint32(f.transport.config.Rank), key: l.key, session: f.session}
+}
+
 func (f *hostFabric) acceptAll() {
 	for {
 		conn, err := f.listener.socket.AcceptUnix()
@@ -100,40 +91,42 @@ func (f *hostFabric) acceptAll() {
 			return
 		}
 		if err != nil {
-			f.transport.config.Events.Gone(f.transport.config.Rank, "cannot accept its peers: "+err.Error())
+			f.report(fmt.Errorf("cannot accept its peers: %w", err))
 			return
 		}
 		if s, err := newSocket(conn); err == nil {
-			f.mu.Lock()
 			f.adopt(s, -1)
-			f.mu.Unlock()
 		}
 	}
 }
 
-// adopt starts to read from s, whose peer is -1 if not yet known. The caller holds f.mu.
+// adopt starts to read from s, whose peer is -1 if not yet known.
 func (f *hostFabric) adopt(s *socket, peer int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if f.closed {
-		s.close(f.note(noteClosing, 0))
+		s.close(f.note(letter{kind: noteClosing}))
 		return
 	}
 	f.sockets[s] = true
-	f.running.Go(func() {
-		for {
-			n, file, err := s.read()
-			if err != nil {
-				break
-			}
-			if n.session == f.session && int(n.rank) < len(f.instances) {
-				peer = int(n.rank)
-				f.handle(s, n, file)
-			}
-			if file != nil {
-				_ = file.Close() // a mapping does not need it
-			}
+	f.running.Go(func() { f.readAll(s, peer) })
+}
+
+func (f *hostFabric) readAll(s *socket, peer int) {
+	for {
+		n, file, err := s.read()
+		if err != nil {
+			break
 		}
-		f.hungUp(s, peer)
-	})
+		if n.session == f.session && int(n.rank) < len(f.instances) {
+			peer = int(n.rank)
+			f.handle(s, n, file)
+		}
+		if file != nil {
+			_ = file.Close() // a mapping does not need it
+		}
+	}
+	f.hungUp(s, peer)
 }
 
 func (f *hostFabric) hungUp(s *socket, peer int) {
@@ -148,85 +141,106 @@ func (f *hostFabric) hungUp(s *socket, peer int) {
 		}
 	}
 	f.mu.Unlock()
+	f.transport.wokenAll(peer) // for the wake-ups that were still in its outbox
 	if unexpected {
 		f.transport.config.Events.Gone(peer, "ended without leaving the job")
 	}
 }
 
 func (f *hostFabric) handle(s *socket, n note, file *os.File) {
-	t, from := f.transport, laneKey{int(n.rank), lane.Channel(n.key)}
-	f.mu.Lock()
-	if f.byPeer[from.peer] == nil {
-		f.byPeer[from.peer] = s
-	}
-	f.closedPeers[from.peer] = f.closedPeers[from.peer] || n.kind == noteClosing
-	f.mu.Unlock()
+	from := laneKey{int(n.rank), lane.Channel(n.key)}
+	o := f.outboxTo(from.peer)
+	o.socket.CompareAndSwap(nil, s)
 
 	switch n.kind {
 	case noteWake:
-		t.woken(from)
+		f.transport.woken(from)
 	case noteOffer:
-		if m, err := mapping.Open(file); err == nil {
-			t.accept(from, m.Bytes(), m.Unmap)
-		} else {
-			t.config.Events.Gone(t.config.Rank, "cannot map the memory of a peer: "+err.Error())
-		}
+		f.report(f.takeOffer(from, file))
 	case noteFetch:
-		t.mu.Lock() // keeps the file open
-		var exported *os.File
-		if m := t.exports[n.key]; m != nil {
-			exported = m.File()
-		}
-		_ = s.write(f.note(noteGrant, n.key), exported) // a hang-up is noticed by reading
-		t.mu.Unlock()
+		f.report(o.post(letter{noteGrant, n.key}))
 	case noteGrant:
+		f.takeGrant(fetchKey{from.peer, n.key}, file)
+	case noteClosing:
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		key := fetchKey{from.peer, n.key}
-		if waiting := f.fetches[key]; waiting != nil {
-			delete(f.fetches, key)
-			m, _ := mapping.Open(file) // nil sends the fetcher the slow way
-			waiting <- m
-		}
+		f.closedPeers[from.peer] = true
 	}
 }
 
-func (f *hostFabric) note(kind noteKind, key uint64) note {
-	return note{kind: kind, rank: uint32(f.transport.config.Rank), key: key, session: f.session}
+func (f *hostFabric) takeOffer(from laneKey, file *os.File) error {
+	m, err := mapping.Open(file)
+	if err != nil {
+		return fmt.Errorf("cannot map the memory of a peer: %w", err)
+	}
+	f.transport.accept(from, m.Bytes(), m.Unmap)
+	return nil
 }
 
-func (f *hostFabric) send(peer int, n note, file *os.File) error {
+// takeGrant ends a fetch. Without a file that can be mapped, it sends the fetcher the slow way.
+func (f *hostFabric) takeGrant(key fetchKey, file *os.File) {
 	f.mu.Lock()
-	s := f.byPeer[peer]
-	if s == nil {
-		var err error
-		if s, err = dial(f.instances[peer]); err != nil {
-			f.mu.Unlock()
+	defer f.mu.Unlock()
+	if waiting := f.fetches[key]; waiting != nil {
+		delete(f.fetches, key)
+		m, _ := mapping.Open(file)
+		waiting <- m
+	}
+}
+
+// deliver makes one attempt to send a letter. A hang-up is no error here: that peer either
+// needs nothing more, or is reported by the socket's reader or by the job.
+func (f *hostFabric) deliver(o *outbox, l letter) error {
+	var err error
+	switch l.kind {
+	case noteOffer:
+		err = f.sendOffer(o, l)
+	case noteGrant:
+		err = f.transport.withExport(l.key, func(file *os.File) error { return o.send(l, file) })
+	default:
+		err = o.send(l, nil)
+	}
+	if err == nil || isBusy(err) {
+		return err
+	}
+	if !isHangUp(err) {
+		return fmt.Errorf("cannot share memory with rank %d: %w", o.peer, err)
+	}
+	if l.kind == noteFetch {
+		f.takeGrant(fetchKey{o.peer, l.key}, nil)
+	}
+	return nil
+}
+
+// sendOffer gives a lane its ring only once the peer's socket holds the ring too. So a
+// committed frame never depends on this process, and closing has nothing to wait for.
+func (f *hostFabric) sendOffer(o *outbox, l letter) (err error) {
+	t, to := f.transport, laneKey{o.peer, lane.Channel(l.key)}
+	f.spareMu.Lock()
+	defer f.spareMu.Unlock()
+	if !t.isOpen(to) {
+		return nil
+	}
+	if f.spare == nil {
+		if f.spare, err = mapping.Shared(ringSize(t.config.Frame)); err != nil {
 			return err
 		}
-		f.byPeer[peer] = s
-		f.adopt(s, peer)
 	}
-	f.mu.Unlock()
-	return s.write(n, file)
+	if err := o.send(l, f.spare.File()); err != nil && !isHangUp(err) {
+		return err
+	}
+	f.spare.CloseFile()
+	t.attach(to, f.spare.Bytes(), f.spare.Unmap)
+	f.spare = nil
+	return nil
 }
 
-func (f *hostFabric) offer(to laneKey, size int) ([]byte, func(), error) {
-	m, err := mapping.Shared(size)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer m.CloseFile()
-	// A peer that has hung up either needs nothing more, or is reported by the job.
-	if err := f.send(to.peer, f.note(noteOffer, uint64(to.channel)), m.File()); err != nil && !isHangUp(err) {
-		m.Unmap()
-		return nil, nil, fmt.Errorf("cannot share memory with rank %d: %w", to.peer, err)
-	}
-	return m.Bytes(), m.Unmap, nil
+func (f *hostFabric) offer(to laneKey) error {
+	return f.outboxTo(to.peer).post(letter{noteOffer, uint64(to.channel)})
 }
 
 func (f *hostFabric) wake(to laneKey) {
-	_ = f.send(to.peer, f.note(noteWake, uint64(to.channel)), nil) // a hang-up is noticed by reading
+	f.report(f.outboxTo(to.peer).post(letter{noteWake, uint64(to.channel)}))
 }
 
 func (f *hostFabric) fetch(ctx context.Context, peer int, id uint64) ([]byte, func(), error) {
@@ -234,7 +248,7 @@ func (f *hostFabric) fetch(ctx context.Context, peer int, id uint64) ([]byte, fu
 	f.mu.Lock()
 	f.fetches[key] = granted
 	f.mu.Unlock()
-	err := f.send(peer, f.note(noteFetch, id), nil)
+	err := f.outboxTo(peer).post(letter{noteFetch, id})
 	if err == nil {
 		select {
 		case m := <-granted:
@@ -260,11 +274,22 @@ func (f *hostFabric) fetch(ctx context.Context, peer int, id uint64) ([]byte, fu
 func (f *hostFabric) close() {
 	f.transport.Unexport(proofID)
 	f.mu.Lock()
-	f.closed = true
-	for s := range f.sockets {
-		s.close(f.note(noteClosing, 0))
+	sockets := slices.Collect(maps.Keys(f.sockets))
+	if !f.closed {
+		close(f.closing)
 	}
+	f.closed = true
 	f.mu.Unlock()
+	for _, s := range sockets { // without f.mu, as this lets a flush finish
+		s.close(f.note(letter{kind: noteClosing}))
+	}
 	f.listener.Close()
 	f.running.Wait()
+
+	f.spareMu.Lock()
+	defer f.spareMu.Unlock()
+	if f.spare != nil {
+		f.spare.Unmap()
+		f.spare = nil
+	}
 }

@@ -3,19 +3,21 @@ package shm
 import (
 	"runtime"
 	"sync/atomic"
+	"time"
 
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 // A ringLane is two rings. Each side makes the one that it writes and offers it to the
-// other, so the incoming ring may arrive before or after the lane is opened.
+// other, so the incoming ring may arrive before or after the lane is opened. The outgoing
+// one may come late too: until the offer is on its way, the lane has no credit.
 type ringLane struct {
 	transport *Transport
 	key       laneKey
-	out       *ring
-	in        atomic.Pointer[ring]
-	full      bool // the last fruitless try was Reserve
+	out, in   atomic.Pointer[ring]
+	full      bool      // the last fruitless try was Reserve
+	yielding  time.Time // since when the current wait has offered its processor
 
 	// Guarded by the transport's lock.
 	bell  lane.Bell
@@ -23,13 +25,16 @@ type ringLane struct {
 }
 
 func (l *ringLane) Reserve(n int) []byte {
-	frame := l.out.reserve(n)
+	var frame []byte
+	if out := l.out.Load(); out != nil {
+		frame = out.reserve(n)
+	}
 	l.full = frame == nil
 	return frame
 }
 
 func (l *ringLane) Commit() {
-	if l.out.commit() {
+	if l.out.Load().commit() {
 		l.transport.fabric.wake(l.key)
 	}
 }
@@ -49,25 +54,44 @@ func (l *ringLane) Release() {
 }
 
 func (l *ringLane) Watch() {
-	if l.full {
-		l.out.header.writerAsleep.Store(true)
-	} else if in := l.in.Load(); in != nil {
+	switch out, in := l.out.Load(), l.in.Load(); { // a ring that comes later rings the bell
+	case l.full && out != nil:
+		out.header.writerAsleep.Store(true)
+	case !l.full && in != nil:
 		in.header.readerAsleep.Store(true)
 	}
 }
 
 func (l *ringLane) Linger(tries int) bool {
 	pace := &l.transport.pace
-	switch tries -= pace.spins; {
-	case tries < 0:
-	case tries >= pace.yields:
+	yields := tries - pace.spins
+	switch {
+	case yields < 0:
+		return true
+	case yields >= pace.yields || l.isOverdue(yields):
 		return false
-	case pace.inProcess || tries%64 == 63: // this process has other goroutines too
+	case pace.inProcess || yields%64 == 63: // this process has other goroutines too
 		runtime.Gosched()
 	default:
 		yieldProcessor()
 	}
 	return true
+}
+
+// isOverdue bounds polling in time, for it is deaf to contexts, and on a busy host each
+// yield can last as long as another's time slice. A short wait never reads the clock.
+func (l *ringLane) isOverdue(yields int) bool {
+	const (
+		clockEvery = 16
+		longest    = 20 * time.Millisecond
+	)
+	if yields == 0 || yields%clockEvery != 0 {
+		return false
+	}
+	if yields == clockEvery {
+		l.yielding = time.Now()
+	}
+	return time.Since(l.yielding) > longest
 }
 
 // A pace is how a waiting rank passes the time before it sleeps: some tries back to

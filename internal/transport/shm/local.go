@@ -18,10 +18,12 @@ type localFabric struct {
 	all  []*Transport
 }
 
-func (f localFabric) offer(to laneKey, size int) ([]byte, func(), error) {
-	memory := make([]byte, size)
+func (f localFabric) offer(to laneKey) error {
+	t := f.all[f.rank]
+	memory := make([]byte, ringSize(t.config.Frame))
 	f.all[to.peer].accept(laneKey{f.rank, to.channel}, memory, func() {})
-	return memory, func() {}, nil
+	t.attach(to, memory, func() {})
+	return nil
 }
 
 func (f localFabric) wake(to laneKey) { f.all[to.peer].woken(laneKey{f.rank, to.channel}) }

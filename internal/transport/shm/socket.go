@@ -3,10 +3,11 @@ package shm
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"sync"
-	"time"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -20,7 +21,7 @@ func addressOf(instance uint64) *net.UnixAddr {
 	return &net.UnixAddr{Net: network, Name: fmt.Sprintf("@rankfold-%x", instance)}
 }
 
-type noteKind uint16
+type noteKind uint32
 
 const (
 	noteOffer   noteKind = iota + 1 // here is the ring that I write on channel key
@@ -30,26 +31,34 @@ const (
 	noteClosing                     // I hang up on purpose
 )
 
-// A note is one message on a socket. A file travels in a message of its own after it, since
-// reading one that might hold a file allocates, and waking a rank must not.
+// A note is one message on a socket. A file may come with it.
 type note struct {
 	kind    noteKind
-	files   uint16 // 0 or 1
 	rank    uint32
 	key     uint64
 	session uint64
 }
 
-// A socket connects two processes of one user.
+// A socket connects two processes of one user. Reading and writing a note without a file
+// allocate nothing, which is why the arguments and results of system calls are fields.
 type socket struct {
-	conn    *net.UnixConn
-	in      note
-	control []byte
+	conn *net.UnixConn
+	raw  syscall.RawConn
 
-	writing sync.Mutex
-	out     note
+	in          note
+	control     []byte
+	got, gotAux int // the bytes of in and of control that were filled
+	readErr     error
+	receive     func(fd uintptr) (done bool)
+
+	writing  sync.Mutex
+	out      note
+	rights   []byte
+	writeErr error
+	transmit func(fd uintptr)
 }
 
+// dial does not wait: it fails with EAGAIN if the peer's queue is full.
 func dial(instance uint64) (*socket, error) {
 	conn, err := net.DialUnix(network, nil, addressOf(instance))
 	if err != nil {
@@ -59,60 +68,90 @@ func dial(instance uint64) (*socket, error) {
 }
 
 func newSocket(conn *net.UnixConn) (*socket, error) {
-	user, err := peerUser(conn)
-	if err == nil && user != os.Geteuid() {
-		err = fmt.Errorf("the peer belongs to user %d", user)
-	}
-	if err != nil {
+	s := &socket{conn: conn, control: make([]byte, unix.CmsgSpace(4))}
+	s.receive, s.transmit = s.receiveOn, s.transmitOn
+	if err := s.prepare(); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return &socket{conn: conn, control: make([]byte, unix.CmsgSpace(4))}, nil
+	return s, nil
 }
 
-// write blocks only if hundreds of notes are unread, and so the peer is stopped.
+func (s *socket) prepare() (err error) {
+	if s.raw, err = s.conn.SyscallConn(); err != nil {
+		return err
+	}
+	user, err := peerUser(s.raw)
+	if err != nil {
+		return err
+	}
+	if user != os.Geteuid() {
+		return fmt.Errorf("the peer belongs to user %d", user)
+	}
+	// The smallest buffer holds about six notes. All processes of a user share one allowance
+	// of descriptors in flight, and a stopped peer must not use it up.
+	return s.conn.SetWriteBuffer(1)
+}
+
+// write never waits: it fails with EAGAIN if the socket is full.
 func (s *socket) write(n note, file *os.File) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.out = n
+	s.out, s.rights = n, nil
 	if file != nil {
-		s.out.files = 1
+		s.rights = unix.UnixRights(int(file.Fd()))
 	}
-	if err := s.conn.SetWriteDeadline(time.Now().Add(10 * time.Second)); err != nil {
+	if err := s.raw.Control(s.transmit); err != nil { // Write would queue behind whileFull
 		return err
 	}
-	_, err := s.conn.Write(view.Of(&s.out))
-	if err == nil && file != nil {
-		_, _, err = s.conn.WriteMsgUnix([]byte{0}, unix.UnixRights(int(file.Fd())), nil)
+	return s.writeErr
+}
+
+func (s *socket) transmitOn(fd uintptr) {
+	s.writeErr = unix.Sendmsg(int(fd), view.Of(&s.out), s.rights, nil, 0)
+}
+
+// whileFull calls try, and again whenever there is room, until it returns anything but EAGAIN.
+func (s *socket) whileFull(try func() error) (err error) {
+	closed := s.raw.Write(func(uintptr) bool {
+		err = try()
+		return !errors.Is(err, unix.EAGAIN)
+	})
+	if closed != nil {
+		return try() // which now finds the hang-up
 	}
 	return err
 }
 
-// isEarlyReset is for the reset that is reported ahead of what the peer sent before it hung up.
-func isEarlyReset(err error) bool { return errors.Is(err, unix.ECONNRESET) }
-
+// read waits for a note. Its file is nil also if this process has no descriptor to spare.
 func (s *socket) read() (note, *os.File, error) {
 	s.in = note{}
-	_, err := s.conn.Read(view.Of(&s.in))
-	if isEarlyReset(err) {
-		return s.read()
+	if err := s.raw.Read(s.receive); err != nil {
+		return note{}, nil, err
 	}
-	if err != nil || s.in.files == 0 {
-		return s.in, nil, err
+	switch {
+	case s.readErr != nil:
+		return note{}, nil, s.readErr
+	case s.got == 0:
+		return note{}, nil, io.EOF
+	case s.gotAux == 0:
+		return s.in, nil, nil
 	}
-	file, err := s.readFile()
+	file, err := fileIn(s.control[:s.gotAux])
 	return s.in, file, err
 }
 
-// readFile returns nil if this process has no descriptor to spare.
-func (s *socket) readFile() (*os.File, error) {
-	_, controlLen, _, _, err := s.conn.ReadMsgUnix(make([]byte, 1), s.control)
-	if isEarlyReset(err) {
-		return s.readFile()
+func (s *socket) receiveOn(fd uintptr) (done bool) {
+	for {
+		s.got, s.gotAux, s.readErr = receiveMessage(fd, view.Of(&s.in), s.control)
+		// A reset is reported ahead of what the peer sent before it hung up.
+		if !errors.Is(s.readErr, unix.ECONNRESET) {
+			return !errors.Is(s.readErr, unix.EAGAIN)
+		}
 	}
-	if err != nil || controlLen == 0 {
-		return nil, err
-	}
-	header, data, _, err := unix.ParseOneSocketControlMessage(s.control[:controlLen])
+}
+
+func fileIn(control []byte) (*os.File, error) {
+	header, data, _, err := unix.ParseOneSocketControlMessage(control)
 	if err != nil {
 		return nil, err
 	}
@@ -123,8 +162,10 @@ func (s *socket) readFile() (*os.File, error) {
 	return os.NewFile(uintptr(fds[0]), "shared memory"), nil
 }
 
+// close sends a last note, for which it makes room, and hangs up.
 func (s *socket) close(last note) {
-	_ = s.write(last, nil) // the peer may have hung up first
+	_ = s.conn.SetWriteBuffer(1 << 20) // the peer may have hung up first
+	_ = s.write(last, nil)
 	_ = s.conn.Close()
 }
 

@@ -4,10 +4,14 @@ package shm
 
 import (
 	"errors"
-	"net"
 	"runtime"
+	"syscall"
 )
 
 func yieldProcessor() { runtime.Gosched() }
 
-func peerUser(*net.UnixConn) (int, error) { return 0, errors.ErrUnsupported }
+func peerUser(syscall.RawConn) (int, error) { return 0, errors.ErrUnsupported }
+
+func receiveMessage(uintptr, []byte, []byte) (n, controlLen int, err error) {
+	return 0, 0, errors.ErrUnsupported
+}

@@ -6,6 +6,7 @@ package shm
 import (
 	"context"
 	"errors"
+	"os"
 	"sync"
 
 	"github.com/rankfold/rankfold/internal/lane"
@@ -39,10 +40,10 @@ type laneKey struct {
 	channel lane.Channel
 }
 
-// A fabric is how a transport reaches the transports of its peers.
+// A fabric is how a transport reaches the transports of its peers. Only fetch waits for one.
 type fabric interface {
-	// offer makes a ring's memory and passes it to the peer's accept.
-	offer(to laneKey, size int) (memory []byte, free func(), err error)
+	// offer makes a ring's memory, now or later, and passes it to the peer's accept and to attach.
+	offer(to laneKey) error
 	// wake calls the peer's woken.
 	wake(to laneKey)
 	// fetch maps what the peer has exported.
@@ -75,15 +76,34 @@ func (t *Transport) laneAt(key laneKey) *ringLane {
 // Open implements lane.Transport.
 func (t *Transport) Open(peer int, channel lane.Channel, bell lane.Bell) (lane.Lane, error) {
 	key := laneKey{peer, channel}
-	memory, free, err := t.fabric.offer(key, ringSize(t.config.Frame))
-	if err != nil {
+	t.mu.Lock()
+	l := t.laneAt(key)
+	l.bell = bell
+	t.mu.Unlock()
+	if err := t.fabric.offer(key); err != nil {
 		return nil, err
 	}
+	return l, nil
+}
+
+func (t *Transport) isOpen(key laneKey) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	l := t.laneAt(key)
-	l.out, l.bell, l.frees = newRing(memory, t.config.Frame), bell, append(l.frees, free)
-	return l, nil
+	return !t.closed && t.lanes[key.channel][key.peer] != nil
+}
+
+// attach takes the ring that this rank writes to.
+func (t *Transport) attach(to laneKey, memory []byte, free func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l := t.lanes[to.channel][to.peer]
+	if l == nil { // dropped meanwhile
+		free()
+		return
+	}
+	l.out.Store(newRing(memory, t.config.Frame))
+	l.frees = append(l.frees, free)
+	l.bell.Ring()
 }
 
 // accept takes the ring that a peer writes to.
@@ -113,6 +133,16 @@ func (t *Transport) woken(from laneKey) {
 	}
 }
 
+func (t *Transport) wokenAll(peer int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, peers := range t.lanes {
+		if l := peers[peer]; l != nil {
+			l.bell.Ring()
+		}
+	}
+}
+
 // Drop implements lane.Transport.
 func (t *Transport) Drop(channel lane.Channel) {
 	t.mu.Lock()
@@ -126,10 +156,13 @@ func (t *Transport) Drop(channel lane.Channel) {
 
 // Close implements lane.Transport. It has nothing to wait for, as a ring outlives its writer.
 func (t *Transport) Close(context.Context) {
+	t.mu.Lock()
+	t.closed = true
+	t.mu.Unlock()
 	t.fabric.close()
+
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.closed = true
 	for _, peers := range t.lanes {
 		for _, l := range peers {
 			if l.bell == nil {
@@ -141,6 +174,7 @@ func (t *Transport) Close(context.Context) {
 
 func (l *ringLane) free() {
 	l.in.Store(nil)
+	l.out.Store(nil)
 	for _, free := range l.frees {
 		free()
 	}
@@ -159,6 +193,16 @@ func (t *Transport) Unexport(id uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.exports, id)
+}
+
+// withExport calls use with the file of an export, or nil, and keeps it open meanwhile.
+func (t *Transport) withExport(id uint64, use func(*os.File) error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if m := t.exports[id]; m != nil {
+		return use(m.File())
+	}
+	return use(nil)
 }
 
 // Import maps what a peer has exported. After release, the addresses stay harmless.
