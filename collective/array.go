@@ -52,7 +52,7 @@ func Generate[T any](ctx context.Context, t *Team, n int, f func(i int) T, opts 
 	if err != nil {
 		return nil, err
 	}
-	if err := t.engine().BarrierAfter(ctx, a.Fill(f)); err != nil {
+	if err := t.engine().BarrierAfter(ctx, func() error { return a.Fill(f) }); err != nil {
 		return nil, err
 	}
 	return a, nil

@@ -21,10 +21,13 @@ var (
 	ErrClosed = fault.ErrClosed
 )
 
-// A RankError is for [errors.As]. It lists the ranks at fault in its field
+// A RankError is for [errors.As]. It has two lists of ranks, in ascending order and numbered as in
+// the team that failed:
 //
 //	Ranks []int
+//	Late  []int
 //
-// in ascending order, numbered as in the team that failed. They are the ranks that were
-// lost, that aborted, that differ from most others, or that a deadline found absent.
+// Ranks are those at fault: they were lost, aborted, differ from most others, or were absent when
+// this rank's deadline passed. Late is set if any rank's deadline broke the team, and lists the
+// ranks that had not arrived by then.
 type RankError = fault.RankError

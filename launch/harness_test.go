@@ -87,6 +87,7 @@ func (n notices) Hear(notice job.Notice) {
 }
 
 func (notices) Arrived(_, _ uint64) bool { return true }
+func (notices) Members(uint64) []int     { return nil }
 
 // rank returns the command of a rank that meets the others and then acts as rankProgram says.
 func rank(act string) []string { return []string{self(), act, "rank"} }

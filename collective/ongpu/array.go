@@ -58,7 +58,7 @@ func Generate[T any](ctx context.Context, t *collective.Team, dev *gpu.Device, n
 	if err != nil {
 		return nil, err
 	}
-	if err := team(t).BarrierAfter(ctx, a.Fill(f)); err != nil {
+	if err := team(t).BarrierAfter(ctx, func() error { return a.Fill(f) }); err != nil {
 		return nil, err
 	}
 	return a, nil

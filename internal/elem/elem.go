@@ -14,7 +14,9 @@ import (
 type Info struct {
 	Type op.Type
 	Size int
-	Err  error // why values of the type cannot travel
+	// Fields is a hash of the kinds and offsets of the values within a user's type, and 0 for a number.
+	Fields uint64
+	Err    error // why values of the type cannot travel
 }
 
 func number(t op.Type) *Info { return &Info{Type: t, Size: t.Size()} }
@@ -57,12 +59,21 @@ func inspect(t reflect.Type) *Info {
 		return &Info{Size: 1, Err: fault.Invalid("the element type %v has no size", t)}
 	case hasPointers(t):
 		return &Info{Size: int(t.Size()), Err: fault.Invalid("the element type %v holds pointers, which mean nothing on another rank", t)}
+	case asNumber(t) != nil:
+		return asNumber(t)
+	}
+	return &Info{Size: int(t.Size()), Fields: hashFields(t)}
+}
+
+// asNumber returns nil unless t is a number.
+func asNumber(t reflect.Type) *Info {
+	switch {
 	case t.ConvertibleTo(reflect.TypeFor[half.Float16]()):
 		return number(op.Float16)
 	case t.ConvertibleTo(reflect.TypeFor[half.BFloat16]()):
 		return number(op.BFloat16)
 	}
-	return &Info{Size: int(t.Size())}
+	return numbers[t.Kind()]
 }
 
 func hasPointers(t reflect.Type) bool {

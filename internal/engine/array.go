@@ -117,7 +117,7 @@ func (s Shape) check(n, elemSize int) error {
 // nil on the host.
 func (t *Team) NewArray(ctx context.Context, e *elem.Info, n int, shape Shape, gpu device.GPU) (a *Array, err error) {
 	root := [...]int{byDefault: shapeEven, byBlock: shape.value, byLocalLen: shapeLocal, byConflict: 0}[shape.kind]
-	sig := signature{kind: callNewArray, typ: e.Type, elemSize: uint32(e.Size), count: n, root: root}
+	sig := signature{kind: callNewArray, typ: e.Type, elemSize: uint32(e.Size), fields: e.Fields, count: n, root: root}
 	err = t.run(ctx, &sig, cmp.Or(e.Err, shape.check(n, e.Size)), func(c *call) error {
 		if shape.kind == byLocalLen {
 			a, err = c.create(e, nil, shape.value, Buffer{GPU: gpu}, true)
@@ -154,7 +154,7 @@ func (a *Array) NewLike(ctx context.Context) (like *Array, err error) {
 
 // Wrap makes an array of the ranks' own memory, end to end.
 func (t *Team) Wrap(ctx context.Context, e *elem.Info, local Buffer) (a *Array, err error) {
-	sig := signature{kind: callWrap, typ: e.Type, elemSize: uint32(e.Size)}
+	sig := signature{kind: callWrap, typ: e.Type, elemSize: uint32(e.Size), fields: e.Fields}
 	err = t.run(ctx, &sig, cmp.Or(e.Err, local.Err), func(c *call) error {
 		a, err = c.create(e, nil, local.Size()/e.Size, local, false)
 		return err
@@ -177,7 +177,7 @@ func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, a
 		Rank: t.rank, Members: t.members, Halt: t.halt, Wrote: &t.wrote,
 		Fail: func(err error) { t.breakWith(t.abortion(err, err.Error(), t.calls())) },
 	})
-	c.arrays[s] = true
+	c.arrays[s], c.making.array = true, s
 
 	type part struct {
 		count int
@@ -226,6 +226,9 @@ func (a *Array) Free(ctx context.Context) error {
 	}
 	if a.freed.Load() { // on all ranks, so there is nobody to tell
 		return cmp.Or(a.team.Err(), errFreed)
+	}
+	if a.free == nil { // the program takes its memory back, whatever the outcome
+		defer a.Unregister()
 	}
 	return a.team.run(ctx, &signature{kind: callFree, src: place{array: a.ID}}, nil, func(c *call) error {
 		f, err := c.exchange(c.lentFlag(), nil)

@@ -15,7 +15,7 @@ func (t *Team) Fence(ctx context.Context) error {
 	if t.isNone() {
 		return errNoTeam
 	}
-	if err := t.Err(); err != nil {
+	if err := cmp.Or(t.Err(), t.explain("Fence", ctx.Err())); err != nil {
 		return err
 	}
 	// The service skips ranks that are gone, whose loss has broken the team by then.
@@ -34,11 +34,16 @@ func (t *Team) explain(what string, err error) error {
 }
 
 // Barrier completes this rank's puts, and returns once all ranks have done so.
-func (t *Team) Barrier(ctx context.Context) error { return t.BarrierAfter(ctx, nil) }
+func (t *Team) Barrier(ctx context.Context) error {
+	return t.run(ctx, &signature{kind: callBarrier}, nil, (*call).barrier)
+}
 
-// BarrierAfter is Barrier after some work of this rank's own. If that failed, all ranks fail.
-func (t *Team) BarrierAfter(ctx context.Context, failed error) error {
-	return t.run(ctx, &signature{kind: callBarrier}, failed, (*call).barrier)
+// BarrierAfter is Barrier after some work of this rank's own. If that fails or panics, all ranks fail.
+func (t *Team) BarrierAfter(ctx context.Context, work func() error) (err error) {
+	failed := errPanicked
+	defer func() { err = t.run(ctx, &signature{kind: callBarrier}, failed, (*call).barrier) }()
+	failed = work()
+	return nil
 }
 
 func (c *call) barrier() error {
@@ -51,7 +56,8 @@ func (c *call) barrier() error {
 // A splitBarrier is a Barrier that runs on a goroutine of its own, because the others
 // need this rank's part in the exchange while its program is busy.
 type splitBarrier struct {
-	outcome chan error
+	ended   chan struct{}
+	err     error // set before ended is closed
 	waitCtx lateContext
 }
 
@@ -61,10 +67,13 @@ func (t *Team) Notify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	split := &splitBarrier{outcome: make(chan error, 1), waitCtx: lateContext{Context: context.Background(), done: make(chan struct{})}}
+	split := &splitBarrier{ended: make(chan struct{}), waitCtx: lateContext{Context: context.Background(), done: make(chan struct{})}}
 	c.ctx = &split.waitCtx
 	t.split.Store(split)
-	go func() { split.outcome <- c.complete((*call).barrier) }()
+	go func() {
+		defer close(split.ended)
+		split.err = c.complete((*call).barrier)
+	}()
 	return nil
 }
 
@@ -78,12 +87,12 @@ func (t *Team) Wait(ctx context.Context) error {
 		return t.run(ctx, &signature{kind: callBarrier}, fault.Invalid("Wait without Notify"), nil)
 	}
 	select {
-	case err := <-split.outcome:
-		return err
+	case <-split.ended:
 	case <-ctx.Done():
 		split.waitCtx.end(ctx.Err())
-		return <-split.outcome
+		<-split.ended
 	}
+	return split.err
 }
 
 // A lateContext stands in for a context that is not known yet. Unlike a cancellable

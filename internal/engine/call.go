@@ -32,7 +32,8 @@ type call struct {
 	ctx    context.Context
 	sig    signature
 	digest uint64
-	opened bool // the opening exchange is over
+	opened bool // the opening exchange has begun
+	making making
 
 	wires
 	steps     []step
@@ -109,14 +110,24 @@ func (t *Team) begin(ctx context.Context, sig *signature, invalid error) (*call,
 	if t.isNone() {
 		return nil, errNoTeam
 	}
-	idle := t.state.Load() &^ (inCall | ended)
-	if t.split.Load() != nil || !t.state.CompareAndSwap(idle, idle+oneCall+inCall) {
+	idle := t.state.Load()
+	if t.split.Load() != nil || !t.claim(idle) {
 		err := fault.Invalid("%v began during another call on the same team, or between Notify and Wait; to overlap calls, use Dup", sig.kind)
 		t.breakWith(t.abortion(err, err.Error(), t.calls()))
 		return nil, t.Err()
 	}
+	return t.start(ctx, sig, idle, invalid)
+}
+
+// claim takes the team for one call, if it is still in that state and the state is idle.
+func (t *Team) claim(state uint64) bool {
+	return state&(inCall|ended) == 0 && t.state.CompareAndSwap(state, state+oneCall+inCall)
+}
+
+// start begins a call for the goroutine that has claimed the team.
+func (t *Team) start(ctx context.Context, sig *signature, idle uint64, invalid error) (*call, error) {
 	c := &t.call
-	c.sig = *sig
+	c.sig, c.making = *sig, making{}
 	c.sig.call = idle/oneCall + 1
 	c.ctx, c.digest, c.opened = ctx, c.sig.digest(), false
 	if invalid == nil {
@@ -149,6 +160,7 @@ func (c *call) complete(body func(*call) error) (err error) {
 		if err != nil {
 			c.quiesce()
 			err = c.fail(err)
+			c.unmake(err)
 		}
 		if c.tracer != nil {
 			c.traceEnd(err)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,32 +21,51 @@ func (t *Team) Close(ctx context.Context) error {
 		return nil
 	}
 	if t.isRoot() {
-		t.world.job.Retire()
+		return t.closeJob(ctx)
 	}
-	err := t.run(ctx, &signature{kind: callClose}, nil, func(c *call) error {
-		flags, err := c.exchange(c.lentFlag(), nil)
-		if err != nil {
-			return err
-		}
-		if t.isRoot() {
-			t.world.endDerived(closed)
-		}
-		if flags&flagLent != 0 {
-			return c.reclaim(t.isRoot())
-		}
-		return nil
-	})
+	return t.conclude(t.run(ctx, &signature{kind: callClose}, nil, (*call).close))
+}
+
+func (c *call) close() error {
+	flags, err := c.exchange(c.lentFlag(), nil)
+	if err != nil || flags&flagLent == 0 {
+		return err
+	}
+	return c.reclaim(false)
+}
+
+// conclude frees the team after its Close call, which has ended with err.
+func (t *Team) conclude(err error) error {
 	if err != nil {
 		t.Abort(err)
 		return err
 	}
 	t.end(closed)
-	if !t.isRoot() {
-		return nil
+	return nil
+}
+
+func (t *Team) closeJob(ctx context.Context) error {
+	w := t.world
+	w.job.Retire()
+	derived := w.closeDerived()
+	err := t.run(ctx, &signature{kind: callClose}, nil, func(c *call) error {
+		flags, err := c.exchange(c.lentFlag(), nil)
+		if err != nil {
+			return err
+		}
+		derived.finish(closed)
+		if flags&flagLent == 0 {
+			return nil
+		}
+		return c.reclaim(true)
+	})
+	derived.finish(t.cause.Load())
+	if err := t.conclude(err); err != nil {
+		return cmp.Or(derived.mismatch, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, t.world.job.Silence)
+	ctx, cancel := context.WithTimeout(ctx, w.job.Silence)
 	defer cancel()
-	return t.world.leave(ctx, true)
+	return cmp.Or(derived.mismatch, w.leave(ctx, true))
 }
 
 // Abort breaks the team on all ranks and frees it here. The root team's leaves the job.
@@ -87,6 +107,9 @@ func (t *Team) end(cause *failure) bool {
 	before := t.state.Or(ended)
 	if before&(inCall|ended) == 0 {
 		t.release()
+	}
+	if split := t.split.Load(); split != nil { // its goroutine may be the one to free the team
+		<-split.ended
 	}
 	return before&ended == 0
 }

@@ -49,14 +49,13 @@ func (t *Team) record(f *failure) bool {
 
 func (t *Team) haltNow() { t.halts.Do(func() { close(t.halt) }) }
 
-// hear breaks the team if the notice concerns it.
+// hear breaks the team if a notice, of this team or of a departure, concerns it.
 func (t *Team) hear(n job.Notice) {
-	otherTeam, oldNews := !n.Departure() && n.Team != t.id, n.Failure == job.Left && t.cause.Load() != nil
-	if otherTeam || oldNews {
+	if n.Failure == job.Left && t.cause.Load() != nil {
 		return
 	}
 	local := n
-	local.Ranks = t.ranksOf(n.Ranks)
+	local.Ranks, local.Late = t.ranksOf(n.Ranks), t.ranksOf(n.Late)
 	if len(local.Ranks) == 0 && !slices.Contains(n.Ranks, t.world.job.Rank) {
 		return
 	}
@@ -127,7 +126,7 @@ func (c *call) fail(err error) error {
 		err = c.ctx.Err()
 	}
 	if err == c.ctx.Err() { //nolint:errorlint // only the context's own error, not one that wraps another's
-		err = c.explainCancellation()
+		return c.giveUp()
 	}
 	from := c.sig.call
 	if errors.As(err, new(unanimous)) {
@@ -138,21 +137,52 @@ func (c *call) fail(err error) error {
 	return err
 }
 
-func (c *call) explainCancellation() error {
-	err := c.ctx.Err()
+// giveUp breaks the team because the call's context has ended, and returns what to report.
+func (c *call) giveUp() error {
+	t, err := c.team, c.ctx.Err()
 	if cause := context.Cause(c.ctx); !errors.Is(cause, err) {
 		err = fmt.Errorf("%w (%w)", err, cause)
 	}
+	var roll job.Roll
 	if errors.Is(err, context.DeadlineExceeded) {
-		if absent := c.team.absent(c.sig.call); len(absent) > 0 {
-			return fault.Blame(absent, "%w: %s had not arrived", err, fault.Name(absent))
+		roll = t.world.job.Absent(t.id, c.sig.call, t.members, true, t.done)
+		if first := t.cause.Load(); first != nil && first.notice.Call == c.sig.call && first.notice.Late != nil {
+			roll.Absent = first.notice.Late
 		}
 	}
+	if late := t.ranksOf(roll.Absent); len(late) > 0 {
+		err = fault.BlameLate(late, late, "%w: %s had not arrived", err, fault.Name(late))
+	}
+	err = fmt.Errorf("%v: %w", &c.sig, err)
+	f := t.abortion(err, err.Error(), c.sig.call)
+	f.notice.Late = roll.Absent
+	if roll.Reported && t.record(f) {
+		t.world.job.Second(f.notice)
+	}
+	t.breakWith(f)
 	return err
 }
 
-// absent returns the ranks that have not begun a call.
-func (t *Team) absent(call uint64) []int {
-	others := slices.Delete(slices.Clone(t.members), t.rank, t.rank+1)
-	return t.ranksOf(t.world.job.Absent(t.id, call, others))
+// making is what the current call creates. The call may succeed on the other ranks although it
+// fails here, and they then have their side of it.
+type making struct {
+	team  uint64 // its id, or 0
+	array *store
+}
+
+// unmake takes back what a failed call has made. The array's users on other ranks hear that its
+// team is broken.
+func (c *call) unmake(cause error) {
+	t := c.team
+	if s := c.making.array; s != nil {
+		delete(c.arrays, s)
+		if err := s.release(); err != nil {
+			t.world.job.Log.Warn("freeing an array", "error", err)
+		}
+	}
+	if c.making.team != 0 && !errors.Is(cause, fault.ErrMismatch) {
+		n := t.abortion(cause, "the call that made the team failed: "+cause.Error(), 1).notice
+		n.Team = c.making.team
+		t.world.job.Announce(n)
+	}
 }

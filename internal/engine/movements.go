@@ -15,7 +15,7 @@ import (
 const everyone = -1 // as a root: all ranks receive
 
 func movement(kind callKind, e *elem.Info, bytes, root int) *signature {
-	return &signature{kind: kind, typ: e.Type, elemSize: uint32(e.Size), count: bytes / e.Size, root: root}
+	return &signature{kind: kind, typ: e.Type, elemSize: uint32(e.Size), fields: e.Fields, count: bytes / e.Size, root: root}
 }
 
 // place returns this rank's number and the team's size, which for no team are harmless.

@@ -16,26 +16,27 @@ func (a *Array) Access(ctx context.Context, d rma.Direction, at int, data []byte
 	if d == rma.Put {
 		what = "Put"
 	}
-	if err := a.checkAccess(what, at, len(data)); err != nil {
+	if err := a.checkAccess(ctx, what, at, len(data)); err != nil {
 		return err
 	}
-	return a.verdict(what, a.Array.Access(ctx, d, &a.layout, at, data))
+	return a.verdict(ctx, what, a.Array.Access(ctx, d, &a.layout, at, data))
 }
 
 // Update applies an atomic to element i, and returns what was there.
 func (a *Array) Update(ctx context.Context, i int, atomic rma.Atomic) (uint64, error) {
-	if err := a.checkAccess("Atomic", i, atomic.Size); err != nil {
+	if err := a.checkAccess(ctx, "Atomic", i, atomic.Size); err != nil {
 		return 0, err
 	}
 	old, err := a.Array.Update(ctx, &a.layout, i, atomic)
-	return old, a.verdict("Atomic", err)
+	return old, a.verdict(ctx, "Atomic", err)
 }
 
 // verdict looks again at the array, whose memory turns to zeros if it ends during an access.
-func (a *Array) verdict(what string, err error) error {
+func (a *Array) verdict(ctx context.Context, what string, err error) error {
 	if err != nil && errors.Is(err, rma.ErrFreed) && !a.freed.Load() {
 		select { // the owner has aborted, or is ahead in Free
 		case <-a.team.done:
+		case <-ctx.Done():
 		case <-time.After(finishGrace):
 		}
 		return cmp.Or(a.team.Err(), errFreed)
@@ -46,7 +47,7 @@ func (a *Array) verdict(what string, err error) error {
 	return a.team.explain(what, err)
 }
 
-func (a *Array) checkAccess(what string, at, size int) error {
+func (a *Array) checkAccess(ctx context.Context, what string, at, size int) error {
 	switch {
 	case a == nil:
 		return errNoArray
@@ -56,6 +57,10 @@ func (a *Array) checkAccess(what string, at, size int) error {
 		return errFreed
 	case at < 0 || at > a.Len() || size > (a.Len()-at)*a.ElemSize:
 		return fault.Invalid("%s of %d elements at %d is out of range, in an array of %d", what, size/a.ElemSize, at, a.Len())
+	}
+	// Mapped memory needs no wait, but a program may be waiting by accessing it in a loop.
+	if err := ctx.Err(); err != nil {
+		return a.team.explain(what, err)
 	}
 	return nil
 }

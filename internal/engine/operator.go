@@ -29,7 +29,7 @@ func Func[T any](f func(left, right T) T) Operator {
 }
 
 func (o Operator) signature(kind callKind, count int, options Options) *signature {
-	return &signature{kind: kind, typ: o.Type, op: o.kind, elemSize: uint32(o.Size), count: count, options: options}
+	return &signature{kind: kind, typ: o.Type, op: o.kind, elemSize: uint32(o.Size), fields: o.Fields, count: count, options: options}
 }
 
 // resolve checks that the operator suits the call, and returns it with the given order

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rankfold/rankfold/internal/elem"
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/view"
@@ -73,6 +74,7 @@ type signature struct {
 	count    int
 	root     int // for NewArray, the block size
 	src, dst place
+	fields   uint64 // see elem.Info
 }
 
 // A place is where a view starts.
@@ -84,9 +86,10 @@ type place struct {
 func (s *signature) String() string { return fmt.Sprintf("call %d (%v)", s.call, s.kind) }
 
 // Digits of pi.
-var secrets = [8]uint64{
+var secrets = [9]uint64{
 	0x243f6a8885a308d3, 0x13198a2e03707345, 0xa4093822299f31d1, 0x082efa98ec4e6c89,
 	0x452821e638d01377, 0xbe5466cf34e90c6d, 0xc0ac29b7c97c50dd, 0x3f84d5b5b5470917,
+	0x9216d5d98979fb1b,
 }
 
 func mix(a, b uint64) uint64 {
@@ -96,27 +99,37 @@ func mix(a, b uint64) uint64 {
 
 // digest is never 0, which marks the exchange that follows a mismatch.
 func (s *signature) digest() uint64 {
-	w, k := view.At[[8]uint64](view.Of(s)), &secrets
-	return (mix(w[0]^k[0], w[1]^k[1]) + mix(w[2]^k[2], w[3]^k[3]) + mix(w[4]^k[4], w[5]^k[5]) + mix(w[6]^k[6], w[7]^k[7])) | 1
+	w, k := view.At[[9]uint64](view.Of(s)), &secrets
+	return (mix(w[0]^k[0], w[1]^k[1]) + mix(w[2]^k[2], w[3]^k[3]) + mix(w[4]^k[4], w[5]^k[5]) + mix(w[6]^k[6], w[7]^k[7]) +
+		mix(w[8]^k[8], k[0])) | 1
 }
+
+// A claim is a rank's signature, with what it takes to put a difference into words.
+type claim struct {
+	signature
+	description [elem.MaxDescription]byte
+}
+
+func (c *claim) fieldNames() string { return strings.TrimRight(string(c.description[:]), "\x00") }
 
 // fields are what a mismatch can name, the most telling first.
 var fields = []struct {
 	name string
-	of   func(*signature) string
+	of   func(*claim) string
 }{
-	{"call number", func(s *signature) string { return strconv.FormatUint(s.call, 10) }},
-	{"kind of call", func(s *signature) string { return s.kind.String() }},
-	{"type", (*signature).typeName},
-	{"operator", func(s *signature) string { return s.op.String() }},
-	{"count", func(s *signature) string { return strconv.Itoa(s.count) }},
-	{"layout", (*signature).layoutName},
-	{"root", func(s *signature) string { return strconv.Itoa(s.root) }},
-	{"array", func(s *signature) string { return fmt.Sprintf("%x", uint32(s.src.array)) }},
-	{"other array", func(s *signature) string { return fmt.Sprintf("%x", uint32(s.dst.array)) }},
-	{"view's start", func(s *signature) string { return strconv.Itoa(s.src.offset) }},
-	{"other view's start", func(s *signature) string { return strconv.Itoa(s.dst.offset) }},
-	{"choice of options", func(s *signature) string { return s.options.String() }},
+	{"call number", func(s *claim) string { return strconv.FormatUint(s.call, 10) }},
+	{"kind of call", func(s *claim) string { return s.kind.String() }},
+	{"type", (*claim).typeName},
+	{"make-up of the type", (*claim).fieldNames},
+	{"operator", func(s *claim) string { return s.op.String() }},
+	{"count", func(s *claim) string { return strconv.Itoa(s.count) }},
+	{"layout", (*claim).layoutName},
+	{"root", func(s *claim) string { return strconv.Itoa(s.root) }},
+	{"array", func(s *claim) string { return fmt.Sprintf("%x", uint32(s.src.array)) }},
+	{"other array", func(s *claim) string { return fmt.Sprintf("%x", uint32(s.dst.array)) }},
+	{"view's start", func(s *claim) string { return strconv.Itoa(s.src.offset) }},
+	{"other view's start", func(s *claim) string { return strconv.Itoa(s.dst.offset) }},
+	{"choice of options", func(s *claim) string { return s.options.String() }},
 }
 
 func (s *signature) typeName() string {
@@ -149,11 +162,13 @@ func (m *mismatch) Error() string { return m.text }
 // diagnose gathers the signatures, once every rank knows that they differ.
 func (c *call) diagnose() error {
 	c.digest = 0
-	all, err := c.gather(view.Of(&c.sig))
+	mine := claim{signature: c.sig}
+	copy(mine.description[:], elem.Describe(c.sig.fields))
+	all, err := c.gather(view.Of(&mine))
 	if err != nil {
 		return err
 	}
-	signatures := view.As[signature](all)
+	signatures := view.As[claim](all)
 	for _, field := range fields {
 		var values []string
 		holders := make(map[string][]int)
@@ -165,7 +180,7 @@ func (c *call) diagnose() error {
 			holders[value] = append(holders[value], rank)
 		}
 		if len(values) > 1 {
-			return describe(&signatures[0], field.name, values, holders)
+			return describe(&signatures[0].signature, field.name, values, holders)
 		}
 	}
 	return errProtocol

@@ -20,7 +20,8 @@ func (c *call) watchSlowCalls() {
 	}
 	c.slow = time.AfterFunc(slowCall, func() {
 		call := t.calls()
-		if absent := t.absent(call); len(absent) > 0 {
+		absent := t.ranksOf(t.world.job.Absent(t.id, call, t.members, false, t.done).Absent)
+		if len(absent) > 0 {
 			log.Warn("a call has waited a minute", "call", call, "for", fault.Name(absent))
 		}
 	})

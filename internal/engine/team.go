@@ -44,7 +44,11 @@ func (w *world) newTeam(id uint64, members []int, rank int) *Team {
 	t.call.init(t)
 	w.mu.Lock()
 	w.teams[id] = t
+	rootCause := w.rootCause
 	w.mu.Unlock()
+	if rootCause != nil { // while another goroutine was making this team
+		t.end(rootCause)
+	}
 	w.job.Recall(id)
 	return t
 }
@@ -75,10 +79,11 @@ func (c *call) newID(salt uint64) uint64 {
 // Dup returns a new team of the same ranks.
 func (t *Team) Dup(ctx context.Context) (dup *Team, err error) {
 	err = t.run(ctx, &signature{kind: callDup}, nil, func(c *call) error {
+		c.making.team = c.newID(0)
 		if err := c.sync(); err != nil {
 			return err
 		}
-		dup = t.world.newTeam(c.newID(0), t.members, t.rank)
+		dup = t.world.newTeam(c.making.team, t.members, t.rank)
 		return nil
 	})
 	return dup, err
@@ -90,6 +95,9 @@ func (t *Team) Split(ctx context.Context, color, key int) (part *Team, err error
 	type choice struct{ color, key, member int }
 	err = t.run(ctx, &signature{kind: callSplit}, nil, func(c *call) error {
 		mine := choice{color, key, t.world.job.Rank}
+		if color >= 0 {
+			c.making.team = c.newID(uint64(color))
+		}
 		all, err := c.gather(view.Of(&mine))
 		if err != nil || color < 0 {
 			return err
@@ -106,7 +114,7 @@ func (t *Team) Split(ctx context.Context, color, key int) (part *Team, err error
 		if !slices.Contains(members, mine.member) {
 			return errProtocol
 		}
-		part = t.world.newTeam(c.newID(uint64(color)), members, slices.Index(members, mine.member))
+		part = t.world.newTeam(c.making.team, members, slices.Index(members, mine.member))
 		return nil
 	})
 	return part, err

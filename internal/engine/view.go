@@ -86,7 +86,7 @@ func (a *Array) Fill(write func(local int, piece []byte)) error {
 
 // signature is that of a call that reads a, and reads or writes other unless it is nil.
 func (a *Array) signature(kind callKind, other *Array) signature {
-	sig := signature{kind: kind, typ: a.elem.Type, elemSize: uint32(a.elem.Size), count: a.Len(), src: place{a.ID, a.layout.Offset()}}
+	sig := signature{kind: kind, typ: a.elem.Type, elemSize: uint32(a.elem.Size), fields: a.elem.Fields, count: a.Len(), src: place{a.ID, a.layout.Offset()}}
 	if other != nil {
 		sig.dst = place{other.ID, other.layout.Offset()}
 	}

@@ -22,7 +22,9 @@ var (
 type RankError struct {
 	// Ranks lists them in ascending order, numbered as in the team that failed.
 	Ranks []int
-	err   error
+	// Late lists, likewise, the ranks that had not arrived when a deadline passed on any rank.
+	Late []int
+	err  error
 }
 
 func (e *RankError) Error() string {
@@ -38,6 +40,11 @@ func (e *RankError) Unwrap() error { return e.err }
 // Blame returns a RankError whose text and causes are those of fmt.Errorf.
 func Blame(ranks []int, format string, args ...any) error {
 	return &RankError{Ranks: ranks, err: fmt.Errorf(format, args...)}
+}
+
+// BlameLate is Blame for a failure that a deadline caused.
+func BlameLate(ranks, late []int, format string, args ...any) error {
+	return &RankError{Ranks: ranks, Late: late, err: fmt.Errorf(format, args...)}
 }
 
 // Invalid returns an ErrInvalid with an explanation.

@@ -43,8 +43,12 @@ type Job struct {
 	gone      []bool   // by rank: lost, or left
 	departed  []Notice // why
 	broken    recent.Map[uint64, Notice]
-	repeats   []repeat
-	rollCalls map[rollCallKey]*rollCall
+	repeats   []Notice // of departures, which this rank has announced
+	bulletin  bulletin
+	heardUpTo map[int]uint64 // by rank, how many of its bulletin's notices have arrived
+	instances []uint64       // by rank, once the ranks have met
+	inquiries map[callKey][]*inquiry
+	rollCalls map[callKey]*rollCall
 }
 
 // Open starts to listen for the job on b. The ranks then call Meet.
@@ -52,7 +56,8 @@ func Open(b bus.Bus, config Config) (*Job, error) {
 	j := &Job{
 		Config: config, subjects: subjectsOf(config.Name), instance: rand.Uint64() | 1, began: time.Now(),
 		post: newPost(b), stop: make(chan struct{}), gone: make([]bool, config.Size),
-		watched: make(map[int]*watch), rollCalls: make(map[rollCallKey]*rollCall),
+		watched: make(map[int]*watch), rollCalls: make(map[callKey]*rollCall),
+		heardUpTo: make(map[int]uint64), inquiries: make(map[callKey][]*inquiry), instances: make([]uint64, config.Size),
 	}
 	listenTo := []string{j.subjects.all(), j.subjects.to(j.instance)}
 	if j.Rank == 0 {
@@ -74,13 +79,14 @@ func Open(b bus.Bus, config Config) (*Job, error) {
 // and cannot be lost.
 func Local(size int, log *slog.Logger) ([]*Job, error) {
 	shared := new(bus.Memory)
-	jobs := make([]*Job, size)
+	jobs, instances := make([]*Job, size), make([]uint64, size)
 	for rank := range jobs {
 		j, err := Open(shared, Config{Name: "local", Rank: rank, Size: size, Log: log})
 		if err != nil {
 			return nil, err
 		}
-		j.session, jobs[rank] = 1, j
+		j.session, j.instances, jobs[rank] = 1, instances, j
+		instances[rank] = j.instance
 	}
 	return jobs, nil
 }
@@ -130,13 +136,11 @@ func (j *Job) handle(m *message) {
 	case m.Kind == kindNotice:
 		// A launcher's notices name no session: they are for whichever is running.
 		if m.Session == j.session || m.Session == 0 && (m.Except == 0 || m.Except != j.session) {
+			j.noteNumber(m)
 			j.learn(noticeOf(m, j.Size))
 		}
-	case m.Session != j.session:
-	case m.Kind == kindRollCall:
-		j.answer(m)
-	case m.Kind == kindAnswer:
-		j.count(m)
+	case m.Session == j.session && m.Rank != j.Rank && !j.gone[m.Rank]:
+		j.handleFailures(m)
 	}
 }
 

@@ -73,7 +73,7 @@ func (j *Job) Meet(ctx context.Context, round int, card Card) ([]Card, error) {
 			return m.roster, err
 		case <-ctx.Done():
 			j.mu.Lock()
-			m.end(fault.Blame(m.missing, "%w while waiting for %s to join%s", ctx.Err(), fault.Name(m.missing), m.detail()))
+			m.end(fault.BlameLate(m.missing, m.missing, "%w while waiting for %s to join%s", ctx.Err(), fault.Name(m.missing), m.detail()))
 		case <-time.After(delay):
 			j.mu.Lock()
 			m.tick(delay)
@@ -175,6 +175,9 @@ func (m *meeting) readPage(page *message) {
 	// A roster without this process is another run's, or has the rank's rightful owner.
 	if m.known == j.Size && m.roster[j.Rank] == m.card {
 		if m.round == 0 {
+			for rank := range m.roster {
+				j.instances[rank] = m.roster[rank].Instance()
+			}
 			j.startWatching(m.session)
 		}
 		m.end(nil)

@@ -35,8 +35,12 @@ const (
 	kindBeat      kind = "beat"
 	kindGoodbye   kind = "goodbye"
 	kindNotice    kind = "notice"
+	kindTally     kind = "tally"
+	kindResend    kind = "resend"
+	kindInquiry   kind = "inquiry"
 	kindRollCall  kind = "roll-call"
 	kindAnswer    kind = "answer"
+	kindRoll      kind = "roll"
 )
 
 // A message is any control message: a flat MessagePack map without the unused fields.
@@ -61,6 +65,7 @@ type message struct {
 	Late    []byte  `msgpack:"late,omitempty"`  // likewise
 	Text    string  `msgpack:"text,omitempty"`
 	Except  uint64  `msgpack:"except,omitempty"` // a session that the notice does not concern
+	Number  uint64  `msgpack:"number,omitempty"` // among the notices of broken teams that a rank has announced
 	Arrived bool    `msgpack:"arrived,omitempty"`
 }
 

@@ -103,7 +103,7 @@ func FuzzControl(f *testing.F) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			jobs := threeRanks(ctx, t, met)
-			go jobs[0].Absent(RootTeam, 1, []int{1, 2})
+			go jobs[0].Absent(RootTeam, 1, []int{0, 1, 2}, true, nil)
 			for _, data := range [][]byte{first, second} {
 				before := allocated()
 				if m, err := decode(data); err == nil {

@@ -27,6 +27,7 @@ const RootTeam = 3
 type Notice struct {
 	Failure Failure
 	Ranks   []int  // at fault, numbered as in the job
+	Late    []int  // that had not begun the call when a deadline passed
 	Team    uint64 // that is broken; Lost and Left break every team of those ranks
 	Call    uint64 // the team's first call that cannot complete
 	Text    string
@@ -43,16 +44,16 @@ func (n Notice) Err() error {
 	case Mismatch:
 		return fault.Blame(n.Ranks, "%w: %s", fault.ErrMismatch, n.Text)
 	default:
-		return fault.Blame(n.Ranks, "%w by %s: %s", fault.ErrAborted, fault.Name(n.Ranks), n.Text)
+		return fault.BlameLate(n.Ranks, n.Late, "%w by %s: %s", fault.ErrAborted, fault.Name(n.Ranks), n.Text)
 	}
 }
 
 func (n Notice) message() message {
-	return message{Kind: kindNotice, Failure: n.Failure, Ranks: packRanks(n.Ranks), Team: n.Team, Call: n.Call, Text: n.Text}
+	return message{Kind: kindNotice, Failure: n.Failure, Ranks: packRanks(n.Ranks), Late: packRanks(n.Late), Team: n.Team, Call: n.Call, Text: n.Text}
 }
 
 func noticeOf(m *message, size int) Notice {
-	return Notice{Failure: m.Failure, Ranks: unpackRanks(m.Ranks, size), Team: m.Team, Call: m.Call, Text: m.Text}
+	return Notice{Failure: m.Failure, Ranks: unpackRanks(m.Ranks, size), Late: unpackRanks(m.Late, size), Team: m.Team, Call: m.Call, Text: m.Text}
 }
 
 // A Listener is the job's view of the teams. Its methods are called with the job
@@ -62,6 +63,8 @@ type Listener interface {
 	Hear(Notice)
 	// Arrived reports whether this rank has begun a team's call.
 	Arrived(team, call uint64) bool
+	// Members returns the ranks of a team, or nil if this rank does not have it.
+	Members(team uint64) []int
 }
 
 // Listen sets the listener.
@@ -92,28 +95,59 @@ func (j *Job) Announce(n Notice) {
 	}
 }
 
-// A repeat is a notice that is still being sent with each heartbeat.
-type repeat struct {
-	Notice
-	age time.Duration
+// Second is Announce for a broken team that another rank has undertaken to announce. It steps in
+// if no notice of the team has come after a while.
+func (j *Job) Second(n Notice) {
+	time.AfterFunc(rollCallTries*rollCallDelay, func() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if _, heard := j.broken.Get(n.Team); !heard && !j.closed {
+			j.announce(n)
+		}
+	})
 }
 
 func (j *Job) announce(n Notice) {
-	j.send(j.subjects.all(), n.message())
-	if len(j.watched) > 0 {
-		j.repeats = append(j.repeats, repeat{Notice: n})
+	m := n.message()
+	switch {
+	case len(j.watched) == 0: // there are no heartbeats to repeat it with
+	case n.Departure():
+		j.repeats = append(j.repeats, n)
+	default:
+		m = j.bulletin.add(n)
 	}
+	j.send(j.subjects.all(), m)
 	j.learn(n)
 }
 
-// repeatNotices stops for a broken team once any rank that has not heard would be lost.
-// A loss is repeated for good, in case the lost rank comes back.
+// repeatNotices goes with each heartbeat. A broken team is forgotten once any rank that has not
+// heard of it would be lost. A loss is repeated for good, in case the lost rank comes back.
 func (j *Job) repeatNotices(elapsed time.Duration) {
-	for i := range j.repeats {
-		j.repeats[i].age += elapsed
-		j.send(j.subjects.all(), j.repeats[i].message())
+	j.bulletin.age(elapsed, 2*j.Silence)
+	if len(j.bulletin.kept) > 0 {
+		j.send(j.subjects.all(), j.bulletin.tally())
 	}
-	j.repeats = slices.DeleteFunc(j.repeats, func(r repeat) bool { return !r.Departure() && r.age > 2*j.Silence })
+	for _, n := range j.repeats {
+		j.send(j.subjects.all(), n.message())
+	}
+}
+
+// handleFailures takes the messages by which ranks fetch notices and find who is late.
+func (j *Job) handleFailures(m *message) {
+	switch m.Kind {
+	case kindTally:
+		j.checkTally(m)
+	case kindResend:
+		j.resend(m)
+	case kindInquiry:
+		j.inquire(m)
+	case kindRollCall:
+		j.answer(m)
+	case kindAnswer:
+		j.count(m)
+	case kindRoll:
+		j.readRoll(m)
+	}
 }
 
 // learn passes on a notice that is news.

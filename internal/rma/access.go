@@ -3,7 +3,9 @@ package rma
 import (
 	"context"
 
+	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/layout"
+	"github.com/rankfold/rankfold/internal/mapping"
 	"github.com/rankfold/rankfold/internal/view"
 )
 
@@ -53,6 +55,9 @@ func (a *Array) access(ctx context.Context, d Direction, l *layout.Layout, at in
 	for len(data) > 0 {
 		owner, stored, run := l.Locate(at)
 		n := min(run*size, len(data))
+		if n < len(data) && device.HostSpan(data).Overlaps(a.Span) {
+			return a.accessOverlapping(ctx, d, l, at, data)
+		}
 		if n < len(data) && l.Block() != 0 && l.Block()*size < window/l.Ranks() {
 			return a.accessInterleaved(ctx, d, l, at, data)
 		}
@@ -62,6 +67,23 @@ func (a *Array) access(ctx context.Context, d Direction, l *layout.Layout, at in
 		data, at = data[n:], at+run
 	}
 	return nil
+}
+
+// accessOverlapping is for data that lies in this rank's own part, and that spans several runs. One
+// run could overwrite what the next is to read, so the data goes by way of a copy.
+func (a *Array) accessOverlapping(ctx context.Context, d Direction, l *layout.Layout, at int, data []byte) error {
+	if err := mapping.Probe(len(data)); err != nil {
+		return err
+	}
+	staged := make([]byte, len(data))
+	if d == Put {
+		copy(staged, data)
+	}
+	err := a.access(ctx, d, l, at, staged)
+	if err == nil && d == Get {
+		copy(data, staged)
+	}
+	return err
 }
 
 // accessInterleaved visits each owner once for a whole window, not once for each block.
