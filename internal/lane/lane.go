@@ -17,7 +17,8 @@ const (
 
 // A Lane carries frames to and from one peer, for one team or service, in order and
 // without loss. It lends its buffers, which are aligned to 8 bytes. One goroutine uses
-// it at a time. A lane never fails: if the peer is gone, it falls silent.
+// it at a time. No method waits for the peer, and a lane never fails: if the peer is
+// gone, it falls silent.
 type Lane interface {
 	// Reserve returns room for a frame of n bytes, from 1 to the job's frame size, or
 	// nil if there is no credit yet.
@@ -42,7 +43,8 @@ type Channel uint64
 // A Transport connects one rank to others. It is safe for concurrent use.
 type Transport interface {
 	// Open returns this end of a lane, once per peer and channel. It does not wait for
-	// the peer; what the peer sends first is kept.
+	// the peer; what the peer sends first is kept. The first credit may have to wait for
+	// the peer's process to run, though never for its program.
 	Open(peer int, channel Channel, bell Bell) (Lane, error)
 	// Drop frees a channel's lanes, which nobody may be using. Committed frames still arrive.
 	Drop(channel Channel)

@@ -6,11 +6,8 @@ import (
 	"fmt"
 	"os"
 	"sync/atomic"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/rankfold/rankfold/internal/view"
 )
 
 const (
@@ -30,27 +27,29 @@ type Mapping struct {
 	others atomic.Int32 // holders besides the first
 }
 
-// Private maps size bytes, at least 1, for this process alone.
-func Private(size int) (*Mapping, error) {
+// Private maps size bytes, at least 1, for an array of this process alone.
+func Private(size int) (*Mapping, error) { return allocate(ForArray, size) }
+
+func allocate(use Use, size int) (*Mapping, error) {
 	length := size
 	if size >= leastHuge { // the kernel then aligns it to huge pages too
 		length = (size + hugePage - 1) &^ (hugePage - 1)
 	}
-	reused := reusable(length)
-	data, err := mapAt(reused, length, private, -1)
+	m, err := place(use, length)
 	if err != nil {
-		return nil, fmt.Errorf("cannot allocate %d bytes: %w", size, err)
+		return nil, fmt.Errorf("cannot allocate %d bytes: %w", size, Explain(err))
 	}
-	preferHugePages(data)
-	return &Mapping{data: data, size: size, reused: reused}, nil
+	m.size = size
+	preferHugePages(m.data)
+	return m, nil
 }
 
 // Shared maps size bytes, at least 1, that other processes can map through File. The
 // memory has no name, so it is gone with the last process that uses it.
-func Shared(size int) (*Mapping, error) {
+func Shared(use Use, size int) (*Mapping, error) {
 	// The kernel refuses private memory that it could never provide, but would grant
 	// any amount of shared memory and kill the process later. So ask for private first.
-	m, err := Private(size)
+	m, err := allocate(use, size)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +58,7 @@ func Shared(size int) (*Mapping, error) {
 	}
 	if err != nil {
 		m.Unmap()
-		return nil, fmt.Errorf("cannot allocate %d bytes of shared memory: %w", size, err)
+		return nil, fmt.Errorf("cannot allocate %d bytes of shared memory: %w", size, Explain(err))
 	}
 	makeHugePages(m.Bytes())
 	return m, nil
@@ -71,7 +70,7 @@ func Probe(size int) error {
 	if size < worthAsking {
 		return nil
 	}
-	m, err := Private(size)
+	m, err := allocate(ForRuntime, size)
 	if err == nil {
 		m.Unmap()
 	}
@@ -79,12 +78,12 @@ func Probe(size int) error {
 }
 
 // Open maps the whole of another process's File.
-func Open(file *os.File) (*Mapping, error) {
+func Open(use Use, file *os.File) (*Mapping, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
 	}
-	m, err := Private(int(info.Size())) // for its well-aligned addresses
+	m, err := allocate(use, int(info.Size())) // for its well-aligned addresses
 	if err != nil {
 		return nil, err
 	}
@@ -116,17 +115,5 @@ func (m *Mapping) Unmap() {
 		return
 	}
 	m.CloseFile()
-	_ = unix.MunmapPtr(unsafe.Pointer(&m.data[0]), uintptr(len(m.data))) // fails only for a range that is not ours
-}
-
-// mapAt maps size bytes in place of at, or anywhere if at is nil.
-func mapAt(at []byte, size, flags, fd int) ([]byte, error) {
-	if view.Address(at) != 0 {
-		flags |= unix.MAP_FIXED
-	}
-	start, err := unix.MmapPtr(fd, 0, unsafe.Pointer(unsafe.SliceData(at)), uintptr(size), readWrite, flags)
-	if err != nil {
-		return nil, err
-	}
-	return unsafe.Slice((*byte)(start), size), nil
+	unmap(m.data)
 }

@@ -39,13 +39,13 @@ func TestRetiredAddressesAreReusedOnlyAfterQuarantine(t *testing.T) {
 }
 
 func TestSharedMemoryOutlivesItsMakerAndCannotShrink(t *testing.T) {
-	made, err := Shared(10_000)
+	made, err := Shared(ForArray, 10_000)
 	if errors.Is(err, errors.ErrUnsupported) {
 		t.Skip(err)
 	} else if err != nil {
 		t.Fatal(err)
 	}
-	opened, err := Open(made.File())
+	opened, err := Open(ForArray, made.File())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,7 +61,8 @@ func TestSharedMemoryOutlivesItsMakerAndCannotShrink(t *testing.T) {
 }
 
 func TestTooMuchIsAnError(t *testing.T) {
-	for _, allocate := range []func(int) (*Mapping, error){Private, Shared} {
+	shared := func(size int) (*Mapping, error) { return Shared(ForArray, size) }
+	for _, allocate := range []func(int) (*Mapping, error){Private, shared} {
 		if _, err := allocate(1 << 60); err == nil || !strings.Contains(err.Error(), "1152921504606846976 bytes") {
 			t.Errorf("got %v", err)
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	"github.com/rankfold/rankfold/internal/bus"
@@ -34,6 +35,7 @@ type Mesh struct {
 	shm       *shm.Transport
 	nats      *natslane.Transport
 	buses     []bus.Bus
+	unshared  sync.Once // logs the first array that peers cannot map
 	knock     atomic.Pointer[func(peer int, channel lane.Channel)]
 }
 
@@ -108,7 +110,7 @@ func (m *Mesh) Abandon(peer int) {
 func (m *Mesh) Allocate(id uint64, size int) (memory []byte, free func(), err error) {
 	var allocated *mapping.Mapping
 	if m.processes {
-		allocated, _ = mapping.Shared(size) // without it the peers send messages
+		allocated = m.share(size)
 	}
 	if allocated == nil {
 		if allocated, err = mapping.Private(size); err != nil {
@@ -124,6 +126,21 @@ func (m *Mesh) Allocate(id uint64, size int) (memory []byte, free func(), err er
 		allocated.Retire()
 	}, nil
 }
+
+// share returns memory for an array, or nil. Peers that cannot map an array send messages.
+func (m *Mesh) share(size int) *mapping.Mapping {
+	shared, err := mapping.Shared(mapping.ForArray, size)
+	if err == nil && mapping.IsScarce(shared.File()) { // lanes and the program need the rest
+		shared.CloseFile()
+		err = errScarce
+	}
+	if err != nil {
+		m.unshared.Do(func() { m.Job.Log.Info("an array is not shared; its peers will send requests", "cause", err) })
+	}
+	return shared
+}
+
+var errScarce = errors.New("half the descriptors that ulimit -n allows are taken")
 
 var errFar = errors.New("the rank shares no memory with this one")
 

@@ -31,7 +31,7 @@ type Array struct {
 	Part
 	service *Service
 	routes  []atomic.Pointer[route]
-	routing chan struct{} // a lock, held while a route is found
+	finding sync.Map // by owner, a chan struct{} that is a lock, held while its route is found
 
 	// Mutex is held while a request touches the part. The owner holds it too when it
 	// reads the part without knowing that all puts are over.
@@ -47,7 +47,7 @@ type route struct {
 
 // Register starts to serve a part.
 func (s *Service) Register(part Part) *Array {
-	a := &Array{Part: part, service: s, routes: make([]atomic.Pointer[route], len(part.Members)), routing: make(chan struct{}, 1)}
+	a := &Array{Part: part, service: s, routes: make([]atomic.Pointer[route], len(part.Members))}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.arrays[part.ID] = a
@@ -88,9 +88,12 @@ func (a *Array) findRoute(caller context.Context, owner int) ([]byte, error) {
 		case <-ctx.Done():
 		}
 	}()
+	// Each owner has its own lock, so that a stopped one holds up no access to another.
+	stored, _ := a.finding.LoadOrStore(owner, make(chan struct{}, 1))
+	lock, _ := stored.(chan struct{})
 	select {
-	case a.routing <- struct{}{}:
-		defer func() { <-a.routing }()
+	case lock <- struct{}{}:
+		defer func() { <-lock }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}

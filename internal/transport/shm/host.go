@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/mapping"
 )
@@ -91,7 +93,7 @@ func (f *hostFabric) acceptAll() {
 			return
 		}
 		if err != nil {
-			f.report(fmt.Errorf("cannot accept its peers: %w", err))
+			f.report(fmt.Errorf("cannot accept its peers: %w", mapping.Explain(err)))
 			return
 		}
 		if s, err := newSocket(conn); err == nil {
@@ -169,7 +171,10 @@ func (f *hostFabric) handle(s *socket, n note, file *os.File) {
 }
 
 func (f *hostFabric) takeOffer(from laneKey, file *os.File) error {
-	m, err := mapping.Open(file)
+	if file == nil { // the system had no descriptor to give it
+		return fmt.Errorf("cannot map the memory of a peer: %w", mapping.Explain(unix.EMFILE))
+	}
+	m, err := mapping.Open(mapping.ForRuntime, file)
 	if err != nil {
 		return fmt.Errorf("cannot map the memory of a peer: %w", err)
 	}
@@ -183,7 +188,11 @@ func (f *hostFabric) takeGrant(key fetchKey, file *os.File) {
 	defer f.mu.Unlock()
 	if waiting := f.fetches[key]; waiting != nil {
 		delete(f.fetches, key)
-		m, _ := mapping.Open(file)
+		use := mapping.ForArray
+		if key.id == proofID {
+			use = mapping.ForRuntime
+		}
+		m, _ := mapping.Open(use, file)
 		waiting <- m
 	}
 }
@@ -222,7 +231,7 @@ func (f *hostFabric) sendOffer(o *outbox, l letter) (err error) {
 		return nil
 	}
 	if f.spare == nil {
-		if f.spare, err = mapping.Shared(ringSize(t.config.Frame)); err != nil {
+		if f.spare, err = mapping.Shared(mapping.ForRuntime, ringSize(t.config.Frame)); err != nil {
 			return err
 		}
 	}

@@ -7,9 +7,10 @@ import (
 	"net"
 
 	"github.com/rankfold/rankfold/internal/mapping"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
-// proofID exports a page that holds the session, for Verify. No array has this id.
+// proofID exports memory that starts with the session, for Verify. No array has this id.
 const proofID = 0
 
 // A Listener is a rank's address on its host, from before the ranks meet.
@@ -20,14 +21,15 @@ type Listener struct {
 
 // Listen opens the socket named after instance. It fails where there is no shared memory.
 func Listen(instance uint64) (*Listener, error) {
-	proof, err := mapping.Shared(8)
+	// The proof is as large as any ring, so that a limit that would refuse those shows now.
+	proof, err := mapping.Shared(mapping.ForRuntime, ringSize(tuning.SharedFrame))
 	if err != nil {
 		return nil, err
 	}
 	socket, err := net.ListenUnix(network, addressOf(instance))
 	if err != nil {
 		proof.Unmap()
-		return nil, err
+		return nil, mapping.Explain(err)
 	}
 	return &Listener{socket, proof}, nil
 }

@@ -85,7 +85,7 @@ func TestOnlyExportedMemoryCanBeImported(t *testing.T) {
 	if a.Verify(t.Context(), 1, testSession+1) == nil {
 		t.Error("another session's memory passed")
 	}
-	m, err := mapping.Shared(100)
+	m, err := mapping.Shared(mapping.ForArray, 100)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankfold/rankfold/internal/mapping"
 	"github.com/rankfold/rankfold/internal/view"
 )
 
@@ -62,7 +63,7 @@ type socket struct {
 func dial(instance uint64) (*socket, error) {
 	conn, err := net.DialUnix(network, nil, addressOf(instance))
 	if err != nil {
-		return nil, err
+		return nil, mapping.Explain(err)
 	}
 	return newSocket(conn)
 }

@@ -73,10 +73,15 @@ func (t *Transport) laneAt(key laneKey) *ringLane {
 	return peers[key.peer]
 }
 
-// Open implements lane.Transport.
+// Open implements lane.Transport. A lane that is opened too late to be dropped holds
+// nothing, and is silent.
 func (t *Transport) Open(peer int, channel lane.Channel, bell lane.Bell) (lane.Lane, error) {
 	key := laneKey{peer, channel}
 	t.mu.Lock()
+	if t.isOver(channel) {
+		t.mu.Unlock()
+		return &ringLane{transport: t, key: key}, nil
+	}
 	l := t.laneAt(key)
 	l.bell = bell
 	t.mu.Unlock()
@@ -84,6 +89,12 @@ func (t *Transport) Open(peer int, channel lane.Channel, bell lane.Bell) (lane.L
 		return nil, err
 	}
 	return l, nil
+}
+
+// isOver reports whether a channel is dropped or the transport closed. The caller holds t.mu.
+func (t *Transport) isOver(channel lane.Channel) bool {
+	_, dropped := t.dropped.Get(channel)
+	return dropped || t.closed
 }
 
 func (t *Transport) isOpen(key laneKey) bool {
@@ -109,7 +120,7 @@ func (t *Transport) attach(to laneKey, memory []byte, free func()) {
 // accept takes the ring that a peer writes to.
 func (t *Transport) accept(from laneKey, memory []byte, free func()) {
 	t.mu.Lock()
-	if _, late := t.dropped.Get(from.channel); late || t.closed || len(memory) != ringSize(t.config.Frame) {
+	if t.isOver(from.channel) || len(memory) != ringSize(t.config.Frame) {
 		t.mu.Unlock()
 		free()
 		return
