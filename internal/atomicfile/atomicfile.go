@@ -46,7 +46,7 @@ func Create(path string, size int64) (*Draft, error) {
 	if d.file, err = os.OpenFile(d.name(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
 		return nil, d.explain(err)
 	}
-	_ = unix.Flock(int(d.file.Fd()), unix.LOCK_EX) // where there are no locks, no draft is ever taken for abandoned
+	_ = lock(d.file, true) // where there are no locks, no draft is ever taken for abandoned
 	if _, err := os.Stat(d.name()); errors.Is(err, fs.ErrNotExist) {
 		d.Discard()
 		return Create(path, size) // another creator removed it just before it was locked
@@ -112,7 +112,7 @@ func (d *Draft) removeAbandoned() {
 			continue
 		}
 		if file, err := os.OpenFile(dir+entry.Name(), os.O_WRONLY, 0); err == nil {
-			if unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
+			if lock(file, false) == nil {
 				_ = os.Remove(file.Name())
 			}
 			_ = file.Close()
@@ -126,7 +126,7 @@ func (d *Draft) Write(data []byte) (int, error) {
 	return n, d.explain(err)
 }
 
-// WriteAt writes data at an offset.
+// WriteAt writes data at an offset. Over NFS, processes that write to one page lose data.
 func (d *Draft) WriteAt(data []byte, offset int64) (int, error) {
 	n, err := d.file.WriteAt(data, offset)
 	return n, d.explain(err)
