@@ -35,10 +35,7 @@ func Open(file io.ReaderAt, size int64) (*Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Array{file: file, encoding: h.encoding, offset: h.offset, shape: h.shape, count: 1}
-	for _, n := range h.shape {
-		a.count *= n
-	}
+	a := &Array{file: file, encoding: h.encoding, offset: h.offset, shape: h.shape, count: h.count()}
 	switch want, have := int64(a.count*a.elem.Size()), size-h.offset; {
 	case have < want:
 		return nil, fmt.Errorf("the file is cut short: %d elements of %v need %d bytes, but %d follow the header", a.count, a.elem, want, have)

@@ -36,9 +36,11 @@ type header struct {
 	offset  int64 // of the first element, in bytes
 }
 
+// HeaderBytes is the length of what [Header] returns.
+const HeaderBytes = 128
+
 // Header returns the start of a file that holds count elements of type t in one dimension.
-// The elements follow as they lie in memory. Its length is a multiple of 64, and does not
-// depend on count.
+// The elements follow as they lie in memory.
 func Header(t op.Type, count int) ([]byte, error) {
 	if t == op.Opaque || t >= op.TypeCount {
 		return nil, errors.New("an .npy file holds only numeric types")
@@ -46,7 +48,7 @@ func Header(t op.Type, count int) ([]byte, error) {
 	if count < 0 {
 		return nil, fmt.Errorf("an .npy file cannot hold %d elements", count)
 	}
-	const textLength = 128 - len(Magic) - 4
+	const textLength = HeaderBytes - len(Magic) - 4
 	order := "<"
 	if t.Size() == 1 {
 		order = "|"
@@ -56,32 +58,52 @@ func Header(t op.Type, count int) ([]byte, error) {
 	return fmt.Appendf(head, "%-*s\n", textLength-1, text), nil
 }
 
-func readHeader(r io.ReaderAt, size int64) (header, error) {
-	start := make([]byte, min(max(size, 0), 12))
-	if err := readFull(r, start, 0); err != nil {
-		return header{}, err
+func (h *header) count() int {
+	count := 1
+	for _, n := range h.shape {
+		count *= n
 	}
+	return count
+}
+
+// preambleBytes is enough of a file to hold its version and the length of its header's text.
+const preambleBytes = 12
+
+var errHeaderCutShort = errors.New("the file ends inside its header")
+
+// parsePreamble returns where the header's text lies, in a file that has the given start.
+func parsePreamble(start []byte) (at, length int64, err error) {
 	if !bytes.HasPrefix(start, []byte(Magic)) {
-		return header{}, notNPY(start)
+		return 0, 0, notNPY(start)
 	}
-	cutShort := errors.New("the file ends inside its header")
-	if len(start) < 12 {
-		return header{}, cutShort
+	if len(start) < preambleBytes {
+		return 0, 0, errHeaderCutShort
 	}
-	var at, length int64
 	switch major, minor := start[6], start[7]; {
 	case major == 1 && minor == 0:
 		at, length = 10, int64(binary.LittleEndian.Uint16(start[8:]))
 	case (major == 2 || major == 3) && minor == 0:
 		at, length = 12, int64(binary.LittleEndian.Uint32(start[8:]))
 	default:
-		return header{}, fmt.Errorf(".npy version %d.%d is not supported; 1.0, 2.0 and 3.0 are", major, minor)
+		return 0, 0, fmt.Errorf(".npy version %d.%d is not supported; 1.0, 2.0 and 3.0 are", major, minor)
 	}
 	if length > MaxHeader {
-		return header{}, fmt.Errorf("the header has %d bytes; the limit is %d", length, MaxHeader)
+		return 0, 0, fmt.Errorf("the header has %d bytes; the limit is %d", length, MaxHeader)
+	}
+	return at, length, nil
+}
+
+func readHeader(r io.ReaderAt, size int64) (header, error) {
+	start := make([]byte, min(max(size, 0), preambleBytes))
+	if err := readFull(r, start, 0); err != nil {
+		return header{}, err
+	}
+	at, length, err := parsePreamble(start)
+	if err != nil {
+		return header{}, err
 	}
 	if at+length > size {
-		return header{}, cutShort
+		return header{}, errHeaderCutShort
 	}
 	text := make([]byte, length)
 	if err := readFull(r, text, at); err != nil {

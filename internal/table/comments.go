@@ -17,6 +17,16 @@ func (ln line) isComment(separator byte) bool {
 	return strings.ToUpper(text) != text && (separator == spaces || strings.IndexByte(text, separator) < 0)
 }
 
+// isCommentInAnyTable reports whether ln is a comment whatever the separator turns out to be.
+func (ln line) isCommentInAnyTable() bool {
+	return ln.isComment(',') && ln.isComment(';') && ln.isComment('\t') && ln.isComment('|')
+}
+
+// errTooManyComments is for a sample that filled up before it showed any data.
+func errTooManyComments(sample []line) error {
+	return fmt.Errorf("no data starts in the first %d lines, which is past the limit on comments and blank lines; remove them, or drop them with --skip", sample[len(sample)-1].number)
+}
+
 func commentError(ln line) error {
 	return fmt.Errorf("line %d could be a comment or data: %.60q; use --comments skip to leave comments out, or --comments keep to read them as rows", ln.number, ln.text)
 }

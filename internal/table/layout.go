@@ -48,6 +48,9 @@ func findLayout(lines *lineReader, o Options) (*layout, error) {
 		if _, err := newRowReader(&lineReader{replay: sample}, l.separator).next(); !errors.Is(err, io.EOF) {
 			return nil, err
 		}
+		if lines.hasUnseen() {
+			return nil, errTooManyComments(sample)
+		}
 		return nil, cmp.Or(l.checkOnlyComments(sample, o), errors.New("the input holds no rows"))
 	}
 	l.measure(rows)

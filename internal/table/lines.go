@@ -15,6 +15,8 @@ import (
 const (
 	MaxLine = 1 << 20 // a row or the header, with any line breaks inside quotes
 	MaxName = 1 << 10 // the chosen column's name
+
+	maxComments = 128 << 20 // comments and blank lines above the first row of data
 )
 
 // A line is one line of text, without its ending.
@@ -100,21 +102,32 @@ func (r *lineReader) fill() error {
 }
 
 // peek returns the lines ahead without consuming them: enough to hold the given number
-// with something in them, within a few lines' limit of memory.
+// with something in them, within a few lines' limit of memory. Comments and blank lines
+// have a limit of their own.
 func (r *lineReader) peek(wanted int) ([]line, error) {
+	const lineOverhead = 32
 	var lines []line
-	for size := 0; wanted > 0 && size < 8*MaxLine; {
+	for rowBytes, commentBytes := 0, 0; wanted > 0 && rowBytes < 8*MaxLine && commentBytes < maxComments; {
 		l, err := r.next()
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return nil, err
 		}
-		if !isBlank(l.text) && !l.isComment(noSeparator) {
+		blank := isBlank(l.text)
+		if !blank && !l.isComment(noSeparator) {
 			wanted--
 		}
-		lines, size = append(lines, l), size+len(l.text)+32
+		if blank || l.isCommentInAnyTable() {
+			commentBytes += len(l.text) + lineOverhead
+		} else {
+			rowBytes += len(l.text) + lineOverhead
+		}
+		lines = append(lines, l)
 	}
 	r.replay = lines
 	return lines, nil
 }
+
+// hasUnseen reports whether text follows the lines that peek returned.
+func (r *lineReader) hasUnseen() bool { return r.source != nil || r.text != "" }
