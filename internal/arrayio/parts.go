@@ -21,8 +21,7 @@ const (
 	// pieceBytes bounds one read or write, and each scratch buffer.
 	pieceBytes = 16 << 20
 
-	// Blocks smaller than this are regrouped, since each would cost a system call, and ranks
-	// would share the file's pages.
+	// Blocks smaller than this are regrouped, since each would cost system calls of its own.
 	smallBlockBytes = 256 << 10
 )
 
@@ -43,10 +42,15 @@ type pieceFunc func(at int, piece []byte) error
 // transfer has the ranks share out all of a in large pieces. To Get, f receives their
 // elements; to Put, it supplies them.
 func transfer(ctx context.Context, a *engine.Array, t op.Type, d rma.Direction, progress Progress, f pieceFunc) error {
-	if l := a.Layout(); l.Rows() == 1 || l.Block() >= smallBlockBytes/t.Size() {
-		return agree.On(ctx, teamOf(a), transferOwn(ctx, a, d, progress, f))
+	if hasSmallBlocks(a, t) {
+		return transferRegrouped(ctx, a, t, d, progress, f)
 	}
-	return transferRegrouped(ctx, a, t, d, progress, f)
+	return agree.On(ctx, teamOf(a), transferOwn(ctx, a, d, progress, f))
+}
+
+func hasSmallBlocks(a *engine.Array, t op.Type) bool {
+	l := a.Layout()
+	return l.Rows() != 1 && l.Block() < smallBlockBytes/t.Size()
 }
 
 // transferOwn does this rank's own elements, and is not collective.
@@ -95,10 +99,12 @@ func transferStaged(ctx context.Context, a *engine.Array, d rma.Direction, at in
 }
 
 // transferRegrouped slides a window along a. The window is an array too, of which each
-// rank holds one piece.
+// rank holds one piece. It starts at the header, so that the pieces are whole pages of a saved file.
 func transferRegrouped(ctx context.Context, a *engine.Array, t op.Type, d rma.Direction, progress Progress, f pieceFunc) (err error) {
 	team, n := a.Team(), a.Len()
-	piece := make([]byte, min(pieceBytes/t.Size(), n/team.Size()+1)*t.Size())
+	p := pagesOf(t, n)
+	pagesEach := (p.header+n)/p.perPage/team.Size() + 1
+	piece := make([]byte, min(pieceBytes, pagesEach*pageBytes))
 	window, err := team.Wrap(ctx, &elem.Info{Type: t, Size: t.Size()}, engine.Buffer{Span: device.HostSpan(piece)})
 	if err != nil {
 		return err
@@ -108,9 +114,9 @@ func transferRegrouped(ctx context.Context, a *engine.Array, t op.Type, d rma.Di
 			err = freed
 		}
 	}()
-	for lo := 0; lo < n; lo += window.Len() {
-		hi := min(lo+window.Len(), n)
-		shown, part := window.Slice(0, hi-lo), a.Slice(lo, hi)
+	for start := -p.header; start < n; start += window.Len() {
+		lo, hi := max(start, 0), min(start+window.Len(), n)
+		shown, part := window.Slice(lo-start, hi-start), a.Slice(lo, hi)
 		if d == rma.Get {
 			if err := engine.Copy(ctx, shown, part, 0); err != nil {
 				return err

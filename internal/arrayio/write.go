@@ -14,7 +14,6 @@ import (
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/npy"
 	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/rma"
 )
 
 // Save replaces path with the elements of a, which have type t.
@@ -23,7 +22,7 @@ func Save(ctx context.Context, path string, a *engine.Array, t op.Type, progress
 		return err
 	}
 	return replace(ctx, teamOf(a), path, t, a.Len(), func(write pieceFunc) error {
-		return transfer(ctx, a, t, rma.Get, progress, write)
+		return writePages(ctx, a, t, progress, write)
 	})
 }
 
@@ -32,7 +31,12 @@ func Save(ctx context.Context, path string, a *engine.Array, t op.Type, progress
 func Generate(ctx context.Context, team *collective.Team, path string, t op.Type, n int, progress Progress, fill func(at int, piece []byte)) error {
 	return replace(ctx, team, path, t, n, func(write pieceFunc) (err error) {
 		const step = 1 << 18
+		p := pagesOf(t, n)
 		lo, hi := EvenPart(team, n)
+		lo, hi = p.cut(lo), p.cut(hi)
+		if team.Rank() == 0 {
+			lo = 0
+		}
 		scratch := make([]byte, min(step, hi-lo)*t.Size())
 		for at := lo; at < hi && err == nil; at += step {
 			count := min(step, hi-at)
@@ -45,7 +49,8 @@ func Generate(ctx context.Context, team *collective.Team, path string, t op.Type
 	})
 }
 
-// replace writes a file of n elements, whole or not at all. contents is collective, and writes them.
+// replace writes a file of n elements, whole or not at all. contents is collective, and writes
+// them, each page from one rank.
 func replace(ctx context.Context, team *collective.Team, path string, t op.Type, n int, contents func(write pieceFunc) error) error {
 	header, err := npy.Header(t, n)
 	if err == nil && n > math.MaxInt/2/t.Size() {
