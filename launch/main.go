@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -64,8 +63,8 @@ func Main() {
 // becomeRank reports whether this process is to be a rank. If so, it moves the flags' settings to
 // the environment, where Join looks for them.
 func becomeRank(config Config) (bool, error) {
-	job, err := env.Read(os.Getenv)
-	if err = cmp.Or(err, job.CheckRanks(config.Ranks)); err != nil {
+	job, err := env.ReadWithRanks(config.Ranks)
+	if err != nil {
 		return false, err
 	}
 	if !job.Launched && (config.Ranks < 0 || config.Ranks > 1 || len(config.Hosts) > 0) {

@@ -50,6 +50,9 @@ func newGenCommand() *cobra.Command {
 				return usageError{err}
 			}
 			return f.runRanks(cmd, func(ctx context.Context, team *collective.Team) error {
+				if err := arrayio.CheckOutput(ctx, team, f.output); err != nil {
+					return err
+				}
 				bar := newRankProgress(team, "writing")
 				err := arrayio.Generate(ctx, team, f.output, t, f.count, bar.set, fill)
 				if bar.finish(); err == nil && team.Rank() == 0 {

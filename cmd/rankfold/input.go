@@ -45,6 +45,12 @@ func (f *foldFlags) load(ctx context.Context, team *collective.Team, path string
 	if l.device, err = chooseDevice(ctx, team); err != nil {
 		return nil, err
 	}
+	if path == "/dev/stdin" || path == "/dev/fd/0" {
+		path = "-"
+	}
+	if err := arrayio.CheckInput(ctx, team, path); err != nil {
+		return nil, err
+	}
 	var s *source
 	err = onRankZero(ctx, team, func() (err error) {
 		s, err = openSource(path)

@@ -66,13 +66,7 @@ func hasExtension(path, extension string) bool {
 
 func (f *prefixFlags) prefix(ctx context.Context, team *collective.Team, path string) error {
 	// Find a mistyped folder before the input is used up.
-	var err error
-	if team.Rank() == 0 {
-		var draft *atomicfile.Draft
-		draft, err = atomicfile.Create(f.output, 0)
-		draft.Discard()
-	}
-	if err := agree.On(ctx, team, err); err != nil {
+	if err := arrayio.CheckOutput(ctx, team, f.output); err != nil {
 		return err
 	}
 	in, err := f.load(ctx, team, path, true)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,15 +20,15 @@ type rankFunc = func(ctx context.Context, team *collective.Team) error
 
 // runRanks runs work as the ranks of a job. If the environment places this process in a job, or
 // the flags ask for one rank, it runs here. Otherwise it runs in copies of this process, which
-// repeat whatever the command did before this call. The user hears of one failure, however
-// many ranks have it.
+// repeat whatever the command did before this call. No rank starts work unless all were
+// asked the same thing. The user hears of one failure, however many ranks have it.
 func (f *jobFlags) runRanks(cmd *cobra.Command, work rankFunc) error {
 	config, err := f.config()
 	if err != nil {
 		return err
 	}
-	job, err := env.Read(os.Getenv)
-	if err = cmp.Or(err, job.CheckRanks(config.Ranks)); err != nil {
+	job, err := env.ReadWithRanks(config.Ranks)
+	if err != nil {
 		return usageError{err}
 	}
 	if !job.Launched && config.Ranks > 1 {
@@ -41,6 +40,7 @@ func (f *jobFlags) runRanks(cmd *cobra.Command, work rankFunc) error {
 			return err
 		}
 	}
+	work = requestOf(cmd).before(work)
 	ctx, stop := untilInterrupted(cmd.Context())
 	defer stop()
 	if isCopy {

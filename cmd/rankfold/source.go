@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +36,7 @@ type format struct {
 // openSource looks at the start of the input. It reads all of an .npy that comes as a stream.
 func openSource(path string) (*source, error) {
 	s := &source{name: path, file: os.Stdin}
-	isStdin := path == "-" || path == "/dev/stdin" || path == "/dev/fd/0"
+	isStdin := path == "-"
 	var err error
 	if isStdin {
 		s.name = "standard input"
@@ -70,13 +69,9 @@ func openSource(path string) (*source, error) {
 	return s, nil
 }
 
-func (s *source) readWhole() error {
+func (s *source) readWhole() (err error) {
 	defer s.bar.finish()
-	data, err := io.ReadAll(s.stream)
-	if err == nil {
-		s.whole, err = npy.Open(bytes.NewReader(data), int64(len(data)))
-	}
-	if err != nil {
+	if s.whole, err = npy.ReadAll(s.stream); err != nil {
 		return fmt.Errorf("%s: %w", s.name, err)
 	}
 	s.stored = s.whole.Type()

@@ -3,7 +3,9 @@
 package agree
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -76,6 +78,31 @@ func Value[T any](ctx context.Context, team *collective.Team, v *T) error {
 	err := collective.Broadcast(ctx, team, one, 0)
 	*v = one[0]
 	return err
+}
+
+// First is collective, and returns rank 0's value, which may hold strings and maps in its exported fields.
+func First[T any](ctx context.Context, team *collective.Team, mine T) (first T, err error) {
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(mine); err != nil {
+		return first, err
+	}
+	data, err := bytesOf(ctx, team, encoded.Bytes(), 0)
+	if err == nil {
+		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&first)
+	}
+	return first, err
+}
+
+// Differs returns the [collective.ErrMismatch] of a rank that was not given what rank 0 was.
+func Differs(what, mine, first string) error {
+	return fmt.Errorf("%w: %s is %s here, and %s on rank 0", collective.ErrMismatch, what, spell(mine), spell(first))
+}
+
+func spell(given string) string {
+	if given == "" {
+		return "not given"
+	}
+	return fmt.Sprintf("%.200q", given)
 }
 
 // bytesOf is collective, and returns root's data, whose length the others need not know.

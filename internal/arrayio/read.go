@@ -73,9 +73,9 @@ func (f *File) open(path string) (_ identity, err error) {
 
 // An identity tells files apart without reading all of them.
 type identity struct {
-	size, modified int64
-	sample         uint64 // a hash of the start, the middle and the end
-	volume, inode  uint64 // not every shared file system numbers its files alike on all hosts
+	Size, Modified int64
+	Sample         uint64 // a hash of the start, the middle and the end
+	Volume, Inode  uint64 // not every shared file system numbers its files alike on all hosts
 }
 
 func identify(file *os.File, info os.FileInfo) (identity, error) {
@@ -92,11 +92,15 @@ func identify(file *os.File, info os.FileInfo) (identity, error) {
 	return identity{size, info.ModTime().UnixNano(), sample.Sum64(), volume.Sum64(), stat.Ino}, err
 }
 
-func (id identity) check(first identity, path string) error {
-	if id.volume != first.volume {
-		id.volume, id.inode = first.volume, first.inode
+func (id identity) is(other identity) bool {
+	if id.Volume != other.Volume {
+		id.Volume, id.Inode = other.Volume, other.Inode
 	}
-	if id != first {
+	return id == other
+}
+
+func (id identity) check(first identity, path string) error {
+	if !id.is(first) {
 		return errNotShared(path)
 	}
 	return nil

@@ -39,7 +39,7 @@ type Job struct {
 }
 
 // Read returns the job that getenv describes. Without one, the process is rank 0 of 1.
-// So is the only task of another launcher, such as the shell of "srun --pty".
+// So is the only task of another launcher, and a command in the shell of "srun --pty".
 func Read(getenv func(string) string) (Job, error) {
 	job, err := ReadSettings(getenv)
 	if err != nil {
@@ -63,7 +63,7 @@ func Read(getenv func(string) string) (Job, error) {
 	if job.Size > 1 && getenv("RANKFOLD_JOB") == "" {
 		if job.Name = from.jobName(getenv); job.Name == "" {
 			return Job{}, fmt.Errorf("%s is %d, but RANKFOLD_JOB is not set: to meet, the ranks need "+
-				"a job name there and a server in RANKFOLD_NATS_URL", from.size, job.Size)
+				"a job name there and a server in RANKFOLD_NATS_URL; to work alone, unset %s", from.size, job.Size, from.rank)
 		}
 	}
 	if restarts := getenv(from.restarts); restarts != "" && getenv("RANKFOLD_ATTEMPT") == "" {

@@ -27,6 +27,8 @@ const (
 	mpich   = " PMI_RANK=3 PMI_SIZE=4 "
 	torch   = " RANK=4 WORLD_SIZE=5 MASTER_ADDR=a.b MASTER_PORT=29500 TORCHELASTIC_RUN_ID=none "
 	ours    = " RANKFOLD_RANK=5 RANKFOLD_SIZE=6 RANKFOLD_JOB=mine "
+
+	ptyShell = srun + "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 SLURM_PTY_PORT=40405 "
 )
 
 func TestPlace(t *testing.T) {
@@ -43,6 +45,10 @@ func TestPlace(t *testing.T) {
 		{"batch script", batch, 0, 1, false, "solo", "0"},
 		{"shell of salloc", batch + "SLURM_STEP_ID=4294967290", 0, 1, false, "solo", "0"},
 		{"shell of srun", srun + "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1", 0, 1, false, "solo", "0"},
+		{"shell of srun, with more tasks", ptyShell, 0, 1, false, "solo", "0"},
+		{"shell of srun, with Slurm's PMI", ptyShell + "PMI_RANK=0 PMI_SIZE=4", 0, 1, false, "solo", "0"},
+		{"MPICH in the shell of srun", ptyShell + "PMI_RANK=0 PMI_SIZE=2 MPI_LOCALNRANKS=2", 0, 2, true, "slurm-", "0"},
+		{"srun --pty's second task", ptyShell + "SLURM_PROCID=1", 1, 4, true, "slurm-", "0"},
 		{"srun", srun, 1, 2, true, "slurm-", "0"},
 		{"srun's first task", srun + "SLURM_PROCID=0", 0, 2, true, "slurm-", "0"},
 		{"srun, requeued and named", srun + "SLURM_RESTART_COUNT=2 RANKFOLD_JOB=mine", 1, 2, true, "mine", "2"},

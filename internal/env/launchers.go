@@ -3,7 +3,6 @@ package env
 import (
 	"crypto/sha256"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 )
@@ -14,6 +13,7 @@ type launcher struct {
 	restarts   string   // counts how often the job has been restarted
 	prefix     string   // of the job's name
 	identity   []string // together the same on all ranks of a job, and different for another job
+	oneHost    bool     // the identity tells jobs apart only on one host
 }
 
 var slurmIdentity = []string{"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_CLUSTER_NAME"}
@@ -27,19 +27,21 @@ func findLauncher(getenv func(string) string) (launcher, bool) {
 	case isSet("RANKFOLD_RANK"):
 		l = launcher{rank: "RANKFOLD_RANK", size: "RANKFOLD_SIZE"}
 	case isSet("RANK") && isSet("WORLD_SIZE"):
-		l = launcher{"RANK", "WORLD_SIZE", "TORCHELASTIC_RESTART_COUNT", "torchrun",
-			[]string{"TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"}}
+		l = launcher{rank: "RANK", size: "WORLD_SIZE", restarts: "TORCHELASTIC_RESTART_COUNT", prefix: "torchrun",
+			identity: []string{"TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"}}
+		// By default, every job of one node has the run id "none" and the same port of loopback.
+		l.oneHost = getenv("GROUP_WORLD_SIZE") == "1" || getenv("LOCAL_WORLD_SIZE") == getenv("WORLD_SIZE")
 		if nodes := getenv("GROUP_WORLD_SIZE"); nodes != "" && nodes != "1" {
 			l.restarts = "" // each node counts only the restarts that it caused
 		}
 	case isSet("OMPI_COMM_WORLD_RANK"):
-		l = launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "SLURM_RESTART_COUNT", "mpirun",
-			[]string{"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "OMPI_MCA_orte_precondition_transports"}}
-	case isSet("PMI_RANK"):
+		l = launcher{rank: "OMPI_COMM_WORLD_RANK", size: "OMPI_COMM_WORLD_SIZE", restarts: "SLURM_RESTART_COUNT", prefix: "mpirun",
+			identity: []string{"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "OMPI_MCA_orte_precondition_transports"}}
+	case isSet("PMI_RANK") && !pmiIsOfSrunShell(getenv):
 		// MPICH tells its ranks nothing that identifies the job, but Slurm may.
-		l = launcher{"PMI_RANK", "PMI_SIZE", "SLURM_RESTART_COUNT", "slurm", slurmIdentity}
+		l = launcher{rank: "PMI_RANK", size: "PMI_SIZE", restarts: "SLURM_RESTART_COUNT", prefix: "slurm", identity: slurmIdentity}
 	case underSrun(getenv):
-		l = launcher{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_RESTART_COUNT", "slurm", slurmIdentity}
+		l = launcher{rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS", restarts: "SLURM_RESTART_COUNT", prefix: "slurm", identity: slurmIdentity}
 		if !isSet(l.size) {
 			l.size = "SLURM_NTASKS"
 		}
@@ -50,17 +52,9 @@ func findLauncher(getenv func(string) string) (launcher, bool) {
 	return l, l.rank != ""
 }
 
-// underSrun tells a task of srun from a batch script or the shell of salloc, which also claim to be
-// task 0 of several. Those have no step number, or one of the huge ones that Slurm reserves.
-func underSrun(getenv func(string) string) bool {
-	task := getenv("SLURM_PROCID")
-	step, err := strconv.ParseUint(getenv("SLURM_STEP_ID"), 10, 32)
-	return task != "" && (task != "0" || err == nil && step <= math.MaxInt32)
-}
-
 func (l launcher) place(getenv func(string) string) (rank, size int, err error) {
 	if getenv(l.size) == "" {
-		return 0, 0, fmt.Errorf("%s is set, but %s is not: set it to the number of ranks that work together", l.rank, l.size)
+		return 0, 0, fmt.Errorf("%s is set, but %s is not: set it to the number of ranks that work together, or to 1 for a process that works alone", l.rank, l.size)
 	}
 	if size, err = number(getenv, l.size, 1, MaxRanks); err != nil {
 		return 0, 0, err
@@ -80,6 +74,9 @@ func (l launcher) jobName(getenv func(string) string) string {
 	}
 	if strings.Join(values, "") == "" {
 		return ""
+	}
+	if l.oneHost {
+		values = append(values, machine())
 	}
 	sum := sha256.Sum256([]byte(strings.Join(values, "\x00")))
 	return fmt.Sprintf("%s-%x", l.prefix, sum[:8])
