@@ -4,13 +4,17 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/rankfold/rankfold/collective"
+	"github.com/rankfold/rankfold/gpu"
 	"github.com/rankfold/rankfold/internal/testkit/gputest"
 	"github.com/rankfold/rankfold/internal/testkit/jobtest"
 	"github.com/rankfold/rankfold/internal/testkit/shareddata"
+	"github.com/rankfold/rankfold/internal/vectors"
 	"github.com/rankfold/rankfold/internal/verify"
+	"github.com/rankfold/rankfold/kernels/cpu"
 	"github.com/rankfold/rankfold/launch"
 )
 
@@ -50,10 +54,19 @@ func TestVectorsOnEveryKernelPath(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts processes")
 	}
-	for _, path := range []string{"go", "avx2", "avx512"} { // each falls back to the best that the CPU has
+	paths := []string{"go", "avx2", "avx512"}
+	for _, path := range paths {
 		t.Run(path, func(t *testing.T) {
+			if slices.Index(paths, path) > slices.Index(paths, cpu.Path()) {
+				t.Skipf("this processor, build or RANKFOLD_CPU allows only %s, not %s", cpu.Path(), path)
+			}
 			config := verify.Config{Layouts: []verify.Layout{verify.Even().View(3)}}
-			jobtest.Processes(t, launch.Config{Ranks: 2, Env: []string{"RANKFOLD_CPU=" + path}}, verifying(config))
+			jobtest.Processes(t, launch.Config{Ranks: 2, Env: []string{"RANKFOLD_CPU=" + path}}, func(ctx context.Context, team *collective.Team) error {
+				if cpu.Path() != path {
+					return fmt.Errorf("the kernels are %s, not %s", cpu.Path(), path)
+				}
+				return verifying(config)(ctx, team)
+			})
 		})
 	}
 }
@@ -63,12 +76,18 @@ func TestPublicVectors(t *testing.T) {
 	jobtest.Run(t, jobtest.InProcess, 3, verifying(config))
 }
 
-func TestVectorsOnTheGPU(t *testing.T) {
-	dev := gputest.Open(t)
+func TestVectorsOnTheGPU(t *testing.T) { verifyOnTheGPU(t, gputest.Open(t), nil) }
+
+func TestPublicVectorsOnTheGPU(t *testing.T) {
+	verifyOnTheGPU(t, gputest.Open(t), shareddata.Vectors(t))
+}
+
+// verifyOnTheGPU runs the cases, or if they are nil those of the specification.
+func verifyOnTheGPU(t *testing.T, dev *gpu.Device, cases []vectors.Case) {
 	for _, ranks := range []int{1, 2, 3, 9} {
 		t.Run(fmt.Sprint(ranks), func(t *testing.T) {
 			t.Parallel()
-			config := verify.Config{Extra: shareddata.Vectors(t), Layouts: verify.Layouts()[ranks%len(verify.Layouts()):][:1]}
+			config := verify.Config{Cases: cases, Layouts: verify.Layouts()[ranks%len(verify.Layouts()):][:1]}
 			jobtest.Run(t, jobtest.InProcess, ranks, func(ctx context.Context, team *collective.Team) error {
 				config := config
 				if ranks <= 2 || team.Rank()%2 == 0 {

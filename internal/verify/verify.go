@@ -20,7 +20,6 @@ import (
 type Config struct {
 	Device   *gpu.Device    // for this rank's elements; nil is the host
 	Cases    []vectors.Case // in place of the specification's
-	Extra    []vectors.Case // besides those
 	Layouts  []Layout
 	MaxCount int // leaves out longer cases, unless it is 0
 
@@ -33,7 +32,7 @@ func (c *Config) cases() (cases []vectors.Case, err error) {
 			return nil, err
 		}
 	}
-	cases = slices.DeleteFunc(slices.Concat(cases, c.Extra), func(v vectors.Case) bool { return c.MaxCount > 0 && v.Count > c.MaxCount })
+	cases = slices.DeleteFunc(slices.Clone(cases), func(v vectors.Case) bool { return c.MaxCount > 0 && v.Count > c.MaxCount })
 	slices.SortStableFunc(cases, byShape)
 	return cases, nil
 }

@@ -40,9 +40,9 @@ func TestOneWrongBitIsFound(t *testing.T) {
 		"on one rank":  {func(rank int) bool { return rank == 2 }, "rank 2"},
 	} {
 		jobtest.Run(t, jobtest.InProcess, 3, func(ctx context.Context, team *collective.Team) error {
-			config := verify.Config{Cases: []vectors.Case{right}, Extra: []vectors.Case{right}, Layouts: []verify.Layout{verify.Uneven(), verify.Blocks(0)}}
+			config := verify.Config{Cases: []vectors.Case{right, right}, Layouts: []verify.Layout{verify.Uneven(), verify.Blocks(0)}}
 			if test.on(team.Rank()) {
-				config.Extra[0] = wrong
+				config.Cases[1] = wrong
 			}
 			report, err := verify.Run(ctx, team, config)
 			if err != nil {

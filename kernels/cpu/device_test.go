@@ -22,12 +22,24 @@ func use(tb testing.TB, set instructionSet) {
 }
 
 func onEveryPath(t *testing.T, test func(t *testing.T)) {
-	for _, set := range instructionSets() {
-		t.Run(set.name, func(t *testing.T) {
-			use(t, set)
-			test(t)
-		})
-	}
+	onPath(t, "go", test)
+	onVectorPaths(t, test)
+}
+
+func onVectorPaths(t *testing.T, test func(t *testing.T)) {
+	onPath(t, "avx2", test)
+	onPath(t, "avx512", test)
+}
+
+func onPath(t *testing.T, name string, test func(t *testing.T)) {
+	t.Run(name, func(t *testing.T) {
+		set := capped(instructionSets(), name)
+		if set.name != name {
+			t.Skipf("this processor or build has no %s", name)
+		}
+		use(t, set)
+		test(t)
+	})
 }
 
 func TestConformance(t *testing.T) {
@@ -122,8 +134,7 @@ func TestThreads(t *testing.T) {
 }
 
 func TestAssemblyCoversWhatMustBeFast(t *testing.T) {
-	for _, set := range instructionSets()[1:] {
-		use(t, set)
+	onVectorPaths(t, func(t *testing.T) {
 		for o := range allOperators() {
 			k := o.Arithmetic.(*kernels)
 			sums := k.Kind == op.Sum || k.Kind == op.SumIgnoreNaN || k.Kind == op.Mean
@@ -136,10 +147,10 @@ func TestAssemblyCoversWhatMustBeFast(t *testing.T) {
 				fold = k.vector.firstRound
 			}
 			if fold == nil || k.vector.merge == nil || k.vector.pairs == nil {
-				t.Errorf("%s lacks assembly for %s", set.name, describe(o))
+				t.Errorf("%s lacks assembly for %s", Path(), describe(o))
 			}
 		}
-	}
+	})
 }
 
 func TestCap(t *testing.T) {

@@ -126,34 +126,31 @@ func TestTwins(t *testing.T) {
 	if testing.Short() {
 		lengths = []int{16, 100, 2500}
 	}
-	for _, set := range instructionSets()[1:] {
-		t.Run(set.name, func(t *testing.T) {
-			use(t, set)
-			fast, random := active, rand.New(rand.NewPCG(3, 4))
-			for o := range allOperators() {
-				if o.ElemSize == 1 || o.Type.IsComplex() {
-					continue
+	onVectorPaths(t, func(t *testing.T) {
+		fast, random := active, rand.New(rand.NewPCG(3, 4))
+		for o := range allOperators() {
+			if o.ElemSize == 1 || o.Type.IsComplex() {
+				continue
+			}
+			for i, n := range slices.Repeat(lengths, 2) {
+				flip := func() bool { return random.IntN(2) == 0 }
+				tr := &trial{memory: memory, at: random.IntN(3) * random.IntN(5000), width: 1 + random.IntN(min(n, 1<<random.IntN(10)))}
+				tr.atEnd, tr.stream, tr.shift = i < len(lengths), flip(), flip()
+				for d := range tr.data {
+					tr.data[d] = values(random, o.Type, n, flip())
 				}
-				for i, n := range slices.Repeat(lengths, 2) {
-					flip := func() bool { return random.IntN(2) == 0 }
-					tr := &trial{memory: memory, at: random.IntN(3) * random.IntN(5000), width: 1 + random.IntN(min(n, 1<<random.IntN(10)))}
-					tr.atEnd, tr.stream, tr.shift = i < len(lengths), flip(), flip()
-					for d := range tr.data {
-						tr.data[d] = values(random, o.Type, n, flip())
-					}
-					got := tr.run(t, dev, o)
-					active = plain
-					want := tr.run(t, dev, Builtin(o.Kind, o.Type, o.Form, o.Order))
-					active = fast
-					for call := range want {
-						if !bytes.Equal(got[call], want[call]) {
-							t.Fatalf("%s of %s differs from plain Go at %d values, trial %d", call, describe(o), n, i)
-						}
+				got := tr.run(t, dev, o)
+				active = plain
+				want := tr.run(t, dev, Builtin(o.Kind, o.Type, o.Form, o.Order))
+				active = fast
+				for call := range want {
+					if !bytes.Equal(got[call], want[call]) {
+						t.Fatalf("%s of %s differs from plain Go at %d values, trial %d", call, describe(o), n, i)
 					}
 				}
 			}
-		})
-	}
+		}
+	})
 }
 
 func TestInterleave(t *testing.T) {

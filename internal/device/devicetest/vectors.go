@@ -20,6 +20,7 @@ func testVectors(r *rig) {
 			r.checkVector(&c)
 		}
 	}
+	r.checkSideBySide(cases)
 }
 
 func (r *rig) checkVector(c *vectors.Case) {
@@ -51,13 +52,21 @@ func (r *rig) checkVector(c *vectors.Case) {
 	}
 }
 
-// The public cases are mostly pairs, too short for a vector loop. So those of one
-// operator are also set side by side and combined in one call.
 func testPublicVectors(r *rig) {
+	cases := shareddata.Vectors(r.T)
 	r.mixing = false
-	var pairs [op.KindCount][op.TypeCount][]vectors.Case
-	for _, c := range shareddata.Vectors(r.T) {
+	for _, c := range cases {
 		r.checkVector(&c)
+	}
+	r.checkSideBySide(cases)
+}
+
+// checkSideBySide combines the pairs of one operator in one call, since each is too short for a
+// vector loop. It repeats them until they are long enough.
+func (r *rig) checkSideBySide(cases []vectors.Case) {
+	const least = 200
+	var pairs [op.KindCount][op.TypeCount][]vectors.Case
+	for _, c := range cases {
 		if c.Count == 2 {
 			pairs[c.Kind][c.Type] = append(pairs[c.Kind][c.Type], c)
 		}
@@ -68,14 +77,15 @@ func testPublicVectors(r *rig) {
 		}
 		r.begin("vectors side by side")
 		size := t.Size()
+		row := slices.Repeat(pairs[kind][t], least/len(pairs[kind][t])+1)
 		var left, right []byte
-		for _, c := range pairs[kind][t] {
+		for _, c := range row {
 			left, right = append(left, c.Input()[:size]...), append(right, c.Input()[size:]...)
 		}
 		o, dst := r.builtin(kind, t, form, op.Tree), r.blank(len(left), size)
 		r.must(r.dev.Combine(o.Op, []device.Span{dst.Span}, spans(r.upload(left, size), r.upload(right, size))))
 		got := r.download(dst)
-		for i, c := range pairs[kind][t] {
+		for i, c := range row {
 			r.must(c.CheckReduce(got[i*size:][:size]))
 		}
 	})
