@@ -32,7 +32,8 @@ type Config struct {
 // A card is a job.Card as the mesh reads it.
 type card struct {
 	instance     uint64
-	host, cores  uint64 // equal for ranks that share them
+	host         uint64 // equal for ranks that share it
+	cores        coreClaim
 	sharedMemory uint64 // 1 if listening; in the second round, if verified
 }
 
@@ -111,7 +112,7 @@ func (m *Mesh) meet(ctx context.Context, round int, mine card) ([]card, error) {
 func (m *Mesh) survey(cards []card) (neighbours []int, crowded bool) {
 	mine := cards[m.Job.Rank]
 	firstOnHost, offers := make(map[uint64]int), make(map[uint64]int)
-	limit, rivals := tuning.NATSFrame, 0
+	limit := tuning.NATSFrame
 	for rank, c := range cards {
 		if _, seen := firstOnHost[c.host]; !seen {
 			firstOnHost[c.host] = rank
@@ -123,17 +124,15 @@ func (m *Mesh) survey(cards []card) (neighbours []int, crowded bool) {
 		if c.host == mine.host && c.sharedMemory == 1 {
 			neighbours = append(neighbours, rank)
 		}
-		if c.cores == mine.cores {
-			rivals++
-		}
 	}
 	budget := tuning.NATSLanes
 	if len(neighbours) == len(cards) {
 		budget = tuning.SharedLanes
 	}
 	m.Frame = lane.FrameSize(len(cards), limit, budget)
-	m.Threads = max(min(runtime.NumCPU()/rivals, runtime.GOMAXPROCS(0)), 1)
-	return neighbours, rivals > runtime.NumCPU()
+	share := shareOf(cards, mine.cores, runtime.NumCPU(), findQuota("/"))
+	m.Threads, m.rationed = min(share.threads, runtime.GOMAXPROCS(0)), share.rationed
+	return neighbours, share.crowded
 }
 
 // startSharing reports whether this rank shares memory with the first of its host.
@@ -142,7 +141,7 @@ func (m *Mesh) startSharing(ctx context.Context, listener *shm.Listener, cards [
 	for rank, c := range cards {
 		instances[rank] = c.instance
 	}
-	config := shm.Config{Rank: m.Job.Rank, Frame: m.Frame, Crowded: crowded, Events: events{m}}
+	config := shm.Config{Rank: m.Job.Rank, Frame: m.Frame, Crowded: crowded, Rationed: m.rationed, Events: events{m}}
 	m.shm = listener.Start(config, m.Job.Session(), instances)
 	if m.Job.Rank == first {
 		return true

@@ -32,6 +32,7 @@ type Mesh struct {
 
 	near      []bool // by rank: reached through shared memory
 	processes bool   // some of those are other processes
+	rationed  bool   // a quota leaves this rank less than a core
 	shm       *shm.Transport
 	nats      *natslane.Transport
 	buses     []bus.Bus

@@ -101,12 +101,18 @@ type pace struct {
 	inProcess     bool
 }
 
+// Under a quota, yielding an idle core spends time that the awaited rank needs. So a rank
+// polls only for about as long as sleeping and waking would take.
+const rationedYields = 48
+
 // paceOf never spins when ranks outnumber cores, since the awaited rank may need this one.
-func paceOf(crowded, inProcess bool) pace {
+func paceOf(config Config, inProcess bool) pace {
 	switch {
-	case crowded && inProcess:
+	case config.Rationed:
+		return pace{yields: rationedYields, inProcess: inProcess}
+	case config.Crowded && inProcess:
 		return pace{yields: tuning.CrowdedGoroutineYields, inProcess: true}
-	case crowded:
+	case config.Crowded:
 		return pace{yields: tuning.CrowdedYields}
 	default:
 		return pace{spins: tuning.Spins, yields: tuning.Yields, inProcess: inProcess}

@@ -16,10 +16,11 @@ import (
 
 // Config is what a transport needs to know of its job.
 type Config struct {
-	Rank    int
-	Frame   int  // the job's frame size
-	Crowded bool // ranks outnumber cores
-	Events  lane.Events
+	Rank     int
+	Frame    int  // the job's frame size
+	Crowded  bool // ranks outnumber cores
+	Rationed bool // a quota leaves the rank less than a core
+	Events   lane.Events
 }
 
 // A Transport is a lane.Transport that can also share arrays.
@@ -55,7 +56,7 @@ var errNotExported = errors.New("the rank does not share that memory")
 
 func newTransport(config Config, inProcess bool) *Transport {
 	return &Transport{
-		config: config, pace: paceOf(config.Crowded, inProcess),
+		config: config, pace: paceOf(config, inProcess),
 		lanes: make(map[lane.Channel]map[int]*ringLane), exports: make(map[uint64]*mapping.Mapping),
 	}
 }
