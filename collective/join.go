@@ -47,11 +47,12 @@ func WithJob(name string, rank, size int) JoinOption {
 
 // WithConn borrows a connection instead of dialling RANKFOLD_NATS_URL. It is never closed or
 // reconfigured. Heartbeats then share it with data and with its owner's own traffic, and
-// the job survives an outage only as well as the connection's own options reconnect.
+// the job survives an outage only as well as the connection's own options reconnect. Closing
+// or draining it fails the rank at once.
 func WithConn(conn *nats.Conn) JoinOption {
 	return JoinOption{func(j *joining) error {
 		switch {
-		case conn == nil || conn.IsClosed():
+		case conn == nil || bus.IsClosed(conn):
 			return fault.Invalid("the NATS connection is nil or closed")
 		case conn.Opts.NoEcho:
 			return fault.Invalid("the NATS connection has NoEcho set, but a rank must hear its own heartbeats")

@@ -12,18 +12,23 @@ type Bus interface {
 	Publish(subject string, data []byte) error
 
 	// Subscribe calls handle for each message on subject, which has no wildcards, one
-	// message at a time. handle may keep data, which is aligned to 8 bytes.
+	// message at a time. handle may keep data, which is aligned to 8 bytes. It does not wait
+	// for a congested connection; a refusal shows in Usable.
 	Subscribe(subject string, handle func(data []byte)) (cancel func(), err error)
 
 	// Flush returns once the server has read everything sent so far.
 	Flush(ctx context.Context) error
 
-	// MaxPayload returns the size of the largest message.
+	// MaxPayload returns the size of the largest message, as of the last Flush.
 	MaxPayload() int
 
 	// Trouble returns what currently keeps messages from the server, such as a lost
 	// connection or a refused permission, or nil. Its text holds no secret.
 	Trouble() error
+
+	// Usable returns a context that ends when waiting cannot help any more: the connection is closed
+	// for good, or the server has refused a subscription or a message. Its cause says which.
+	Usable() context.Context
 
 	// Close ends the subscriptions, unblocks Publish, and closes the connection
 	// unless it is borrowed.

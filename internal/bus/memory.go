@@ -57,5 +57,8 @@ func (m *Memory) MaxPayload() int { return 1 << 20 }
 // Trouble implements Bus.
 func (m *Memory) Trouble() error { return nil }
 
+// Usable implements Bus.
+func (m *Memory) Usable() context.Context { return context.Background() }
+
 // Close does nothing: the other ranks still use the bus.
 func (m *Memory) Close() {}

@@ -1,11 +1,9 @@
 package bus
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,45 +27,96 @@ var errNATSClosed = errors.New("the NATS connection is closed")
 // natsBus is what dialed and borrowed connections have in common.
 type natsBus struct {
 	conn       *nats.Conn
-	maxPayload int
-	refusal    atomic.Pointer[error] // the last permission that the server refused
+	maxPayload atomic.Int64
 
-	open        context.Context // ends at Close
-	shut        context.CancelFunc
-	subscribers sync.WaitGroup // subscriptions that the connection still has
+	open   context.Context // ends at Close
+	shut   func()
+	usable context.Context // ends then too, or before
+	fail   context.CancelCauseFunc
+
+	subscribers sync.WaitGroup                // subscriptions that the connection still has
+	subscribing atomic.Pointer[chan struct{}] // closed once it has taken all that were asked for
+	verify      func(*nats.Subscription)      // if not nil, checks that the server has taken one too
 }
 
-func (b *natsBus) attach(conn *nats.Conn) {
-	b.conn = conn
-	b.maxPayload = int(conn.MaxPayload())
-	if b.maxPayload == 0 {
-		b.maxPayload = leastMaxPayload
+func newNATSBus() *natsBus {
+	b := new(natsBus)
+	b.maxPayload.Store(leastMaxPayload)
+	open, shut := context.WithCancelCause(context.Background())
+	b.open, b.shut = open, func() { shut(errNATSClosed) }
+	b.usable, b.fail = context.WithCancelCause(open)
+	none := make(chan struct{})
+	close(none)
+	b.subscribing.Store(&none)
+	return b
+}
+
+func (b *natsBus) MaxPayload() int         { return int(b.maxPayload.Load()) }
+func (b *natsBus) Usable() context.Context { return b.usable }
+
+func (b *natsBus) Publish(subject string, data []byte) error {
+	err := b.conn.Publish(subject, data)
+	if errors.Is(err, nats.ErrMaxPayload) && len(data) <= leastMaxPayload {
+		b.fail(fmt.Errorf("its max_payload is %d bytes; it must be at least %d", b.conn.MaxPayload(), leastMaxPayload))
 	}
-	b.open, b.shut = context.WithCancel(context.Background())
+	return err
 }
-
-func (b *natsBus) MaxPayload() int { return b.maxPayload }
 
 func (b *natsBus) Subscribe(subject string, handle func(data []byte)) (func(), error) {
 	if b.open.Err() != nil {
 		return nil, errNATSClosed
 	}
 	wanted, cancel := context.WithCancel(b.open)
-	sub, err := b.conn.Subscribe(subject, func(m *nats.Msg) {
-		if wanted.Err() == nil {
-			handle(aligned(m.Data))
+	taken := make(chan struct{})
+	earlier := *b.subscribing.Swap(&taken)
+	b.subscribers.Go(func() {
+		<-earlier
+		sub, err := b.conn.Subscribe(subject, func(m *nats.Msg) {
+			if wanted.Err() == nil {
+				handle(aligned(m.Data))
+			}
+		})
+		close(taken)
+		if err != nil {
+			b.fail(fmt.Errorf("subscribe to %s: %w", subject, err))
+			return
 		}
+		b.keep(wanted, sub)
 	})
-	if err != nil {
-		cancel()
-		return nil, fmt.Errorf("subscribe to %s: %w", subject, err)
-	}
-	b.subscribers.Add(1)
-	context.AfterFunc(wanted, func() {
-		defer b.subscribers.Done()
-		_ = sub.Unsubscribe() // fails only when the connection is closed
-	})
+	waitBriefly(taken)
 	return cancel, nil
+}
+
+// keep holds a subscription while it is wanted. It ends sooner only if the connection is closed or drained.
+func (b *natsBus) keep(wanted context.Context, sub *nats.Subscription) {
+	ended := make(chan struct{})
+	sub.SetClosedHandler(func(string) { close(ended) })
+	if b.verify != nil {
+		b.verify(sub)
+	}
+	if sub.IsValid() { // else it may have ended before it had the handler
+		select {
+		case <-ended:
+		case <-wanted.Done():
+			_ = sub.Unsubscribe() // fails only when the connection is closed
+			return
+		}
+	}
+	if last := b.conn.LastError(); last != nil {
+		b.fail(fmt.Errorf("%w (its last error: %w)", errNATSClosed, last))
+	} else {
+		b.fail(errNATSClosed)
+	}
+}
+
+// waitBriefly waits for something that needs the connection's lock, and reports whether it is done.
+func waitBriefly(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(lockPatience):
+		return false
+	}
 }
 
 // aligned returns data, or a copy of it, at a multiple of 8 bytes. Tiny messages,
@@ -84,9 +133,12 @@ func (b *natsBus) Flush(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 24*time.Hour)
 	defer cancel()
 	return b.await(ctx, func() error {
-		err := b.conn.FlushWithContext(ctx)
-		b.noteRefusal(b.conn.LastError())
-		return err
+		<-*b.subscribing.Load()
+		if err := b.conn.FlushWithContext(ctx); err != nil {
+			return err
+		}
+		b.maxPayload.Store(b.conn.MaxPayload()) // an account's own limit is told only after connecting
+		return nil
 	})
 }
 
@@ -107,13 +159,9 @@ func (b *natsBus) await(ctx context.Context, call func() error) error {
 	}
 }
 
-// noteRefusal keeps err if it says that the server bars one of our subjects.
-// A borrowed connection also reports its owner's.
-func (b *natsBus) noteRefusal(err error) {
-	barred := errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), `"rankfold.`)
-	if barred || errors.Is(err, nats.ErrMaxSubscriptionsExceeded) {
-		b.refusal.Store(&err)
-	}
+// isRefusal reports whether err says that the server bars a subject, or takes no more subscriptions.
+func isRefusal(err error) bool {
+	return errors.Is(err, nats.ErrPermissionViolation) || errors.Is(err, nats.ErrMaxSubscriptionsExceeded)
 }
 
 func loadError(p *atomic.Pointer[error]) error {
@@ -121,52 +169,4 @@ func loadError(p *atomic.Pointer[error]) error {
 		return *err
 	}
 	return nil
-}
-
-// Borrow returns a Bus over a connection that stays its owner's: it is never closed or reconfigured.
-func Borrow(conn *nats.Conn) Bus {
-	b := new(borrowed)
-	b.attach(conn)
-	return b
-}
-
-// A borrowed bus cannot close the socket under a blocked call, so it makes
-// such calls on goroutines that it can abandon.
-type borrowed struct{ natsBus }
-
-func (b *borrowed) Publish(subject string, data []byte) error {
-	data = bytes.Clone(data)
-	return b.await(context.Background(), func() error { return b.conn.Publish(subject, data) })
-}
-
-func (b *borrowed) Trouble() error {
-	if b.conn.Opts.NoEcho {
-		return errors.New("the NATS connection has NoEcho set, so ranks that share it cannot hear each other")
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
-	defer cancel()
-	err := b.await(ctx, func() error {
-		if status := b.conn.Status(); status != nats.CONNECTED {
-			return fmt.Errorf("the NATS connection is %s", strings.ToLower(status.String()))
-		}
-		b.noteRefusal(b.conn.LastError())
-		return loadError(&b.refusal)
-	})
-	if errors.Is(err, context.DeadlineExceeded) {
-		return errors.New("the NATS connection is blocked")
-	}
-	return err
-}
-
-func (b *borrowed) Close() {
-	b.shut()
-	done := make(chan struct{})
-	go func() {
-		b.subscribers.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-	case <-time.After(lockPatience):
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"net"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -27,6 +28,9 @@ const (
 	// minPatience keeps a busy host from passing for a dead server under a tiny silence limit.
 	minPatience = 250 * time.Millisecond
 
+	// greetingWait is how long a server may say nothing before it is offered TLS first.
+	greetingWait = 500 * time.Millisecond
+
 	// reconnectBuffer holds control messages through an outage. Bulk data is resent anyway,
 	// and replaying much of it could overrun its receiver's budget.
 	reconnectBuffer = 64 << 10
@@ -38,18 +42,20 @@ var (
 
 	// ErrWrongPin says that a server is not the one that [Address.Pin] describes.
 	ErrWrongPin = errors.New("the server's key is not this job's")
+
+	errFull = errors.New("the server hung up, as it does at its max_connections or connection_rate_limit")
 )
 
 // Dial connects to the nearest server that answers: this host's, else the first listed. It waits
-// up to silence for one to appear, but not when credentials or certificates are refused. From then
-// on the bus reconnects for ever, leaving a server that is quiet or deaf for a quarter of silence.
-// The server's monitoring shows the connection under name. ctx bounds only this call.
+// up to silence for one to appear or have room, but not when credentials or certificates are refused.
+// From then on the bus reconnects for ever, leaving a server that is quiet or deaf for a quarter of
+// silence. The server's monitoring shows the connection under name. ctx bounds only this call.
 func Dial(ctx context.Context, address Address, name string, silence time.Duration) (Bus, error) {
 	if address.Empty() {
 		return nil, errors.New("no NATS server is named")
 	}
 	patience := max(silence/4, minPatience)
-	b := &dialed{sockets: newSockets(patience)}
+	b := &dialed{natsBus: newNATSBus(), sockets: newSockets(patience)}
 	options, err := b.options(address, name, patience)
 	if err != nil {
 		b.sockets.close()
@@ -58,7 +64,7 @@ func Dial(ctx context.Context, address Address, name string, silence time.Durati
 	keep := context.AfterFunc(ctx, b.sockets.close)
 	conn, err := b.connect(ctx, options, nearestFirst(ctx, address.URLs, patience), silence)
 	if keep() && err == nil {
-		b.attach(conn)
+		b.conn = conn
 		return b, nil
 	}
 	b.sockets.close()
@@ -68,7 +74,7 @@ func Dial(ctx context.Context, address Address, name string, silence time.Durati
 
 // dialed is a bus that owns its connection.
 type dialed struct {
-	natsBus
+	*natsBus
 	sockets *sockets
 	outage  atomic.Pointer[error] // nil while connected
 }
@@ -92,9 +98,12 @@ func (b *dialed) options(address Address, name string, patience time.Duration) (
 		b.outage.Store(&err)
 	}
 	o.DisconnectedErrCB, o.ReconnectErrCB = lost, lost
-	o.ClosedCB = func(conn *nats.Conn) { lost(conn, conn.LastError()) }
 	o.ReconnectedCB = func(*nats.Conn) { b.outage.Store(nil) }
-	o.AsyncErrorCB = func(_ *nats.Conn, _ *nats.Subscription, err error) { b.noteRefusal(err) }
+	o.AsyncErrorCB = func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		if isRefusal(err) {
+			b.fail(err)
+		}
+	}
 
 	var security []nats.Option
 	if address.Pin != "" {
@@ -126,7 +135,7 @@ func (b *dialed) connect(ctx context.Context, o nats.Options, urls []string, sil
 	for {
 		var last error
 		for _, o.Url = range urls {
-			conn, err := o.Connect()
+			conn, err := b.greet(o)
 			if err == nil && len(urls) > 1 {
 				return conn, conn.SetServerPool(urls)
 			}
@@ -148,13 +157,54 @@ func (b *dialed) connect(ctx context.Context, o nats.Options, urls []string, sil
 	}
 }
 
+// greet connects to one server. Most speak first, but one with handshake_first waits for TLS,
+// and only its silence shows that.
+func (b *dialed) greet(o nats.Options) (*nats.Conn, error) {
+	b.sockets.hurry.Store(true)
+	conn, err := o.Connect()
+	if errors.Is(err, errMute) {
+		first := o
+		first.Secure, first.TLSHandshakeFirst = true, true
+		conn, err = first.Connect()
+	}
+	if plainAnswer(err) == "INFO " { // it was only slow
+		conn, err = o.Connect()
+	}
+	if isFull(err) {
+		return nil, fmt.Errorf("%w: %w", errFull, err)
+	}
+	return conn, err
+}
+
+// plainAnswer returns the first five bytes of what a server sent in place of TLS, if err is about that.
+func plainAnswer(err error) string {
+	plain, ok := errors.AsType[tls.RecordHeaderError](err)
+	if !ok {
+		return ""
+	}
+	return string(plain.RecordHeader[:])
+}
+
+// isFull reports whether the server seems to take no more connections for now. It says so before
+// any TLS, and hangs up so soon that its words are often lost.
+func isFull(err error) bool {
+	if err == nil {
+		return false
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) {
+		return true
+	}
+	text := strings.ToLower(err.Error())
+	return plainAnswer(err) == "-ERR " || strings.Contains(text, nats.MAX_CONNECTIONS_ERR) || strings.Contains(text, nats.MAX_ACCOUNT_CONNECTIONS_ERR)
+}
+
 // mayPass reports whether err comes of a server that is absent, starting or overloaded.
 func mayPass(err error) bool {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return op.Op != "remote error" // a TLS alert: the server refuses our certificate
 	}
-	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		strings.Contains(err.Error(), "Authentication Timeout")
+	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, errFull) || strings.Contains(err.Error(), "Authentication Timeout")
 }
 
 // Fingerprint returns the value of [Address.Pin] for the key in cert.
@@ -177,14 +227,7 @@ func pinned(pin string) *tls.Config {
 	}
 }
 
-func (b *dialed) Publish(subject string, data []byte) error { return b.conn.Publish(subject, data) }
-
-func (b *dialed) Trouble() error {
-	if b.open.Err() != nil {
-		return errNATSClosed
-	}
-	return cmp.Or(loadError(&b.outage), loadError(&b.refusal))
-}
+func (b *dialed) Trouble() error { return cmp.Or(context.Cause(b.usable), loadError(&b.outage)) }
 
 func (b *dialed) Close() {
 	b.shut()

@@ -5,13 +5,17 @@ import (
 	"errors"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 )
+
+var errMute = errors.New("the server sent no greeting")
 
 // sockets dials for one NATS connection. nats.go holds its lock while it dials or writes, deaf to
 // pings and to Close; closing the socket under it is the only way to end such a wait.
 type sockets struct {
 	patience time.Duration
+	hurry    atomic.Bool // the next socket waits only greetingWait for the server's first word
 	open     context.Context
 	close    context.CancelFunc // closes the current socket and refuses to make another
 }
@@ -24,6 +28,7 @@ func newSockets(patience time.Duration) *sockets {
 
 // Dial implements nats.CustomDialer.
 func (s *sockets) Dial(network, address string) (net.Conn, error) {
+	hurried := s.hurry.Swap(false)
 	dialer := net.Dialer{Timeout: s.patience}
 	tcp, err := dialer.DialContext(s.open, network, address)
 	if err != nil {
@@ -34,7 +39,7 @@ func (s *sockets) Dial(network, address string) (net.Conn, error) {
 		return nil, errors.Join(err, tcp.Close())
 	}
 	release := context.AfterFunc(s.open, func() { _ = conn.Close() })
-	return &socket{Conn: conn, patience: s.patience, release: release}, nil
+	return &socket{Conn: conn, patience: s.patience, hurried: hurried, release: release}, nil
 }
 
 // A socket closes itself when nothing has arrived for too long, or nothing could be sent.
@@ -42,6 +47,7 @@ type socket struct {
 	net.Conn
 	patience time.Duration
 	deadline time.Time // for reading
+	hurried  bool      // until the first Read
 	release  func() bool
 }
 
@@ -51,6 +57,9 @@ func (*socket) SetReadDeadline(time.Time) error  { return nil }
 func (*socket) SetWriteDeadline(time.Time) error { return nil }
 
 func (s *socket) Read(p []byte) (int, error) {
+	if s.hurried {
+		return s.readGreeting(p)
+	}
 	if time.Until(s.deadline) < s.patience { // with some to spare, few reads need to move it
 		s.deadline = time.Now().Add(s.patience + s.patience/32)
 		_ = s.Conn.SetReadDeadline(s.deadline) // if it is closed, Read says so
@@ -58,6 +67,16 @@ func (s *socket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	if err != nil {
 		_ = s.Close()
+	}
+	return n, err
+}
+
+func (s *socket) readGreeting(p []byte) (int, error) {
+	s.hurried = false
+	_ = s.Conn.SetReadDeadline(time.Now().Add(min(greetingWait, s.patience))) // if it is closed, Read says so
+	n, err := s.Conn.Read(p)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return 0, errMute
 	}
 	return n, err
 }

@@ -154,6 +154,7 @@ func TestNATSPermissionIsTrouble(t *testing.T) {
 	quiet := nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
 	for _, b := range []bus.Bus{server.Dial(), bus.Borrow(connectNATS(t, server.URL(), login, quiet))} {
 		natsInbox(t, b)
+		natsEventually(t, "the bus is unusable", func() bool { return b.Usable().Err() != nil })
 		if err := b.Trouble(); err == nil || !strings.Contains(err.Error(), natsSubject) {
 			t.Errorf("got %v, want the refused subject", err)
 		}

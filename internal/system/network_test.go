@@ -171,4 +171,5 @@ func (c *connection) Trouble() error {
 
 func (c *connection) Flush(context.Context) error { return c.Trouble() }
 func (c *connection) MaxPayload() int             { return 64 << 10 }
+func (c *connection) Usable() context.Context     { return c.open }
 func (c *connection) Close()                      { c.close() }

@@ -29,6 +29,15 @@ func MaxPayload(bytes int) Option {
 	return func(_ testing.TB, o *server.Options, _ *bus.Address) { o.MaxPayload = int32(bytes) }
 }
 
+// Config sets up the server from the text of a configuration file.
+func Config(text string) Option {
+	return func(t testing.TB, o *server.Options, _ *bus.Address) {
+		if err := o.ProcessConfigString(text); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 // Token demands a token of clients.
 func Token(token string) Option {
 	return func(_ testing.TB, o *server.Options, a *bus.Address) { o.Authorization, a.Token = token, token }

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -29,6 +30,15 @@ func TLS() Option {
 		trusted.AddCert(pair.Leaf)
 		o.TLSConfig = &tls.Config{Certificates: []tls.Certificate{pair}, ClientCAs: trusted, ClientAuth: tls.RequireAndVerifyClientCert}
 		o.TLSTimeout, o.TLSVerify = 10, true
+	}
+}
+
+// TLSWith demands TLS, with further settings as in the tls block of a configuration file.
+func TLSWith(settings string) Option {
+	return func(t testing.TB, o *server.Options, a *bus.Address) {
+		cert, key := Certificate(t)
+		a.CA = cert
+		Config(fmt.Sprintf("tls { cert_file: %q, key_file: %q, timeout: 10, %s }", cert, key, settings))(t, o, a)
 	}
 }
 
