@@ -1,5 +1,6 @@
 // Package tuning is the table of thresholds, each with the measurement that chose it. None
-// changes a bit at the default guarantee.
+// changes a bit at the default guarantee. Those that two ranks must share are listed in package
+// mesh, whose tests ask that of each new one.
 //
 // Unless they say otherwise, the figures are times of a float32 AllReduceEach between two
 // processes on two Zen 3 cores, relative to the value chosen, from alternating runs of
@@ -30,6 +31,10 @@ const (
 	// Garbage doubles what NATS holds. With 8 MiB, three ranks' memory peaked 48 MiB above their data.
 	NATSLanes = 6 << 20
 )
+
+// NATSEarly is what a rank keeps, of all its peers together, for lanes that it has not opened.
+// It is a bound on memory, and was not chosen for speed.
+const NATSEarly = 32 << 20
 
 // The most bytes that ride on the opening exchange, rather than stream after it.
 const (

@@ -23,9 +23,11 @@ type natsLane struct {
 	released uint64 // written under the transport's lock
 
 	// Guarded by the transport's lock.
-	reported  uint64
-	bell      lane.Bell
-	unclaimed int
+	reported uint64
+	bell     lane.Bell // nil until the lane is opened
+	early    uint64    // the cost of the frames that came before that
+	admitted bool      // the peer has opened or dropped its end
+	held     []*[]byte // committed frames that wait for that
 }
 
 // An arrival is a received frame.
@@ -46,11 +48,11 @@ func (l *natsLane) Commit() {
 	l.sent++
 	l.transport.mu.Lock()
 	defer l.transport.mu.Unlock()
-	rest := *l.reserved
-	for ; len(rest) > pieceSize; rest = rest[pieceSize:] {
-		l.send(reliable.Piece, rest[:pieceSize], nil)
+	if l.admitted {
+		l.transmit(l.reserved)
+	} else {
+		l.offer(l.reserved)
 	}
-	l.send(reliable.Frame, rest, l.reserved)
 	l.transport.changed(l.peer)
 	l.reserved = nil
 }
@@ -81,9 +83,20 @@ func (l *natsLane) Linger(int) bool { return false }
 // Watch has nothing to do, since every arrival rings the bell.
 func (l *natsLane) Watch() {}
 
+// The methods below need the transport's lock.
+
+// transmit hands a frame to the link, in pieces.
+func (l *natsLane) transmit(frame *[]byte) {
+	rest := *frame
+	for ; len(rest) > pieceSize; rest = rest[pieceSize:] {
+		l.send(reliable.Piece, rest[:pieceSize], nil)
+	}
+	l.send(reliable.Frame, rest, frame)
+}
+
 func (l *natsLane) send(kind reliable.Kind, data []byte, buffer *[]byte) {
 	l.reported = l.released
-	h := reliable.Header{Kind: kind, Channel: uint64(l.channel), Released: l.released}
+	h := reliable.Header{Kind: kind, Early: !l.admitted, Channel: uint64(l.channel), Released: l.released}
 	l.peer.Send(reliable.Packet{Header: h, Data: data, Buffer: buffer})
 }
 
@@ -93,11 +106,6 @@ func (l *natsLane) deliver(h reliable.Header, a arrival) {
 	if arrived := l.arrived.Load(); h.Kind == reliable.Frame && arrived-l.released < lane.Slots {
 		l.inbox[arrived%lane.Slots] = a
 		l.arrived.Store(arrived + 1)
-		if l.bell == nil {
-			const bookkeeping = 1 << 10
-			l.unclaimed += cap(a.frame) + bookkeeping
-			l.transport.unclaimed += cap(a.frame) + bookkeeping
-		}
 	}
 	l.bell.Ring()
 }

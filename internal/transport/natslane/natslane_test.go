@@ -18,6 +18,7 @@ import (
 	"github.com/rankfold/rankfold/internal/lane/lanetest"
 	"github.com/rankfold/rankfold/internal/testkit/natstest"
 	"github.com/rankfold/rankfold/internal/transport/reliable"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 const patience = time.Minute
@@ -170,10 +171,10 @@ func TestFramesThatNobodyAskedForTakeBoundedMemory(t *testing.T) {
 			transport, before := start(t, new(bus.Memory), 0, 2, frame, make(losses)), heap()
 			for i := range flood.packets {
 				packet := make([]byte, Overhead+flood.size)
-				(&reliable.Header{From: 1, Kind: reliable.Frame, Seq: uint64(i), Channel: uint64(i % flood.channels)}).Put(packet)
+				(&reliable.Header{From: 1, Kind: reliable.Frame, Early: true, Seq: uint64(i), Channel: uint64(i % flood.channels)}).Put(packet)
 				transport.receive(packet)
 			}
-			if grown := heap() - before; grown > maxUnclaimed*3/2 {
+			if grown := heap() - before; grown > tuning.NATSEarly*3/2 {
 				t.Errorf("the heap grew by %d MiB", grown>>20)
 			}
 			transport.Close(t.Context())

@@ -41,7 +41,7 @@ func (t *Transport) tick() {
 	t.mu.Lock()
 	for _, p := range t.busy {
 		if p.Tick(); p.Stalled() > int(t.config.Patience/tickPeriod) {
-			p.Abandon()
+			t.abandon(p)
 			t.drained.Ring()
 			stalled = append(stalled, p.rank)
 		}
@@ -57,11 +57,16 @@ func (t *Transport) tick() {
 	t.mu.Unlock()
 
 	for _, rank := range stalled {
-		how := fmt.Sprintf("acknowledged no data for %v", t.config.Patience)
-		if trouble := t.bus.Trouble(); trouble != nil {
-			how += " (" + trouble.Error() + ")"
-		}
-		t.config.Events.Gone(rank, how)
+		t.blame(rank)
+	}
+}
+
+// blame reports a peer that acknowledges nothing, or this rank if its own connection is the reason.
+func (t *Transport) blame(rank int) {
+	if trouble := t.bus.Trouble(); trouble != nil {
+		t.config.Events.Gone(t.config.Rank, fmt.Sprintf("could send no data for %v (%v)", t.config.Patience, trouble))
+	} else {
+		t.config.Events.Gone(rank, fmt.Sprintf("acknowledged no data for %v", t.config.Patience))
 	}
 }
 

@@ -1,11 +1,13 @@
 // Package natslane is the transport over NATS, which may lose any message and drops
 // them by design under load. A reliable link to each peer repairs losses, and keeps
 // what is in flight far below the server's limits. Over each link, every lane has its
-// own credit, so a team that does not read holds up no other.
+// own credit, so a team that does not read holds up no other. A link never waits for
+// the program: early.go keeps senders from sending what there is no room for.
 package natslane
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -18,9 +20,6 @@ import (
 
 // Overhead is how much larger a message is than its piece of a frame.
 const Overhead = reliable.HeaderSize
-
-// maxUnclaimed bounds the bytes kept for lanes that this rank has not opened.
-const maxUnclaimed = 32 << 20
 
 // Config is what a transport needs to know of its job.
 type Config struct {
@@ -41,15 +40,15 @@ type Transport struct {
 	drained     lane.Bell     // for Close
 	stopped     chan struct{} // closed when the pump has ended
 
-	mu        sync.Mutex
-	peers     []*peer     // by rank; nil until needed
-	ready     []*peer     // with something to transmit
-	busy      []*peer     // in need of ticks
-	ticker    *time.Timer // runs while any peer is busy
-	dropped   recent.Map[lane.Channel, struct{}]
-	unclaimed int
-	closing   bool // acknowledge at once
-	closed    bool
+	mu      sync.Mutex
+	peers   []*peer     // by rank; nil until needed
+	ready   []*peer     // with something to transmit
+	busy    []*peer     // in need of ticks
+	ticker  *time.Timer // runs while any peer is busy
+	dropped recent.Map[lane.Channel, struct{}]
+	holding map[route]*natsLane // those with held frames, dropped or not
+	closing bool                // acknowledge at once
+	closed  bool
 }
 
 type peer struct {
@@ -58,6 +57,7 @@ type peer struct {
 	subject string
 	lanes   map[lane.Channel]*natsLane
 	partial *[]byte // the pieces so far of the frame that is arriving
+	allowance
 
 	inReady, inBusy bool
 }
@@ -69,7 +69,7 @@ func lullOf(ranks int) int { return min(ranks/16, 3) }
 func New(b bus.Bus, config Config) (*Transport, error) {
 	t := &Transport{
 		config: config, bus: b, work: lane.NewBell(), drained: lane.NewBell(), stopped: make(chan struct{}),
-		peers: make([]*peer, config.Size),
+		peers: make([]*peer, config.Size), holding: make(map[route]*natsLane),
 	}
 	t.buffers.frame = config.Frame
 	var err error
@@ -80,7 +80,7 @@ func New(b bus.Bus, config Config) (*Transport, error) {
 	return t, nil
 }
 
-// The methods down to receive need t.mu.
+// peerAt, laneAt and take need t.mu.
 
 func (t *Transport) peerAt(rank int) *peer {
 	if t.peers[rank] == nil {
@@ -97,10 +97,34 @@ func (t *Transport) laneAt(p *peer, channel lane.Channel) *natsLane {
 	return p.lanes[channel]
 }
 
-// claim stops counting what a lane received before it was opened.
-func (t *Transport) claim(l *natsLane) {
-	t.unclaimed -= l.unclaimed
-	l.unclaimed = 0
+// take acts on a peer's next packet, and reports whether it is the first sign of a lane that is not open.
+func (t *Transport) take(p *peer, h reliable.Header, data []byte) (knock bool) {
+	channel, a := lane.Channel(h.Channel), t.assemble(p, h.Kind, data)
+	switch {
+	case h.Kind == reliable.Piece:
+		return false
+	case h.Kind == reliable.Room:
+		p.returned = h.Released
+		return false
+	case h.Kind == reliable.Knock:
+		knock = p.lanes[channel] == nil && !t.isClaimed(p, channel)
+		t.answerKnock(p, channel)
+	case h.Kind == reliable.Frame && h.Early:
+		knock = p.lanes[channel] == nil && !t.isClaimed(p, channel)
+		if !t.lodge(p, channel, len(a.frame)) {
+			return false
+		}
+	case h.Kind != reliable.Admit && !t.isClaimed(p, channel): // no other packet is for a lane that is not open
+		return false
+	}
+	l := p.lanes[channel]
+	if l == nil || !l.admitted {
+		t.admit(p, channel) // whatever a peer says of a channel shows that its end is not waiting to be opened
+	}
+	if l != nil && (h.Kind == reliable.Frame || h.Kind == reliable.Credit) {
+		l.deliver(h, a)
+	}
+	return knock
 }
 
 func (t *Transport) receive(packet []byte) {
@@ -111,19 +135,12 @@ func (t *Transport) receive(packet []byte) {
 	rank, channel := int(h.From), lane.Channel(h.Channel)
 	t.mu.Lock()
 	p := t.peerAt(rank)
-	l, late, knock := p.lanes[channel], false, false
-	if l == nil {
-		_, late = t.dropped.Get(channel)
+	knock := false
+	if p.Receive(h) {
+		knock = t.take(p, h, packet[Overhead:])
 	}
-	opened := l != nil && l.bell != nil
-	if p.Receive(h, opened || late || t.unclaimed < maxUnclaimed) {
-		a := t.assemble(p, h.Kind, packet[Overhead:])
-		if knock = l == nil && !late && h.Kind == reliable.Frame; knock {
-			l = t.laneAt(p, channel)
-		}
-		if l != nil && h.Kind != reliable.Piece {
-			l.deliver(h, a)
-		}
+	if h.Kind == reliable.Finish {
+		t.abandon(p)
 	}
 	t.changed(p)
 	t.mu.Unlock()
@@ -137,9 +154,10 @@ func (t *Transport) Open(rank int, channel lane.Channel, bell lane.Bell) (lane.L
 	ballast.Take()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	l := t.laneAt(t.peerAt(rank), channel)
+	p := t.peerAt(rank)
+	t.claim(p, channel)
+	l := t.laneAt(p, channel)
 	l.bell = bell
-	t.claim(l)
 	return l, nil
 }
 
@@ -148,8 +166,8 @@ func (t *Transport) Drop(channel lane.Channel) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, p := range t.peers {
-		if p != nil && p.lanes[channel] != nil {
-			t.claim(p.lanes[channel])
+		if p != nil {
+			t.claim(p, channel)
 			delete(p.lanes, channel)
 		}
 	}
@@ -161,15 +179,22 @@ func (t *Transport) Abandon(rank int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p := t.peerAt(rank)
-	p.Abandon()
+	t.abandon(p)
 	t.changed(p)
+}
+
+// abandon discards all that is for p, now and later. The caller holds t.mu.
+func (t *Transport) abandon(p *peer) {
+	p.Abandon()
+	maps.DeleteFunc(t.holding, func(r route, _ *natsLane) bool { return r.to == p })
 }
 
 // Close implements lane.Transport.
 func (t *Transport) Close(ctx context.Context) {
-	for !t.drain() && ctx.Err() == nil {
+	for !t.drain() && ctx.Err() == nil && t.bus.Usable().Err() == nil {
 		select {
 		case <-t.drained:
+		case <-t.bus.Usable().Done():
 		case <-ctx.Done():
 		}
 	}
@@ -191,7 +216,7 @@ func (t *Transport) Close(ctx context.Context) {
 func (t *Transport) drain() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	first, delivered := !t.closing, true
+	first, delivered := !t.closing, len(t.holding) == 0
 	t.closing = true
 	for _, p := range t.busy {
 		delivered = delivered && p.Delivered()

@@ -9,7 +9,7 @@ const HeaderSize = 40
 // A Kind is what a packet is for.
 type Kind uint8
 
-// Frame, Piece and Credit packets are numbered and resent. The others are neither.
+// Ack, Gap, Probe and Finish packets are the link's own. The others are numbered and resent.
 const (
 	Frame  Kind = iota + 1 // a frame of a lane, or the end of one
 	Credit                 // only the Released count
@@ -18,12 +18,16 @@ const (
 	Probe                  // asks for an Ack, or a Gap if not all before Seq have come
 	Finish                 // the sender is leaving and needs nothing more
 	Piece                  // a part of a frame, which goes on in the next packet
+	Knock                  // the sender holds frames back until the channel is open
+	Admit                  // the channel is open, or dropped: frames need not be held back
+	Room                   // in Released, the cost of all Early frames that no longer wait for their lanes
 )
 
 // A Header is the fixed start of a packet.
 type Header struct {
 	From  uint32
 	Kind  Kind
+	Early bool   // the sender of this frame does not know that its lane is open
 	Epoch uint16 // how often the sender has gone back to resend; in a Gap, the one seen
 	Seq   uint64 // this packet's number, from 0; in a Probe, the next one's
 	Ack   uint64 // the sender has received all before this number
@@ -37,6 +41,9 @@ func (h *Header) Put(packet []byte) {
 	le := binary.LittleEndian
 	le.PutUint32(packet, h.From)
 	packet[4], packet[5] = byte(h.Kind), 0
+	if h.Early {
+		packet[5] = 1
+	}
 	le.PutUint16(packet[6:], h.Epoch)
 	le.PutUint64(packet[8:], h.Seq)
 	le.PutUint64(packet[16:], h.Ack)
@@ -51,8 +58,8 @@ func Parse(packet []byte) (Header, bool) {
 	}
 	le := binary.LittleEndian
 	h := Header{
-		From: le.Uint32(packet), Kind: Kind(packet[4]), Epoch: le.Uint16(packet[6:]),
+		From: le.Uint32(packet), Kind: Kind(packet[4]), Early: packet[5] == 1, Epoch: le.Uint16(packet[6:]),
 		Seq: le.Uint64(packet[8:]), Ack: le.Uint64(packet[16:]), Channel: le.Uint64(packet[24:]), Released: le.Uint64(packet[32:]),
 	}
-	return h, Frame <= h.Kind && h.Kind <= Piece && (h.Kind == Frame || h.Kind == Piece) == (len(packet) > HeaderSize)
+	return h, Frame <= h.Kind && h.Kind <= Room && (h.Kind == Frame || h.Kind == Piece) == (len(packet) > HeaderSize)
 }

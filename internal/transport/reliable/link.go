@@ -52,7 +52,7 @@ type Link struct {
 // window returns the most packets in flight.
 func (l *Link) window() int { return Window * (l.Cuts + 1) }
 
-// Send queues a Frame, Piece or Credit packet.
+// Send queues a packet of a numbered kind.
 func (l *Link) Send(p Packet) {
 	l.queue = append(l.queue, p)
 	if l.finished {
@@ -60,21 +60,20 @@ func (l *Link) Send(p Packet) {
 	}
 }
 
-// Receive takes in a packet, and reports whether it is the next in order. With room
-// false it is treated as lost, and will come again.
-func (l *Link) Receive(h Header, room bool) bool {
+// Receive takes in a packet, and reports whether it is the next in order.
+func (l *Link) Receive(h Header) bool {
 	if l.acked < h.Ack && h.Ack <= l.sent {
 		l.acknowledge(h.Ack)
 	}
 	switch h.Kind {
-	case Frame, Piece, Credit:
-		if h.Seq == l.received && room {
+	case Frame, Piece, Credit, Knock, Admit, Room:
+		if h.Seq == l.received {
 			l.received++
 			l.gapKnown = false
 			l.ackDue = l.ackDue || int(l.received-l.reported) >= l.window()/2
 			return true
 		}
-		if h.Seq > l.received && room && (!l.gapKnown || l.gapEpoch != h.Epoch) {
+		if h.Seq > l.received && (!l.gapKnown || l.gapEpoch != h.Epoch) {
 			l.gapDue, l.gapKnown, l.gapEpoch = true, true, h.Epoch
 		}
 	case Probe:
@@ -110,6 +109,9 @@ func (l *Link) Abandon() {
 	l.finished = true
 	l.acknowledge(l.acked + uint64(len(l.queue)))
 }
+
+// Abandoned reports whether the peer has left, or was given up.
+func (l *Link) Abandoned() bool { return l.finished }
 
 // Tick tells the link that a unit of time has passed.
 func (l *Link) Tick() {

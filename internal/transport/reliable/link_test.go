@@ -24,11 +24,11 @@ func (e *end) transmit(to *end, copies func() int) {
 	}
 }
 
-func (e *end) receive(t *testing.T, i int, room bool) {
+func (e *end) receive(t *testing.T, i int) {
 	t.Helper()
 	h := e.inbound[i]
 	e.inbound = slices.Delete(e.inbound, i, i+1)
-	if e.Receive(h, room) {
+	if e.Receive(h) {
 		if h.Released != e.taken {
 			t.Fatalf("delivered packet %d in place of %d", h.Released, e.taken)
 		}
@@ -66,7 +66,7 @@ func TestEveryPacketArrivesOnceAndInOrder(t *testing.T) {
 			case action == 1 && e.queued < packets:
 				e.send()
 			case len(e.inbound) > 0:
-				e.receive(t, min(random.IntN(12)/10, len(e.inbound)-1), random.IntN(30) > 0)
+				e.receive(t, min(random.IntN(12)/10, len(e.inbound)-1))
 			}
 			e.transmit(&ends[1-side], copies)
 		}
@@ -88,10 +88,10 @@ func TestASlowPeerGetsNothingTwiceAndAtMostAWindow(t *testing.T) {
 		t.Fatalf("%d packets in flight, want %d", sender.transmitted, Window)
 	}
 	for len(receiver.inbound) > 0 {
-		receiver.receive(t, 0, true)
+		receiver.receive(t, 0)
 		receiver.transmit(&sender, once)
 		for len(sender.inbound) > 0 {
-			sender.receive(t, 0, true)
+			sender.receive(t, 0)
 			sender.transmit(&receiver, once)
 		}
 	}
@@ -123,7 +123,7 @@ func FuzzPackets(f *testing.F) {
 		for packet := range slices.Chunk(data, HeaderSize) {
 			e.send()
 			if h, ok := Parse(packet); ok {
-				e.Receive(h, true)
+				e.Receive(h)
 			}
 			e.transmit(&peer, func() int { return 0 })
 			if e.acked > e.cursor || e.cursor > e.sent || e.acked+uint64(len(e.queue)) != e.queued {
