@@ -19,6 +19,7 @@ type Config struct {
 	Name, Attempt string
 	Rank, Size    int
 	Silence       time.Duration // how long a rank may be unheard of before it is lost
+	Constants     Constants
 	Log           *slog.Logger
 }
 
@@ -26,6 +27,7 @@ type Config struct {
 type Job struct {
 	Config
 	subjects subjects
+	built    string // Constants, as a hello carries them
 	instance uint64 // tells this process from another that claims its rank
 	began    time.Time
 	post     *post
@@ -54,7 +56,8 @@ type Job struct {
 // Open starts to listen for the job on b. The ranks then call Meet.
 func Open(b bus.Bus, config Config) (*Job, error) {
 	j := &Job{
-		Config: config, subjects: subjectsOf(config.Name), instance: rand.Uint64() | 1, began: time.Now(),
+		Config: config, subjects: subjectsOf(config.Name), built: config.Constants.String(),
+		instance: rand.Uint64() | 1, began: time.Now(),
 		post: newPost(b), stop: make(chan struct{}), gone: make([]bool, config.Size),
 		watched: make(map[int]*watch), rollCalls: make(map[callKey]*rollCall),
 		heardUpTo: make(map[int]uint64), inquiries: make(map[callKey][]*inquiry), instances: make([]uint64, config.Size),
@@ -72,7 +75,28 @@ func Open(b bus.Bus, config Config) (*Job, error) {
 		}
 		j.cancels = append(j.cancels, cancel)
 	}
+	j.DependOn(b)
 	return j, nil
+}
+
+// DependOn makes this rank give up as soon as b is unusable, so that nobody else is blamed for that.
+func (j *Job) DependOn(b bus.Bus) {
+	stop := context.AfterFunc(b.Usable(), func() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		n := Notice{Failure: Lost, Ranks: []int{j.Rank}, Text: "cannot use the NATS server: " + context.Cause(b.Usable()).Error()}
+		switch {
+		case j.closed || j.gone[j.Rank]:
+			return
+		case j.session == 0: // it is in no run yet, and a notice with no session would end any
+			j.learn(n)
+		default:
+			j.announce(n)
+		}
+	})
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.cancels = append(j.cancels, func() { stop() })
 }
 
 // Local returns the memberships of ranks that share this process. They need not meet,

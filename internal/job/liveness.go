@@ -12,7 +12,9 @@ import (
 // silence from its own deafness.
 
 type watch struct {
+	heard bool // ever
 	quiet time.Duration
+	grace time.Duration // added to the silence limit
 	// finished excuses a hang-up, but not silence: a rank that is still here a silence
 	// limit later is waiting for a last frame that will never come.
 	finished bool
@@ -71,7 +73,8 @@ func (j *Job) chooseWatched(subscribed map[int]bool) {
 		cancel, err := j.post.listen(j.subjects.beat(session, rank), func(m *message) {
 			j.mu.Lock()
 			defer j.mu.Unlock()
-			w.quiet, w.finished = 0, w.finished || m.Kind == kindGoodbye
+			w.heard, w.quiet, w.grace = true, 0, 0
+			w.finished = w.finished || m.Kind == kindGoodbye
 		})
 		if err != nil {
 			continue // until the next beat
@@ -97,16 +100,18 @@ func (j *Job) tick(elapsed time.Duration) {
 
 	// Time for which this rank does not hear even itself says nothing about the others.
 	deaf := j.watched[j.Rank].quiet > 2*j.beatPeriod()
-	var silent []int
+	// A rank that hears no other is probably the one that is cut off. It lets the others speak
+	// first, lest it come back just in time to tell them that they have lost each other.
+	alone := j.isAlone()
 	for rank, w := range j.watched {
-		if deaf && rank != j.Rank {
-			continue
+		if !deaf || rank == j.Rank {
+			w.quiet += elapsed
 		}
-		if w.quiet += elapsed; w.quiet > j.Silence+j.beatPeriod() && !j.gone[rank] {
-			silent = append(silent, rank)
+		if alone && rank != j.Rank {
+			w.grace = 2 * j.beatPeriod()
 		}
 	}
-	slices.Sort(silent)
+	silent := j.silent()
 	switch {
 	case len(silent) == 0 || j.gone[j.Rank]:
 	case slices.Contains(silent, j.Rank):
@@ -115,9 +120,36 @@ func (j *Job) tick(elapsed time.Duration) {
 			how += " (" + trouble.Error() + ")"
 		}
 		j.announce(Notice{Failure: Lost, Ranks: []int{j.Rank}, Text: how})
-	default:
+	case !deaf:
 		j.announce(Notice{Failure: Lost, Ranks: silent, Text: fmt.Sprintf("went silent for %v", j.Silence)})
 	}
+}
+
+// silent returns the ranks that are to blame for heartbeats that are overdue.
+func (j *Job) silent() (ranks []int) {
+	for rank, w := range j.watched {
+		if j.gone[rank] || w.quiet <= j.Silence+j.beatPeriod()+w.grace {
+			continue
+		}
+		switch {
+		case w.heard || rank == j.Rank || j.meeting == nil || j.meeting.quiet < j.Silence/2:
+			ranks = append(ranks, rank)
+		case j.meeting.quiet > j.Silence: // it cannot begin to beat until rank 0 gives it the roster
+			ranks = append(ranks, 0)
+		}
+	}
+	slices.Sort(ranks)
+	return slices.Compact(ranks)
+}
+
+// isAlone reports whether this rank has several others to watch, and has long heard none of them.
+func (j *Job) isAlone() bool {
+	for rank, w := range j.watched {
+		if rank != j.Rank && w.quiet < j.Silence/2 {
+			return false
+		}
+	}
+	return len(j.watched) > 2
 }
 
 // Suspect reports that a transport has lost a rank. Unless that rank turns out to have

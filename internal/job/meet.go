@@ -40,7 +40,8 @@ type meeting struct {
 	session uint64        // of the pages so far
 	missing []int         // whom rank 0 last said that it waits for
 	note    string        // and whom it has refused
-	quiet   time.Duration // since rank 0 was heard; negative until it is
+	heard   bool          // from rank 0
+	quiet   time.Duration // since then, or since the round began
 	newer   string        // a later attempt that has met
 	doomed  time.Duration // since then
 	refusal string        // why rank 0 has refused this rank
@@ -54,7 +55,7 @@ func (j *Job) Meet(ctx context.Context, round int, card Card) ([]Card, error) {
 	binary.LittleEndian.PutUint64(card[:], j.instance)
 	m := &meeting{
 		job: j, round: round, card: card, roster: make([]Card, j.Size),
-		missing: []int{0}, quiet: -1, done: make(chan error, 1),
+		missing: []int{0}, done: make(chan error, 1),
 	}
 	j.mu.Lock()
 	j.meeting = m
@@ -85,15 +86,14 @@ func (j *Job) Meet(ctx context.Context, round int, card Card) ([]Card, error) {
 func (m *meeting) hello() {
 	j := m.job
 	j.send(j.subjects.hello(), message{
-		Kind: kindHello, Size: j.Size, Round: m.round, Cards: m.card[:], Age: time.Since(j.began).Milliseconds(),
+		Kind: kindHello, Size: j.Size, Round: m.round, Cards: m.card[:], Constants: j.built,
+		Age: time.Since(j.began).Milliseconds(),
 	})
 }
 
 func (m *meeting) tick(elapsed time.Duration) {
 	j := m.job
-	if m.quiet >= 0 {
-		m.quiet += elapsed
-	}
+	m.quiet += elapsed
 	if m.newer != "" {
 		m.doomed += elapsed
 	}
@@ -107,9 +107,9 @@ func (m *meeting) tick(elapsed time.Duration) {
 	case m.doomed > supersededGrace:
 		m.end(fault.Blame([]int{j.Rank}, "%w: rank %d was refused: it belongs to attempt %s, and attempt %s has started",
 			fault.ErrMismatch, j.Rank, j.Attempt, m.newer))
-	case trouble != nil && time.Since(j.began) > j.Silence && (m.quiet < 0 || m.quiet > j.Silence):
+	case trouble != nil && time.Since(j.began) > j.Silence && (!m.heard || m.quiet > j.Silence):
 		m.end(fault.Blame([]int{j.Rank}, "%w: rank %d cannot use the NATS server: %w", fault.ErrRankLost, j.Rank, trouble))
-	case m.quiet > j.Silence+lastHelloDelay:
+	case m.heard && m.quiet > j.Silence+lastHelloDelay:
 		m.end(fault.Blame([]int{0}, "%w: rank 0 was silent for %v while the ranks were joining", fault.ErrRankLost, j.Silence))
 	default:
 		m.hello()
@@ -148,7 +148,8 @@ func (m *meeting) hear(from *message) {
 	case from.Kind == kindCalling:
 		m.hello()
 	case from.Kind == kindWaiting:
-		m.quiet, m.missing, m.note = 0, unpackRanks(from.Ranks, j.Size), from.Text
+		m.heard, m.quiet = true, 0
+		m.missing, m.note = unpackRanks(from.Ranks, j.Size), from.Text
 		m.refusal, m.refused = "", 0
 	case from.Size == j.Size && from.Session != 0 && (m.round == 0 || from.Session == j.session):
 		m.readPage(from)

@@ -13,7 +13,7 @@ import (
 )
 
 // Version is the version of the wire protocol. Ranks of different versions refuse each other.
-const Version = 1
+const Version = 2
 
 const (
 	maxMessage = 60 << 10 // below the smallest max_payload that a server may have
@@ -58,6 +58,8 @@ type message struct {
 	First int    `msgpack:"first,omitempty"`
 	Cards []byte `msgpack:"cards,omitempty"`
 
+	Constants string `msgpack:"constants,omitempty"`
+
 	Failure Failure `msgpack:"failure,omitempty"`
 	Team    uint64  `msgpack:"team,omitempty"`
 	Call    uint64  `msgpack:"call,omitempty"`
@@ -91,7 +93,7 @@ func decode(data []byte) (*message, error) {
 	if err := msgpack.Unmarshal(data, &m); err != nil {
 		return nil, err
 	}
-	if m.Rank < 0 || m.First < 0 || len(m.Text) > maxText || max(len(m.Ranks), len(m.Late)) > 4*maxListed || m.Kind == kindNotice && !m.Failure.known() {
+	if m.Rank < 0 || m.First < 0 || max(len(m.Text), len(m.Constants)) > maxText || max(len(m.Ranks), len(m.Late)) > 4*maxListed || m.Kind == kindNotice && !m.Failure.known() {
 		return nil, errMalformed
 	}
 	return &m, nil

@@ -92,6 +92,9 @@ func (r *registrar) objection(hello *message) string {
 		return fmt.Sprintf("rank %d speaks protocol version %d, and rank 0 version %d", hello.Rank, hello.Version, Version)
 	case hello.Size != j.Size || hello.Rank >= j.Size:
 		return fmt.Sprintf("rank %d has a job of size %d, and rank 0 of size %d", hello.Rank, hello.Size, j.Size)
+	case hello.Constants != j.built:
+		theirs, ours := firstDifference(hello.Constants, j.built)
+		return fmt.Sprintf("rank %d was built with %s, and rank 0 with %s", hello.Rank, theirs, ours)
 	}
 	first := r.rounds[0]
 	holder := first.cards[hello.Rank].Instance()

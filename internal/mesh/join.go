@@ -41,6 +41,7 @@ type card struct {
 // tells whose shared memory has been seen to work, and that all are ready for data.
 func Join(ctx context.Context, config Config) (_ *Mesh, err error) {
 	m := &Mesh{buses: []bus.Bus{config.Control, config.Data}, near: make([]bool, config.Size)}
+	config.Constants = agreed
 	if m.Job, err = job.Open(config.Control, config.Config); err != nil {
 		config.Control.Close()
 		config.Data.Close()
@@ -56,8 +57,9 @@ func Join(ctx context.Context, config Config) (_ *Mesh, err error) {
 		}
 	}()
 
-	if most := config.Data.MaxPayload(); most < leastPayload {
-		return nil, fault.Invalid("the NATS server's max_payload is %d bytes; it must be at least %d", most, leastPayload)
+	m.Job.DependOn(config.Data)
+	if err := checkPayload(ctx, config.Data); err != nil {
+		return nil, err
 	}
 	var mine card
 	mine.host, mine.cores = identify(config.Host)
@@ -95,6 +97,17 @@ func Join(ctx context.Context, config Config) (_ *Mesh, err error) {
 	}
 	config.Log.Debug("joined", "size", config.Size, "frame", m.Frame, "threads", m.Threads, "shared_memory", m.processes)
 	return m, nil
+}
+
+// checkPayload refuses a server, or an account on it, whose messages are too small.
+func checkPayload(ctx context.Context, b bus.Bus) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = b.Flush(ctx) // failing that, the first message that is too large names the limit
+	if most := b.MaxPayload(); most < leastPayload {
+		return fault.Invalid("the NATS server's max_payload is %d bytes; it must be at least %d", most, leastPayload)
+	}
+	return nil
 }
 
 func (m *Mesh) meet(ctx context.Context, round int, mine card) ([]card, error) {

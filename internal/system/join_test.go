@@ -14,7 +14,6 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/job"
 	"github.com/rankfold/rankfold/internal/testkit/jobtest"
 	"github.com/rankfold/rankfold/internal/testkit/natstest"
 )
@@ -85,20 +84,22 @@ func TestADuplicateIsRefusedWhileTheRanksAreJoining(t *testing.T) {
 }
 
 // Rules: WIRE-3, WIRE-5.
-func TestAnotherProtocolVersionIsRefusedByName(t *testing.T) {
+func TestOtherProtocolVersionsAreRefusedByName(t *testing.T) {
 	s := natstest.Start(t)
 	conn := connect(t, s)
 	hellos, replies := overhear(t, conn, "rankfold.test.hello"), overhear(t, conn, "rankfold.test.to.ab")
 	p := plan{program: "once", size: 2, nats: s.Address()}
 	first := p.start(t, 0)
 	hellos(helloOf(0))
-	hello, err := msgpack.Marshal(map[string]any{
-		"version": job.Version + 1, "kind": "hello", "attempt": "0", "rank": 1, "size": 2, "instance": 0xab, "novelty": true,
-	})
-	must(t, errors.Join(err, conn.Publish("rankfold.test.hello", hello)))
-	want := control{Kind: "refused", Text: "rank 1 speaks protocol version 2, and rank 0 version 1"}
-	if got := replies(func(control) bool { return true }); got != want {
-		t.Errorf("got %+v, want %+v", got, want)
+	for _, version := range []int{1, 3} {
+		hello, err := msgpack.Marshal(map[string]any{
+			"version": version, "kind": "hello", "attempt": "0", "rank": 1, "size": 2, "instance": 0xab, "novelty": true,
+		})
+		must(t, errors.Join(err, conn.Publish("rankfold.test.hello", hello)))
+		want := control{Kind: "refused", Text: fmt.Sprintf("rank 1 speaks protocol version %d, and rank 0 version 2", version)}
+		if got := replies(func(control) bool { return true }); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
 	}
 	group{first, p.start(t, 1)}.finish()
 }

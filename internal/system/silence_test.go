@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/vmihailenco/msgpack/v5"
+
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/env"
 	"github.com/rankfold/rankfold/internal/transport/natslane"
@@ -74,6 +76,53 @@ func TestARankThatWasDeafBlamesNobodyElse(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Rules: FAIL-4.
+func TestARankThatWasCutOffTurnsNobodyAgainstAnother(t *testing.T) {
+	step := 50 * time.Millisecond
+	if testing.Short() {
+		step *= 4
+	}
+	for apart := env.DefaultSilence; apart < env.DefaultSilence+time.Second; apart += step {
+		synctest.Test(t, func(t *testing.T) {
+			n := newNetwork(uint64(apart))
+			n.delay = 100 * time.Millisecond // puts the ranks' heartbeats out of step
+			time.AfterFunc(3*time.Second, func() { n.move(island, 2) })
+			time.AfterFunc(3*time.Second+apart, func() { n.move(mainland, 2) })
+			for rank, err := range n.run(t, 4, func(context.Context, *collective.Team) error {
+				time.Sleep(14 * time.Second)
+				return nil
+			}) {
+				if err != nil && rank != 2 {
+					reportOf(err).expect(t, collective.ErrRankLost, []int{2}, "")
+				}
+			}
+		})
+	}
+}
+
+// Rules: FAIL-3.
+func TestARankThatNeverGotTheRosterIsNotBlamedWithRankZero(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNetwork(0)
+		n.tap = func(_ int, _ string, data []byte) []byte {
+			var c control
+			if msgpack.Unmarshal(data, &c) == nil && c.Kind == "roster" {
+				n.sides[1] = island
+				time.AfterFunc(time.Millisecond, func() {
+					n.move(offline, 0)
+					n.move(mainland, 1)
+				})
+			}
+			return data
+		}
+		for _, err := range n.run(t, 3, once) {
+			if !slices.Equal(reportOf(err).Blamed, []int{0}) {
+				t.Errorf("got %v, want rank 0 blamed alone", err)
+			}
+		}
+	})
 }
 
 // Rules: FAIL-5, FAIL-7.

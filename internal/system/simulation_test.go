@@ -1,11 +1,13 @@
 package system
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -113,6 +115,9 @@ func (s *schedule) play(t *testing.T, seed uint64) (errs, causes []error) {
 		}
 		return err
 	})
+	for rank, err := range errs {
+		causes[rank] = cmp.Or(causes[rank], err) // of joining, or of closing
+	}
 	return errs, causes
 }
 
@@ -136,7 +141,7 @@ func TestEveryScheduleEndsInTheRightBitsOrANamedError(t *testing.T) {
 				s := scheduleOf(seed)
 				errs, causes := s.play(t, seed)
 				for rank, err := range errs {
-					if !s.allows(rank, err, causes[rank]) {
+					if errors.Is(err, errWrong) || err != nil && len(reportOf(err).Blamed) == 0 || !s.allows(rank, causes) {
 						t.Errorf("%+v: rank %d: %v (first cause: %v)", s, rank, err, causes[rank])
 					}
 				}
@@ -147,15 +152,27 @@ func TestEveryScheduleEndsInTheRightBitsOrANamedError(t *testing.T) {
 	t.Log(outcomes)
 }
 
-func (s *schedule) allows(rank int, err, cause error) bool {
-	switch r := reportOf(err); {
-	case err == nil:
+// allows reports whether a rank may fail first with its cause, given the causes of all.
+func (s *schedule) allows(rank int, causes []error) bool {
+	cause, victim := causes[rank], s.victims[0]
+	blamed := reportOf(cause).Blamed
+	switch {
+	case cause == nil:
 		return true
-	case errors.Is(err, errWrong), s.mishap == noMishap, s.mishap == shortOutage, r.Kind == "", len(r.Blamed) == 0:
+	case s.mishap == noMishap, s.mishap == shortOutage, len(blamed) == 0:
 		return false
-	case cause == nil || s.loss > 0 || s.mishap == partition || rank == s.victims[0]:
+	case errors.Is(cause, collective.ErrAborted):
+		// Having missed the notice, it heard of a rank that left because of it.
+		left := blamed[0]
+		mayMiss := s.loss > 0 || s.overtaking > 0 || rank == victim || left == victim
+		return mayMiss && len(blamed) == 1 && causes[left] != nil && strings.Contains(cause.Error(), causes[left].Error())
+	case !errors.Is(cause, collective.ErrRankLost) && !errors.Is(cause, context.DeadlineExceeded):
+		return false
+	case slices.Equal(blamed, s.victims):
 		return true
-	default: // when notices arrive, every survivor names the victim
-		return errors.Is(cause, collective.ErrRankLost) && slices.Equal(reportOf(cause).Blamed, s.victims)
+	case s.mishap != partition || slices.Contains(blamed, victim):
+		return false
 	}
+	// To an island it is the others that are lost. Lost heartbeats can make it the first to say so.
+	return rank == victim || s.loss > 0 && slices.Equal(blamed, reportOf(causes[victim]).Blamed)
 }
