@@ -29,7 +29,7 @@ func goLines(t *testing.T, env []string, args ...string) []string {
 // layers lists the folders from the top down, as docs/architecture.md draws them. A package imports
 // only from its own layer and those below. It belongs to the longest folder that it is in.
 var layers = [][]string{
-	{"internal/projecttest", "internal/system", "internal/testkit", "internal/device/devicetest", "internal/lane/lanetest"},
+	{"internal/projecttest", "internal/system", "internal/random", "internal/testkit", "internal/device/devicetest", "internal/lane/lanetest"},
 	{"cmd", "examples", "bench"},
 	{"internal/bench", "internal/verify", "internal/anytype", "arrayfile", "internal/arrayio", "internal/agree", "launch"},
 	{"collective"},
