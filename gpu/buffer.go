@@ -33,9 +33,10 @@ func Alloc[T any](dev *Device, n int) (Buffer[T], error) {
 	return typed[T](b), err
 }
 
-// Wrap returns the buffer of n elements at a device pointer from another library. The
-// driver must know them as one allocation on dev. That library still owns the memory,
-// and must not free it during a call that uses the buffer.
+// Wrap returns the buffer of n elements at a device pointer from another library. They
+// must lie in one allocation on dev, or in chunks that cuMemMap has put end to end in one
+// reserved range. That library still owns the memory, and must not free it during a call
+// that uses the buffer.
 func Wrap[T any](dev *Device, pointer uintptr, n int) (Buffer[T], error) {
 	size, err := sizeOf[T](dev, n)
 	if err != nil {

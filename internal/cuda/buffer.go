@@ -74,7 +74,7 @@ func (b Buffer) Slice(lo, hi int) Buffer {
 // Span returns b's memory, or ErrFreed.
 func (b Buffer) Span() (device.Span, error) {
 	if b.allocation != nil {
-		if err := b.allocation.check(); err != nil {
+		if err := b.allocation.check(b.addr, b.size); err != nil {
 			return device.Span{}, err
 		}
 	}
@@ -117,7 +117,7 @@ func (b Buffer) use(f func(*GPU) error) error {
 		_, err := b.Span()
 		return err
 	}
-	if err := b.allocation.hold(); err != nil {
+	if err := b.allocation.hold(b.addr, b.size); err != nil {
 		return err
 	}
 	return cmp.Or(b.GPU().explain(f(b.GPU())), b.allocation.release())

@@ -15,7 +15,10 @@ var process = rand.Uint64() | 1
 // A loan is a hold on an allocation, or on nothing for an empty span.
 type loan struct{ allocation *allocation }
 
-func (l loan) Recalled() bool { return l.allocation != nil && l.allocation.check() != nil }
+func (l loan) Recalled() bool {
+	a := l.allocation
+	return a != nil && a.check(a.Addr, int(a.Size)) != nil
+}
 
 func (l loan) End() error {
 	if l.allocation == nil {
@@ -39,6 +42,9 @@ func (g *GPU) Export(s device.Span) (device.Handle, device.Loan, error) {
 	if err != nil {
 		return device.Handle{}, nil, err
 	}
+	if len(a.chunks) > 1 {
+		return device.Handle{}, nil, errors.New("CUDA IPC cannot share memory from cuMemMap")
+	}
 	if a.ipc == nil {
 		ipc, err := g.driver.ExportIPC(a.Addr)
 		if err != nil {
@@ -46,7 +52,7 @@ func (g *GPU) Export(s device.Span) (device.Handle, device.Loan, error) {
 		}
 		a.ipc = &ipc
 	}
-	if a.foreign {
+	if a.isForeign() {
 		g.borrowed[a.ID] = a
 	}
 	a.holds++

@@ -18,14 +18,16 @@ var ErrFreed = errors.New("the GPU memory has been freed")
 // An allocation is device memory, ours or another library's.
 type allocation struct {
 	driver.Region
-	gpu     *GPU
-	foreign bool
-	freed   atomic.Bool
+	gpu    *GPU
+	chunks []driver.Region // another library's, in order: several only if it used cuMemMap
+	freed  atomic.Bool
 
 	// Guarded by gpu.mu.
 	holds int       // loans, and copies and launches under way; they put off freeing
 	ipc   *[64]byte // once exported
 }
+
+func (a *allocation) isForeign() bool { return a.chunks != nil }
 
 // Alloc implements device.GPU.
 func (g *GPU) Alloc(size int) (device.Span, func() error, error) {
@@ -72,50 +74,81 @@ func (g *GPU) search(addr uint64) (int, bool) {
 
 // find returns the live allocation that holds size bytes at addr. The caller holds g.mu.
 func (g *GPU) find(addr uint64, size int) (*allocation, error) {
-	var a *allocation
-	if i, ours := g.search(addr); ours {
-		a = g.owned[i]
-	} else {
-		region, ok, err := g.driver.Region(addr)
-		if err != nil {
-			return nil, g.explain(err)
-		}
-		if !ok {
-			return nil, fmt.Errorf("address %#x is not in the memory of GPU %d", addr, g.Ordinal())
-		}
-		if a = g.borrowed[region.ID]; a == nil {
-			a = &allocation{Region: region, gpu: g, foreign: true}
-		}
+	i, ours := g.search(addr)
+	if !ours {
+		return g.findForeign(addr, size)
 	}
+	a := g.owned[i]
 	if a.freed.Load() {
 		return nil, ErrFreed
 	}
-	if room := a.Addr + a.Size - addr; uint64(size) > room {
-		return nil, fmt.Errorf("the allocation ends %d bytes after address %#x, not %d", room, addr, size)
-	}
-	return a, nil
+	return a, checkRoom(a.End(), addr, size)
 }
 
-// check returns an error once the program, or the library that owns a, has freed it.
-func (a *allocation) check() error {
+// findForeign is find for another library's memory. The addresses that it has reserved
+// may be mapped chunk by chunk, with gaps, so it takes the chunks under the bytes asked for.
+func (g *GPU) findForeign(addr uint64, size int) (*allocation, error) {
+	reserved, ok, err := g.driver.Region(addr)
+	if err != nil {
+		return nil, g.explain(err)
+	}
+	var chunks []driver.Region
+	end := addr
+	for ok && end-addr < uint64(size) && end < reserved.End() {
+		var chunk driver.Region
+		if chunk, ok, err = g.driver.Chunk(end); err != nil {
+			return nil, g.explain(err)
+		}
+		if ok {
+			chunks, end = append(chunks, chunk), chunk.End()
+		}
+	}
+	if len(chunks) == 0 {
+		return nil, fmt.Errorf("address %#x is not in the memory of GPU %d", addr, g.Ordinal())
+	}
+	if err := checkRoom(end, addr, size); err != nil {
+		return nil, err
+	}
+	first := chunks[0]
+	if a := g.borrowed[first.ID]; a != nil && len(chunks) == 1 {
+		return a, nil
+	}
+	return &allocation{Region: driver.Region{ID: first.ID, Addr: first.Addr, Size: end - first.Addr}, gpu: g, chunks: chunks}, nil
+}
+
+func checkRoom(end, addr uint64, size int) error {
+	if room := end - addr; uint64(size) > room {
+		return fmt.Errorf("the allocation ends %d bytes after address %#x, not %d", room, addr, size)
+	}
+	return nil
+}
+
+// check returns an error once the program, or the library that owns a, has freed any of the
+// size bytes at addr.
+func (a *allocation) check(addr uint64, size int) error {
 	if a.freed.Load() {
 		return ErrFreed
 	}
-	if !a.foreign {
-		return nil
+	for _, chunk := range a.chunks {
+		if chunk.End() <= addr || chunk.Addr >= addr+uint64(max(size, 1)) {
+			continue
+		}
+		now, ok, err := a.gpu.driver.Region(chunk.Addr)
+		if err != nil {
+			return a.gpu.explain(err)
+		}
+		if !ok || now.ID != chunk.ID {
+			return ErrFreed
+		}
 	}
-	region, ok, err := a.gpu.driver.Region(a.Addr)
-	if err == nil && (!ok || region.ID != a.ID) {
-		return ErrFreed
-	}
-	return a.gpu.explain(err)
+	return nil
 }
 
-// hold puts off freeing until release.
-func (a *allocation) hold() error {
+// hold checks the size bytes at addr, and puts off freeing until release.
+func (a *allocation) hold(addr uint64, size int) error {
 	a.gpu.mu.Lock()
 	defer a.gpu.mu.Unlock()
-	if err := a.check(); err != nil {
+	if err := a.check(addr, size); err != nil {
 		return err
 	}
 	a.holds++
@@ -148,7 +181,7 @@ func (a *allocation) unlockAndReap() error {
 	if a.holds == 0 && g.borrowed[a.ID] == a {
 		delete(g.borrowed, a.ID)
 	}
-	dead := a.holds == 0 && a.freed.Load() && !a.foreign && a.Size > 0
+	dead := a.holds == 0 && a.freed.Load() && !a.isForeign() && a.Size > 0
 	if dead {
 		i, _ := g.search(a.Addr)
 		g.owned = slices.Delete(g.owned, i, i+1)

@@ -97,7 +97,7 @@ func (k *Kernel) launch(shape driver.Shape, args []Arg) (err error) {
 			if a.gpu != g {
 				return fmt.Errorf("argument %d is on GPU %d, and the kernel on GPU %d", i+1, a.gpu.Ordinal(), g.Ordinal())
 			}
-			if err := a.hold(); err != nil {
+			if err := a.hold(arg.Buffer.addr, arg.Buffer.size); err != nil {
 				return fmt.Errorf("argument %d: %w", i+1, err)
 			}
 			defer func() { err = cmp.Or(err, a.release()) }()

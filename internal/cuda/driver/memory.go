@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"errors"
 	"runtime"
 	"unsafe"
 )
@@ -13,6 +14,7 @@ var (
 	cuMemcpyHtoD           = need("cuMemcpyHtoD_v2")
 	cuMemcpyDtoH           = need("cuMemcpyDtoH_v2")
 	cuPointerGetAttributes = need("cuPointerGetAttributes")
+	cuMemGetAddressRange   = need("cuMemGetAddressRange_v2")
 	cuIpcGetMemHandle      = need("cuIpcGetMemHandle")
 	cuIpcOpenMemHandle     = need("cuIpcOpenMemHandle_v2")
 	cuIpcCloseMemHandle    = need("cuIpcCloseMemHandle")
@@ -62,7 +64,8 @@ type Region struct {
 	Addr, Size uint64
 }
 
-// Region returns the allocation of d's memory that holds addr, if there is one.
+// Region returns the allocation of d's memory that holds addr, if there is one. For memory
+// from cuMemMap, it has the bounds of the reserved addresses and the ID of the chunk at addr.
 func (d *Device) Region(addr uint64) (r Region, ok bool, err error) {
 	const memoryType, bufferID, deviceOrdinal, rangeStart, rangeSize = 2, 7, 9, 11, 12
 	const deviceMemory = 2
@@ -81,6 +84,21 @@ func (d *Device) Region(addr uint64) (r Region, ok bool, err error) {
 	runtime.KeepAlive(q)
 	return q.region, err == nil && q.kind == deviceMemory && int(q.ordinal) == d.Ordinal, err
 }
+
+// Chunk is Region with the bounds of what has that ID, which differ for memory from cuMemMap.
+func (d *Device) Chunk(addr uint64) (r Region, ok bool, err error) {
+	if r, ok, err = d.Region(addr); !ok {
+		return r, false, err
+	}
+	err = d.call(cuMemGetAddressRange, uintptr(unsafe.Pointer(&r.Addr)), uintptr(unsafe.Pointer(&r.Size)), uintptr(addr))
+	if errors.Is(err, NotFound) || errors.Is(err, InvalidValue) { // reserved, but not mapped
+		return r, false, nil
+	}
+	return r, err == nil, err
+}
+
+// End returns the address after r.
+func (r Region) End() uint64 { return r.Addr + r.Size }
 
 // ipcHandle is a CUipcMemHandle. It is passed by value, which each architecture does
 // in its own way, so openIPC goes through reflection.
