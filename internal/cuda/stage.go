@@ -61,7 +61,10 @@ func (q *queue) nextBuffer(size int) (b *stageBuffer, err error) {
 		}
 	}
 	if len(b.memory) < size {
-		if err := cmp.Or(b.reclaim(), q.gpu.driver.FreePinned(b.memory)); err != nil {
+		if err := b.reclaim(); err != nil {
+			return nil, err
+		}
+		if err := q.gpu.driver.FreePinned(b.memory); err != nil {
 			return nil, err
 		}
 		b.memory, err = q.gpu.driver.AllocPinned(max(size, stageSize))

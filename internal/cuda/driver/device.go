@@ -2,8 +2,9 @@ package driver
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
-	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -40,7 +41,8 @@ type Device struct {
 	Memory          int // bytes
 	Multiprocessors int
 
-	context func() (uintptr, error)
+	handle  int32
+	context atomic.Uintptr // 0 until it is retained
 }
 
 // Open describes a GPU, taking none of its memory. The ordinal is below Count.
@@ -51,7 +53,7 @@ func Open(ordinal int) (*Device, error) {
 	}
 	const multiprocessorCount = 16
 	var name [256]byte
-	d := &Device{Ordinal: ordinal}
+	d := &Device{Ordinal: ordinal, handle: handle}
 	err := errors.Join(
 		cuDeviceGetName.call(uintptr(unsafe.Pointer(&name)), uintptr(len(name)), uintptr(handle)),
 		cuDeviceGetUUID.call(uintptr(unsafe.Pointer(&d.UUID)), uintptr(handle)),
@@ -62,21 +64,46 @@ func Open(ordinal int) (*Device, error) {
 		return nil, err
 	}
 	d.Name, d.Multiprocessors = unix.ByteSliceToString(name[:]), int(multiprocessors)
-	d.context = sync.OnceValues(func() (context uintptr, err error) {
-		err = cuDevicePrimaryCtxRetain.call(uintptr(unsafe.Pointer(&context)), uintptr(handle))
-		return context, err
-	})
 	return d, nil
+}
+
+// retain gets d's context. A failure is not remembered, as the process that holds the GPU or
+// its memory may leave. Goroutines that race get the same context.
+func (d *Device) retain() error {
+	var context uintptr
+	if err := cuDevicePrimaryCtxRetain.call(uintptr(unsafe.Pointer(&context)), uintptr(d.handle)); err != nil {
+		return d.nameComputeMode(err)
+	}
+	d.context.Store(context)
+	return nil
+}
+
+// nameComputeMode adds to the refusal of a context the setting that may be behind it.
+func (d *Device) nameComputeMode(refusal error) error {
+	const computeMode, prohibited, exclusiveProcess = 20, 2, 3
+	var mode int32
+	if cuDeviceGetAttribute.call(uintptr(unsafe.Pointer(&mode)), computeMode, uintptr(d.handle)) != nil {
+		return refusal
+	}
+	switch mode {
+	case exclusiveProcess:
+		return fmt.Errorf("%w; the GPU is in exclusive-process compute mode, which admits one process at a time: run one rank for each GPU, or use MPS", refusal)
+	case prohibited:
+		return fmt.Errorf("%w; the GPU is in prohibited compute mode, which admits no process", refusal)
+	}
+	return refusal
 }
 
 // enter makes d's context current on this goroutine's thread, until leave.
 func (d *Device) enter() error {
-	context, err := d.context()
-	if err != nil {
-		return err
+	if d.context.Load() == 0 {
+		if err := d.retain(); err != nil {
+			return err
+		}
 	}
 	runtime.LockOSThread()
-	if err = cuCtxPushCurrent.check(invoke(cuCtxPushCurrent.addr, []uintptr{context})); err != nil {
+	err := cuCtxPushCurrent.check(invoke(cuCtxPushCurrent.addr, []uintptr{d.context.Load()}))
+	if err != nil {
 		runtime.UnlockOSThread()
 	}
 	return err

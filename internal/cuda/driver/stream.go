@@ -104,8 +104,10 @@ func (s Stream) NewEvent(sleep bool) (Event, error) {
 		flags |= blockingSync
 	}
 	var handle uintptr
-	err := s.device.call(cuEventCreate, uintptr(unsafe.Pointer(&handle)), flags)
-	return Event{s, handle}, err
+	if err := s.device.call(cuEventCreate, uintptr(unsafe.Pointer(&handle)), flags); err != nil {
+		return Event{}, err
+	}
+	return Event{s, handle}, nil
 }
 
 // Record moves e to the end of its stream.
