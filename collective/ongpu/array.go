@@ -27,7 +27,7 @@ import (
 
 // Device returns the GPU that this rank should use: the ranks of a host take the visible GPUs in
 // turn. It returns nil for the CPU if RANKFOLD_DEVICE is "cpu", or if it is "auto", the default,
-// and there is no GPU. If it is "gpu", no GPU is an error.
+// and there is no GPU, in which case it logs why. If it is "gpu", no GPU is an error.
 func Device(t *collective.Team) (*gpu.Device, error) {
 	if t == nil {
 		return nil, fault.Invalid("the team is nil")
@@ -38,6 +38,7 @@ func Device(t *collective.Team) (*gpu.Device, error) {
 	}
 	count, err := gpu.Count()
 	if errors.Is(err, gpu.ErrNoGPU) && settings.Device == "auto" {
+		team(t).Log().Info("computing on the CPU", "cause", err)
 		return nil, nil
 	}
 	if err != nil {

@@ -2,12 +2,21 @@ package engine
 
 import (
 	"fmt"
+	"log/slog"
 	"runtime"
 
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/kernels/cpu"
 )
+
+// Log returns where this rank tells of its choice of device, and of other fallbacks.
+func (t *Team) Log() *slog.Logger {
+	if t.isNone() {
+		return slog.New(slog.DiscardHandler)
+	}
+	return t.world.job.Log
+}
 
 // deviceFor returns the device for memory on the given GPUs, of which nil is the host,
 // once the program's own work there is done.
