@@ -50,6 +50,31 @@ func TestEveryCallOnAGPUThatProcessesShare(t *testing.T) {
 	}
 }
 
+// An alias is a GPU that passes for another, so that one card runs the code for several.
+type alias struct {
+	device.GPU
+	number byte
+}
+
+func (a alias) UUID() [16]byte { return [16]byte{a.number} }
+
+func TestSeveralLeadersPassTheProbeOnOneCard(t *testing.T) {
+	gpu := onGPU(t, 1)(0)
+	gpuOf := func(rank int) device.GPU { return alias{gpu, byte(rank%2 + 1)} }
+	const size = 1 << 20
+	pools := func(r *rank) error {
+		b := r.junk(size)
+		if err := r.AllReduceEach(r.ctx, float32Sum.Operator, &b, &b, 0); err != nil {
+			return err
+		}
+		if sent := r.Traffic().Bytes; sent > size/8 {
+			return fmt.Errorf("%d bytes went through the host", sent)
+		}
+		return nil
+	}
+	jobtest.Processes(t, launch.Config{Ranks: 3}, play(gpuOf, append([]scenario{pools}, randomScenarios(24, 3, 3, 300_000)...)))
+}
+
 func TestEveryCallBetweenProcesses(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts processes")

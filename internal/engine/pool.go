@@ -12,18 +12,22 @@ import (
 // Ranks of one host whose operands are all on GPUs pool them. The lowest rank on each
 // GPU is a leader: it maps everybody's memory and works for all, while the others wait.
 // Nothing passes through host memory, and processes never take turns on one GPU, which
-// would cost 150 µs a switch. If anything cannot be mapped, the call goes the usual way.
+// would cost 150 µs a switch. If anything cannot be mapped, or a mapping between two GPUs
+// fails its probe, the call goes the usual way.
 
 // A pool is the ranks' operands, two each, as a leader sees them.
 type pool struct {
 	firsts, seconds []device.Span
-	extras          [][]byte // what else each rank has told
-	leaderOf        []int    // for each rank, its leader's number among the leaders
-	leader, leaders int      // this rank's number, or -1, and their count
+	extras          [][]byte   // what else each rank has told
+	gpus            [][16]byte // the leaders' GPUs
+	leaderOf        []int      // for each rank, its leader's number among the leaders
+	leader, leaders int        // this rank's number, or -1, and their count
 	flags           flags
 }
 
 func (p *pool) leads() bool { return p.leader >= 0 }
+
+func (p *pool) isOn(gpus [][16]byte) bool { return slices.Equal(p.gpus, gpus) }
 
 // share returns this leader's part of n elements, cut where wide loads stay aligned.
 func (p *pool) share(n int) extent {
@@ -33,14 +37,16 @@ func (p *pool) share(n int) extent {
 
 // pooling is what a team keeps between pooled calls, as mapping takes a long time.
 type pooling struct {
-	pool      pool
-	pair      pooledPair
-	loans     map[device.Loan]bool
-	imports   map[device.Allocation]imported
-	unpooled  bool // mapping has failed, so it is not tried again
-	stage     device.Span
-	stageGPU  device.GPU
-	stageFree func() error
+	pool       pool
+	pair       pooledPair
+	loans      map[device.Loan]bool
+	imports    map[device.Allocation]imported
+	probed     [][][16]byte // the lists of GPUs that are known to reach each other
+	unpooled   bool         // mapping has failed, so it is not tried again
+	unexported bool         // an export has failed, and the log has said so
+	stage      device.Span
+	stageGPU   device.GPU
+	stageFree  func() error
 }
 
 type imported struct {
@@ -67,10 +73,26 @@ func (c *call) poolOn(dst, src *Buffer) device.GPU {
 	return nil
 }
 
-// joinPool returns nil on all ranks if they cannot pool. Otherwise the call ends with an
-// exchange that tells the others that the leaders are done. All extras have one length.
+// joinPool returns nil on all ranks if they cannot pool. Otherwise the call ends with
+// leavePool or confirmPool. All extras have one length.
 func (c *call) joinPool(gpu device.GPU, first, second device.Span, f flags, extra []byte) (*pool, error) {
 	own := [2]device.Span{first, second}
+	p, err := c.mapPool(gpu, own, f, extra)
+	if p == nil || p.leaders == 1 || slices.ContainsFunc(c.probed, p.isOn) {
+		return p, err
+	}
+	gpus := slices.Clone(p.gpus)
+	sound, err := c.probeLinks(gpu, p.leader, p.leaders)
+	if err != nil || !sound {
+		c.unpooled = true
+		return nil, err
+	}
+	c.probed = append(c.probed, gpus)
+	return c.mapPool(gpu, own, f, extra) // again, for the probe was a pool of its own
+}
+
+// mapPool has the leaders map all ranks' spans, or returns nil on all ranks.
+func (c *call) mapPool(gpu device.GPU, own [2]device.Span, f flags, extra []byte) (*pool, error) {
 	records, f, err := c.makeOffers(gpu, own, f, extra)
 	if err != nil || f&flagFailed != 0 {
 		return nil, err
@@ -83,7 +105,7 @@ func (c *call) joinPool(gpu device.GPU, first, second device.Span, f flags, extr
 		spans := own
 		if rank != c.rank {
 			if spans, err = c.importAll(gpu, view.At[offer](records[rank*len(records)/c.size:])); err != nil {
-				c.team.world.job.Log.Info("cannot map a peer's GPU memory; staging through the host", "rank", rank, "cause", err)
+				c.team.Log().Info("cannot map a peer's GPU memory; staging through the host", "peer", rank, "cause", err)
 				failed = flagFailed
 				break
 			}
@@ -110,6 +132,7 @@ func (c *call) makeOffers(gpu device.GPU, own [2]device.Span, f flags, extra []b
 			var err error
 			if mine.handles[i], err = c.export(gpu, span); err != nil {
 				local |= flagFailed
+				c.logUnexported(err)
 			}
 		}
 		record := append(append(c.scratch(scratchStaged, view.SizeOf[offer]()+len(extra))[:0], view.Of(&mine)...), extra...)
@@ -121,6 +144,14 @@ func (c *call) makeOffers(gpu device.GPU, own [2]device.Span, f flags, extra []b
 			return nil, all, err
 		}
 	}
+}
+
+// logUnexported speaks only once for a team, whose every call may meet the same memory.
+func (c *call) logUnexported(cause error) {
+	if !c.unexported {
+		c.team.Log().Info("cannot share GPU memory with peers; staging through the host", "cause", cause)
+	}
+	c.unexported = true
 }
 
 func (c *call) export(gpu device.GPU, s device.Span) (device.Handle, error) {
@@ -145,18 +176,18 @@ func (c *call) export(gpu device.GPU, s device.Span) (device.Handle, error) {
 }
 
 func (p *pool) elect(me int, records []byte, size int) {
-	*p = pool{firsts: p.firsts[:0], seconds: p.seconds[:0], extras: p.extras[:0], leaderOf: p.leaderOf[:0], leader: -1, flags: p.flags}
-	gpus := make([][16]byte, 0, 16)
+	*p = pool{firsts: p.firsts[:0], seconds: p.seconds[:0], extras: p.extras[:0], gpus: p.gpus[:0], leaderOf: p.leaderOf[:0], leader: -1, flags: p.flags}
 	for rank := 0; len(records) > 0; rank, records = rank+1, records[size:] {
 		gpu := view.At[offer](records).gpu
-		if !slices.Contains(gpus, gpu) {
-			if gpus = append(gpus, gpu); rank == me {
-				p.leader = len(gpus) - 1
+		if !slices.Contains(p.gpus, gpu) {
+			if rank == me {
+				p.leader = len(p.gpus)
 			}
+			p.gpus = append(p.gpus, gpu)
 		}
-		p.leaderOf, p.extras = append(p.leaderOf, slices.Index(gpus, gpu)), append(p.extras, records[view.SizeOf[offer]():size])
+		p.leaderOf, p.extras = append(p.leaderOf, slices.Index(p.gpus, gpu)), append(p.extras, records[view.SizeOf[offer]():size])
 	}
-	p.leaders = len(gpus)
+	p.leaders = len(p.gpus)
 }
 
 func (c *call) importAll(gpu device.GPU, o *offer) (spans [2]device.Span, err error) {
@@ -188,8 +219,16 @@ func (c *call) leavePool(dev device.Device) error {
 	if err := dev.Wait(); err != nil {
 		return err
 	}
-	return c.sync()
+	if err := c.sync(); err != nil {
+		return err
+	}
+	return c.confirmPool()
 }
+
+// confirmPool follows the exchange that tells all ranks that the leaders are done. A rank
+// enters that exchange early, and may give up there and reuse its memory while a leader is still
+// reading it. So the results count only if every rank is still in the call afterwards.
+func (c *call) confirmPool() error { return c.sync() }
 
 // lentFlag asks for reclaim if peers may have memory of this team, or of its derived ones, mapped.
 func (c *call) lentFlag() flags {
@@ -203,12 +242,17 @@ func (c *call) lentFlag() flags {
 }
 
 // reclaim ends all loans once every rank has unmapped them, for CUDA does not allow an
-// allocation to be freed before. orphans includes those of teams that have ended.
+// allocation to be freed before. orphans includes those of teams that have ended, unless a
+// rank is still in a call on one.
 func (c *call) reclaim(orphans bool) error {
 	if err := c.unmapAll(); err != nil {
 		return err
 	}
-	err := c.sync()
+	var mapped flags
+	if orphans && len(c.team.world.liveTeams()) > 1 { // a team keeps its mappings until its call returns
+		mapped = flagLent
+	}
+	mapped, err := c.exchange(mapped, nil)
 	if err != nil {
 		return err
 	}
@@ -216,7 +260,7 @@ func (c *call) reclaim(orphans bool) error {
 		err = errors.Join(err, loan.End())
 	}
 	clear(c.loans)
-	if w := c.team.world; orphans {
+	if w := c.team.world; orphans && mapped&flagLent == 0 {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		for _, loan := range w.orphans {

@@ -120,10 +120,13 @@ func (f *fold) pooled(byTotals bool) (bool, error) {
 			return f.dev.Fold(f.op, all, x, y)
 		})
 	})
-	if pooled && err == nil {
-		_, err = f.exchange(0, &f.covers)
+	if !pooled || err != nil {
+		return pooled, err
 	}
-	return pooled, err
+	if _, err := f.exchange(0, &f.covers); err != nil {
+		return true, err
+	}
+	return true, f.confirmPool()
 }
 
 func (s *scan) pooled() (bool, error) {

@@ -1,12 +1,17 @@
 package engine_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 
 	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/mesh"
 	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/testkit/jobtest"
 	"github.com/rankfold/rankfold/internal/tree"
@@ -26,7 +31,8 @@ func TestPoolingOnStandInGPUs(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			memory := &standInMemory{allocations: make(map[uint64]*standInAllocation), refuse: c.refuse}
+			memory := newStandInMemory()
+			memory.refuse = c.refuse
 			gpuOf := func(rank int) device.GPU {
 				if number := c.gpuOf(rank); number >= 0 {
 					return standInGPU{memory, byte(number + 1)}
@@ -36,12 +42,60 @@ func TestPoolingOnStandInGPUs(t *testing.T) {
 			for _, ranks := range []int{1, 2, 3, 5} {
 				jobtest.Run(t, jobtest.InProcess, ranks, play(gpuOf, randomScenarios(11, ranks, 12, 40_000)), jobtest.SmallFrames)
 			}
-			if len(memory.allocations) > 0 || memory.imports > 0 != c.ipc {
-				t.Errorf("%d allocations are left after %d imports", len(memory.allocations), memory.imports)
+			if err := memory.audit(); err != nil || memory.imports > 0 != c.ipc {
+				t.Errorf("after %d imports: %v", memory.imports, err)
 			}
 		})
 	}
 }
+
+func TestAMappingBetweenGPUsIsProbedBeforeItIsTrusted(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		flaw   flaw
+		logged string
+	}{
+		{name: "sound"},
+		{"copies read junk", flaw{copies: true, reads: true}, "reading the peer's memory"},
+		{"kernels read junk", flaw{kernels: true, reads: true}, "reading the peer's memory"},
+		{"copies lose writes", flaw{copies: true, writes: true}, "writing this rank's memory"},
+		{"kernels lose writes", flaw{kernels: true, writes: true}, "writing this rank's memory"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			memory := newStandInMemory()
+			memory.flaw = c.flaw
+			gpuOf := func(rank int) device.GPU { return standInGPU{memory, byte(rank%3 + 1)} }
+			var log bytes.Buffer
+			meshes, err := mesh.Local(4, slog.New(slog.NewTextHandler(&log, nil)))
+			must(err)
+			program := play(gpuOf, randomScenarios(12, len(meshes), 3, 40_000))
+			var ranks sync.WaitGroup
+			for _, m := range meshes {
+				ranks.Go(func() {
+					if err := jobtest.Serve(t.Context(), m, program); err != nil {
+						t.Error(err)
+					}
+				})
+			}
+			ranks.Wait()
+			warnings := 1
+			if c.logged == "" {
+				warnings = 0
+			}
+			if text := log.String(); strings.Count(text, "staging through the host") != warnings || !strings.Contains(text, c.logged) {
+				t.Errorf("the log has %q, want %d warning of %q", text, warnings, c.logged)
+			}
+			const untilProbed = 3 * (3*2 + 2) // each leader maps its peers' operands and the other leaders' probes
+			if err := memory.audit(); err != nil || memory.imports > untilProbed != (c.logged == "") {
+				t.Errorf("after %d imports: %v", memory.imports, err)
+			}
+		})
+	}
+}
+
+// A flaw is how GPU 2 misses the memory of GPU 3, though the mapping succeeds.
+type flaw struct{ copies, kernels, reads, writes bool }
 
 // standInMemory gives allocation k the addresses from k<<32, which no host slice has.
 type standInMemory struct {
@@ -49,13 +103,35 @@ type standInMemory struct {
 	allocations     map[uint64]*standInAllocation
 	serial, imports uint64
 	refuse          bool
+	flaw            flaw
+	misuse          error
+
+	working sync.Mutex // held while a device works: after a failure, ranks may race on a GPU
 }
 
-const standInBase = 1 << 60
+const (
+	standInBase = 1 << 60
+	flawedBit   = 1 << 59 // in the addresses of a mapping with the flaw
+)
+
+func newStandInMemory() *standInMemory {
+	return &standInMemory{allocations: make(map[uint64]*standInAllocation)}
+}
+
+// audit returns what is wrong once a job has been closed.
+func (m *standInMemory) audit() error {
+	m.Lock()
+	defer m.Unlock()
+	if m.misuse == nil && len(m.allocations) > 0 {
+		return fmt.Errorf("%d allocations are left", len(m.allocations))
+	}
+	return m.misuse
+}
 
 type standInAllocation struct {
 	memory       *standInMemory
 	serial       uint64
+	gpu          byte
 	data         []byte
 	loans, users int
 	freed        bool
@@ -66,7 +142,8 @@ func (a *standInAllocation) change(f func()) error {
 	defer a.memory.Unlock()
 	if f(); a.freed && a.loans == 0 {
 		if a.users > 0 {
-			return errors.New("freed while it is mapped")
+			a.memory.misuse = errors.New("memory was freed while a peer had it mapped")
+			return a.memory.misuse
 		}
 		delete(a.memory.allocations, a.serial)
 	}
@@ -88,7 +165,7 @@ func (a *standInAllocation) span() device.Span {
 func (m *standInMemory) find(addr uint64) (*standInAllocation, int) {
 	m.Lock()
 	defer m.Unlock()
-	return m.allocations[(addr-standInBase)>>32], int(uint32(addr))
+	return m.allocations[(addr&^flawedBit-standInBase)>>32], int(uint32(addr))
 }
 
 type standInGPU struct {
@@ -102,7 +179,7 @@ func (g standInGPU) Alloc(size int) (device.Span, func() error, error) {
 	g.Lock()
 	defer g.Unlock()
 	g.serial++
-	a := &standInAllocation{memory: g.standInMemory, serial: g.serial, data: make([]byte, size+16)[:size]}
+	a := &standInAllocation{memory: g.standInMemory, serial: g.serial, gpu: g.number, data: make([]byte, size+16)[:size]}
 	g.allocations[a.serial] = a
 	return a.span(), func() error { return a.change(func() { a.freed = true }) }, nil
 }
@@ -118,7 +195,11 @@ func (g standInGPU) Import(name device.Allocation) (device.Span, func() error, e
 	if a == nil || g.refuse {
 		return device.Span{}, nil, fmt.Errorf("cannot map %x", name.Addr)
 	}
-	return a.span(), func() error { return a.change(func() { a.users-- }) }, a.change(func() { a.users++; g.imports++ })
+	span := a.span()
+	if g.number == 2 && a.gpu == 3 {
+		span = device.GPUSpan(span.Addr()|flawedBit, span.Size())
+	}
+	return span, func() error { return a.change(func() { a.users-- }) }, a.change(func() { a.users++; g.imports++ })
 }
 
 func (g standInGPU) NewDevice(host device.Device) (device.Device, error) {
@@ -148,13 +229,31 @@ func (d *standInDevice) spans(keepHost bool, spans ...device.Span) []device.Span
 	return resolved
 }
 
-func (d *standInDevice) later(dsts, srcs []device.Span, f func(dsts, srcs []device.Span) error) error {
+// astray returns spans with other memory in place of those that have the flaw, if it applies.
+func astray(applies bool, spans []device.Span) []device.Span {
+	spans = slices.Clone(spans)
+	for i, s := range spans {
+		if applies && s.Addr()&flawedBit != 0 {
+			spans[i] = device.HostSpan(make([]byte, s.Size()+16)[:s.Size()])
+		}
+	}
+	return spans
+}
+
+func (d *standInDevice) launch(dsts, srcs []device.Span, f func(dsts, srcs []device.Span) error) error {
+	return d.later(d.memory.flaw.kernels, dsts, srcs, f)
+}
+
+func (d *standInDevice) later(flawed bool, dsts, srcs []device.Span, f func(dsts, srcs []device.Span) error) error {
+	dsts, srcs = astray(flawed && d.memory.flaw.writes, dsts), astray(flawed && d.memory.flaw.reads, srcs)
 	dsts, srcs = d.spans(false, dsts...), d.spans(true, srcs...)
 	d.queue = append(d.queue, func() error { return f(dsts, srcs) })
 	return nil
 }
 
 func (d *standInDevice) Wait() (err error) {
+	d.memory.working.Lock()
+	defer d.memory.working.Unlock()
 	for _, f := range d.queue {
 		err = errors.Join(err, f())
 	}
@@ -165,36 +264,37 @@ func (d *standInDevice) Wait() (err error) {
 func (d *standInDevice) Close() error { return errors.Join(d.Wait(), d.host.Close()) }
 
 func (d *standInDevice) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {
-	s := d.spans(false, x, y)
-	return errors.Join(d.Wait(), d.host.Fold(o, into, s[0], s[1]))
+	fold := func(_, srcs []device.Span) error { return d.host.Fold(o, into, srcs[0], srcs[1]) }
+	return errors.Join(d.launch(nil, []device.Span{x, y}, fold), d.Wait())
 }
 
 func (d *standInDevice) FoldRows(o *op.Op, into *tree.Cover, rows device.Span, count, stride int) error {
-	return errors.Join(d.Wait(), d.host.FoldRows(o, into, d.spans(false, rows)[0], count, stride))
+	fold := func(_, srcs []device.Span) error { return d.host.FoldRows(o, into, srcs[0], count, stride) }
+	return errors.Join(d.launch(nil, []device.Span{rows}, fold), d.Wait())
 }
 
 func (d *standInDevice) Scan(o *op.Op, before *tree.Cover, dst, src device.Span, exclusive bool) error {
 	var carry tree.Cover
 	carry.Set(before)
-	return d.later([]device.Span{dst}, []device.Span{src}, func(dsts, srcs []device.Span) error {
+	return d.launch([]device.Span{dst}, []device.Span{src}, func(dsts, srcs []device.Span) error {
 		return d.host.Scan(o, &carry, dsts[0], srcs[0], exclusive)
 	})
 }
 
 func (d *standInDevice) Combine(o *op.Op, dsts, srcs []device.Span) error {
-	return d.later(dsts, srcs, func(dsts, srcs []device.Span) error { return d.host.Combine(o, dsts, srcs) })
+	return d.launch(dsts, srcs, func(dsts, srcs []device.Span) error { return d.host.Combine(o, dsts, srcs) })
 }
 
 func (d *standInDevice) CombinePrefixes(o *op.Op, dsts, srcs []device.Span, exclusive bool) error {
-	return d.later(dsts, srcs, func(dsts, srcs []device.Span) error { return d.host.CombinePrefixes(o, dsts, srcs, exclusive) })
+	return d.launch(dsts, srcs, func(dsts, srcs []device.Span) error { return d.host.CombinePrefixes(o, dsts, srcs, exclusive) })
 }
 
 func (d *standInDevice) Copy(dst, src device.Span) error {
-	return d.later([]device.Span{dst}, []device.Span{src}, func(dsts, srcs []device.Span) error { return d.host.Copy(dsts[0], srcs[0]) })
+	return d.later(d.memory.flaw.copies, []device.Span{dst}, []device.Span{src}, func(dsts, srcs []device.Span) error { return d.host.Copy(dsts[0], srcs[0]) })
 }
 
 func (d *standInDevice) CopyBlocks(dst device.Span, dstStride int, src device.Span, srcStride, size, count int) error {
-	return d.later([]device.Span{dst}, []device.Span{src}, func(dsts, srcs []device.Span) error {
+	return d.launch([]device.Span{dst}, []device.Span{src}, func(dsts, srcs []device.Span) error {
 		return d.host.CopyBlocks(dsts[0], dstStride, srcs[0], srcStride, size, count)
 	})
 }
