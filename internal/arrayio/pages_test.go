@@ -3,8 +3,10 @@ package arrayio
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -103,8 +105,31 @@ func TestEachPageOfASavedFileHasOneWriter(t *testing.T) {
 	saveWatched[uint8](t, jobtest.InProcess, 3, 200_000, 1)
 	saveWatched[int64](t, jobtest.InProcess, 2, 4_300_000, 1000) // more than one window
 	saveWatched[int64](t, jobtest.InProcess, 2, 4_300_000, -1)   // more than one piece
+	if !testing.Short() {
+		saveWatched[int64](t, jobtest.InProcess, 2, 17_000_000, 36_850) // more than one round
+	}
 	jobtest.Each(t, func(t *testing.T, transport jobtest.Transport) {
 		saveWatched[int64](t, transport, 3, 250_003, 40_000)
+	})
+}
+
+func TestAFailedWriteOfAnothersElementsFailsEveryRank(t *testing.T) {
+	full := errors.New("the disk is full")
+	jobtest.Run(t, jobtest.InProcess, 2, func(ctx context.Context, team *collective.Team) error {
+		a, err := collective.NewArray[int64](ctx, team, 50_000)
+		if err != nil {
+			return err
+		}
+		err = writePages(ctx, (*engine.Typed[int64])(a).Erased(), op.Int64, nil, func(at int, _ []byte) error {
+			if a.Owner(at) != team.Rank() {
+				return full
+			}
+			return nil
+		})
+		if err == nil || !strings.Contains(err.Error(), full.Error()) {
+			t.Errorf("rank %d got %v", team.Rank(), err)
+		}
+		return nil
 	})
 }
 

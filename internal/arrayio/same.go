@@ -39,8 +39,8 @@ func findInput(name string) input {
 	if err != nil {
 		return in
 	}
-	defer file.Close()
 	in.File, err = identify(file, info)
+	_ = file.Close() // it was only read
 	in.Found = err == nil
 	return in
 }

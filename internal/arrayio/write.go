@@ -33,7 +33,7 @@ func Generate(ctx context.Context, team *collective.Team, path string, t op.Type
 		const step = 1 << 18
 		p := pagesOf(t, n)
 		lo, hi := EvenPart(team, n)
-		lo, hi = p.cut(lo), p.cut(hi)
+		lo, hi = p.endAfter(lo), p.endAfter(hi)
 		if team.Rank() == 0 {
 			lo = 0
 		}
