@@ -77,3 +77,12 @@ func TestNATSNothingWaitsForABlockedLentConnection(t *testing.T) {
 		t.Error("borrowing, subscribing or closing is still blocked")
 	}
 }
+
+// Rules: WIRE-11.
+func TestNATSNamesAPayloadLimitThatAMessageMeets(t *testing.T) {
+	b := natstest.Start(t, natstest.MaxPayload(8<<10)).Dial()
+	_ = b.Publish(natsSubject, make([]byte, 16<<10))
+	if err := context.Cause(b.Usable()); err == nil || !strings.Contains(err.Error(), "max_payload is 8192 bytes") {
+		t.Errorf("got %v, want the limit named", err)
+	}
+}

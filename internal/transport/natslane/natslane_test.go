@@ -3,6 +3,7 @@ package natslane
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -180,4 +181,24 @@ func TestFramesThatNobodyAskedForTakeBoundedMemory(t *testing.T) {
 			transport.Close(t.Context())
 		})
 	}
+}
+
+// A troubled bus has lost its server.
+type troubled struct{ bus.Memory }
+
+func (*troubled) Trouble() error { return errors.New("offline") }
+
+// Rules: FAIL-4.
+func TestARankThatCannotSendReportsItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lost, b := make(losses, 1), new(troubled)
+		transport := start(t, b, 0, 2, lane.MinFrame, lost)
+		l, _ := transport.Open(1, 7, lane.NewBell())
+		l.Reserve(1)
+		l.Commit()
+		transport.Close(t.Context())
+		if how := <-lost; how != "rank 0 could send no data for 1m0s (offline)" {
+			t.Error(how)
+		}
+	})
 }
