@@ -10,7 +10,7 @@
 //	go test ./internal/random -seeds 17 -count 100  one program, under many schedules
 //	go test ./internal/random -seeds 5000-9999      a range, as RANKFOLD_TEST_LONG=1 runs 0-1999
 //
-// The seed also chooses the transport. With -v and one seed, the program is listed.
+// The seed also chooses the transport, or real processes. A failure lists its program.
 //
 // # Adding a call
 //
