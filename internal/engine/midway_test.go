@@ -174,12 +174,12 @@ var midwayCalls = map[string]midwayCall{
 		}
 		return cmp.Or(engine.Copy(r.ctx, a, src, 0), engine.Prefix(r.ctx, midwaySum, dst, a, 0), a.Free(r.ctx))
 	}),
-	"Get, and Put to its own part": onArrays(func(r *rank, dst, src *engine.Array) error {
+	"Get and Put": onArrays(func(r *rank, dst, src *engine.Array) error {
 		next, data := (r.Rank()+1)%midwayRanks*midwaySize/4, make([]byte, midwaySize)
 		if err := src.Access(r.ctx, rma.Get, next, data); err != nil {
 			return err
 		}
-		return cmp.Or(dst.Access(r.ctx, rma.Put, r.Rank()*midwaySize/4, data), r.Barrier(r.ctx))
+		return cmp.Or(dst.Access(r.ctx, rma.Put, next, data), r.Barrier(r.ctx))
 	}),
 }
 

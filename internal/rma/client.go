@@ -66,6 +66,9 @@ func (c *client) with(ctx context.Context, halt <-chan struct{}, f func() error)
 	}
 	defer func() { <-c.turn }()
 	if c.lane == nil {
+		if c.service.isClosed() { // a lane that is opened now would never be dropped
+			return lane.ErrHalted
+		}
 		if c.lane, err = c.service.mesh.Open(c.peer, channelOf(c.service.rank, c.peer), c.waiter.Bell); err != nil {
 			return err
 		}
@@ -200,4 +203,4 @@ func (c *client) askFence(ctx context.Context) error {
 	return c.ask(ctx, request{kind: fenceRequest}, nil)
 }
 
-func (c *client) awaitFence(ctx context.Context) error { return c.receive(ctx, nil) }
+func (c *client) awaitFence(ctx context.Context) error { return c.receive(ctx, []byte{}) }

@@ -14,6 +14,7 @@ type server struct {
 	service *Service
 	lane    lane.Lane
 	waiter  lane.Waiter
+	lost    error // why a put has failed since the last answer; the next would vouch for it, so it fails too
 }
 
 func (s *Service) serve(peer int) {
@@ -42,6 +43,7 @@ func (v *server) serveFrame(frame []byte) error {
 		case r.kind == putRequest && padded(size) <= len(frame):
 			if err := array.AccessLocal(Put, offset, frame[:size]); err != nil && !errors.Is(err, ErrFreed) {
 				array.Fail(fmt.Errorf("a put from another rank: %w", err))
+				v.lost = err
 			}
 			frame = frame[padded(size):]
 		case r.kind == getRequest:
@@ -64,7 +66,8 @@ func (v *server) serveFrame(frame []byte) error {
 
 // answer sends size bytes, which fill writes a frame at a time.
 func (v *server) answer(size int, fill func(at int, data []byte) error) error {
-	var failure error
+	failure := v.lost
+	v.lost = nil
 	for at := 0; failure == nil; {
 		n := min(size-at, v.service.mesh.Frame-replySize)
 		frame, err := v.waiter.Reserve(context.Background(), v.lane, replySize+n)
