@@ -22,11 +22,11 @@ import (
 	"context"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/agree"
-	"github.com/rankfold/rankfold/internal/arrayio"
-	"github.com/rankfold/rankfold/internal/elem"
+	"github.com/rankfold/rankfold/internal/arith/elem"
 	"github.com/rankfold/rankfold/internal/engine"
 	"github.com/rankfold/rankfold/internal/fault"
+	"github.com/rankfold/rankfold/internal/files/agree"
+	"github.com/rankfold/rankfold/internal/files/arrayio"
 )
 
 // Save replaces the file at path with the elements of a, in one dimension. The file is on the

@@ -15,11 +15,11 @@ import (
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/collective/ongpu"
 	"github.com/rankfold/rankfold/gpu"
-	"github.com/rankfold/rankfold/internal/npy"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/testkit/gputest"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/files/npy"
+	"github.com/rankfold/rankfold/internal/memory/view"
+	"github.com/rankfold/rankfold/internal/testing/gputest"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 )
 
 type layout = []collective.ArrayOption

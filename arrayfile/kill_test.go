@@ -14,8 +14,8 @@ import (
 
 	"github.com/rankfold/rankfold/arrayfile"
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/testkit/natstest"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
+	"github.com/rankfold/rankfold/internal/testing/natstest"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/bench"
+	"github.com/rankfold/rankfold/internal/testing/bench"
 )
 
 // childCommand starts the arguments of a copy of this program. The peers that are written in

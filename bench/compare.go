@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rankfold/rankfold/internal/bench"
+	"github.com/rankfold/rankfold/internal/testing/bench"
 )
 
 // A probe times one program, ours or a peer's.

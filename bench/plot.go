@@ -13,7 +13,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"github.com/rankfold/rankfold/internal/bench"
+	"github.com/rankfold/rankfold/internal/testing/bench"
 )
 
 var orange = color.RGBA{R: 0xd5, G: 0x5e, A: 0xff}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/arith/op"
 )
 
 // cub times one of CUB's calls on w's array, with peers/cub.cu.

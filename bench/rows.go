@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankfold/rankfold/internal/bench"
+	"github.com/rankfold/rankfold/internal/testing/bench"
 )
 
 // A row is one speed target: our time over the peer's is at most target.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/rankfold/rankfold/gpu"
-	"github.com/rankfold/rankfold/internal/bench"
+	"github.com/rankfold/rankfold/internal/testing/bench"
 )
 
 // The places where work runs, which start the names of rows.

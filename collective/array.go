@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/rankfold/rankfold/internal/arith/elem"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/elem"
 	"github.com/rankfold/rankfold/internal/engine"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // An Array is a shared array, or a view of one: a sequence of elements that is split among the

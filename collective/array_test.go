@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 )
 
 // hasOwners checks all that an array says of its layout. Element i must hold first+i.

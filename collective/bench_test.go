@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 )
 
 // These are for profiling the hot path within one process. The figures that count come from

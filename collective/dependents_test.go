@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 )
 
 // A halfFailure makes one call of two ranks fail on rank 0 and succeed on rank 1. Rank 0 sends its

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/rankfold/rankfold/internal/engine"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // AllReduceValue folds one value from each rank, in rank order, and gives every rank the result.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 )
 
 // onDups runs each case on a team of its own, since each breaks it, and then checks that the

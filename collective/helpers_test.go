@@ -12,8 +12,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -9,10 +9,11 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/mapping"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
 	"golang.org/x/sys/unix"
+
+	"github.com/rankfold/rankfold/collective"
+	"github.com/rankfold/rankfold/internal/memory/mapping"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 )
 
 // These tests are of things that go on at the same time, and must not disturb each other.

@@ -10,13 +10,15 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/rankfold/rankfold/internal/bus"
+	"github.com/rankfold/rankfold/internal/control"
+	"github.com/rankfold/rankfold/internal/control/bus"
+	"github.com/rankfold/rankfold/internal/control/env"
+	"github.com/rankfold/rankfold/internal/control/job"
 	"github.com/rankfold/rankfold/internal/engine"
-	"github.com/rankfold/rankfold/internal/env"
+	"github.com/rankfold/rankfold/internal/engine/trace"
 	"github.com/rankfold/rankfold/internal/fault"
-	"github.com/rankfold/rankfold/internal/job"
-	"github.com/rankfold/rankfold/internal/mesh"
-	"github.com/rankfold/rankfold/internal/trace"
+	"github.com/rankfold/rankfold/transport"
+	"github.com/rankfold/rankfold/transport/mesh"
 )
 
 // A JoinOption changes how a rank joins its job.
@@ -70,6 +72,15 @@ func WithSilenceLimit(limit time.Duration) JoinOption {
 			return fault.Invalid("the silence limit %v", err)
 		}
 		j.Silence = limit
+		return nil
+	}}
+}
+
+// WithTransport chooses how this rank reaches the others, instead of RANKFOLD_TRANSPORT. The ranks
+// of [RunLocal] share a process, and need none.
+func WithTransport(choice transport.Choice) JoinOption {
+	return JoinOption{func(j *joining) error {
+		j.Transport = choice.String()
 		return nil
 	}}
 }
@@ -129,11 +140,11 @@ func Join(ctx context.Context, opts ...JoinOption) (*Team, error) {
 		}
 		return teams[0], nil
 	}
-	config := mesh.Config{
-		Config:       job.Config{Name: j.Name, Attempt: j.Attempt, Rank: j.Rank, Size: j.Size, Silence: j.Silence, Log: j.log.With("rank", j.Rank)},
-		SharedMemory: j.Transport == "auto",
+	config := control.Config{
+		Config:    job.Config{Name: j.Name, Attempt: j.Attempt, Rank: j.Rank, Size: j.Size, Silence: j.Silence, Log: j.log.With("rank", j.Rank)},
+		Transport: j.Transport,
 	}
-	var m *mesh.Mesh
+	var m control.Member
 	if config.Control, config.Data, err = j.connect(ctx); err == nil {
 		m, err = mesh.Join(ctx, config)
 	}
@@ -143,7 +154,7 @@ func Join(ctx context.Context, opts ...JoinOption) (*Team, error) {
 	return j.start(m, m.Job.Session())
 }
 
-func (j *joining) connect(ctx context.Context) (control, data bus.Bus, err error) {
+func (j *joining) connect(ctx context.Context) (forControl, forData bus.Bus, err error) {
 	if j.conn != nil {
 		return bus.Borrow(j.conn), bus.Borrow(j.conn), nil
 	}
@@ -151,16 +162,16 @@ func (j *joining) connect(ctx context.Context) (control, data bus.Bus, err error
 		return nil, nil, fault.Invalid("the ranks need a NATS server to meet; set RANKFOLD_NATS_URL, or start them with \"rankfold run\"")
 	}
 	name := fmt.Sprintf("rankfold %s rank %d", j.Name, j.Rank)
-	if control, err = bus.Dial(ctx, j.NATS, name+" control", j.Silence); err != nil {
+	if forControl, err = bus.Dial(ctx, j.NATS, name+" control", j.Silence); err != nil {
 		return nil, nil, err
 	}
-	if data, err = bus.Dial(ctx, j.NATS, name+" data", j.Silence); err != nil {
-		control.Close()
+	if forData, err = bus.Dial(ctx, j.NATS, name+" data", j.Silence); err != nil {
+		forControl.Close()
 	}
-	return control, data, err
+	return forControl, forData, err
 }
 
-func (j *joining) start(m *mesh.Mesh, run uint64) (*Team, error) {
+func (j *joining) start(m control.Member, run uint64) (*Team, error) {
 	var tracer *trace.Writer
 	var err error
 	if j.Trace != "" {
@@ -175,12 +186,12 @@ func (j *joining) start(m *mesh.Mesh, run uint64) (*Team, error) {
 }
 
 func (j *joining) startLocal(ranks int) ([]*Team, error) {
-	meshes, err := mesh.Local(ranks, j.log)
+	members, err := mesh.Local(ranks, j.log)
 	if err != nil {
 		return nil, err
 	}
 	teams, run := make([]*Team, ranks), rand.Uint64()
-	for rank, m := range meshes {
+	for rank, m := range members {
 		var failed error
 		if teams[rank], failed = j.start(m, run); failed != nil {
 			err = failed

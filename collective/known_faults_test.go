@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 )
 
 // Each test here is a fault that users of other collectives libraries have reported.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/datagen"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/spec/reference"
 )
@@ -157,7 +157,7 @@ func TestHelpingANeighbourChangesNoBit(t *testing.T) {
 	if testing.Short() || runtime.GOOS != "linux" {
 		t.Skip("folds a large array in shared memory")
 	}
-	const skipped, long = 13, 7 * tuning.LeastHelp / 4
+	const skipped, long = 13, 7 * tuning.LeastBalanced / 4
 	values := wideValues(long + 5000)
 	want := reference.Scan(values[skipped:], add)
 	for _, lengths := range [][]int{{long, 5000}, {long / 2, long / 2, 5000}, {20, long - 20, 5000}, {long, 0, 5000}} {

@@ -3,9 +3,9 @@ package collective
 import (
 	"context"
 
-	"github.com/rankfold/rankfold/internal/elem"
+	"github.com/rankfold/rankfold/internal/arith/elem"
 	"github.com/rankfold/rankfold/internal/engine"
-	"github.com/rankfold/rankfold/internal/mapping"
+	"github.com/rankfold/rankfold/internal/memory/mapping"
 )
 
 // Broadcast copies root's data to that of the other ranks, which has the same length.

@@ -3,8 +3,8 @@ package collective
 import (
 	"context"
 
-	"github.com/rankfold/rankfold/internal/rma"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/engine/rma"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // Get copies the elements from at on into dst, whoever holds them. It needs nothing of their

@@ -1,8 +1,8 @@
 package collective
 
 import (
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/engine"
-	"github.com/rankfold/rankfold/internal/op"
 )
 
 // An Op is a built-in operator. Every NaN that one returns is the positive quiet NaN with

@@ -3,9 +3,9 @@ package collective
 import (
 	"context"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/engine"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // AllReduce folds the elements of a shared array to one value, which every rank gets. Like all

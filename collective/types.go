@@ -1,10 +1,10 @@
 package collective
 
 import (
-	"github.com/rankfold/rankfold/internal/half"
-	"github.com/rankfold/rankfold/internal/number"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/arith/half"
+	"github.com/rankfold/rankfold/internal/arith/number"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // Real is any integer or real floating-point type.

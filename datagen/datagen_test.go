@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/rankfold/rankfold/datagen"
-	"github.com/rankfold/rankfold/internal/half"
+	"github.com/rankfold/rankfold/internal/arith/half"
 	"github.com/rankfold/rankfold/spec/reference"
 )
 

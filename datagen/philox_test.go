@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/rankfold/rankfold/internal/testkit/shareddata"
+	"github.com/rankfold/rankfold/internal/testing/shareddata"
 )
 
 // Rules: DATA-2.

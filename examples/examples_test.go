@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rankfold/rankfold/internal/testkit/gputest"
-	"github.com/rankfold/rankfold/internal/testkit/natstest"
+	"github.com/rankfold/rankfold/internal/testing/gputest"
+	"github.com/rankfold/rankfold/internal/testing/natstest"
 	"github.com/rankfold/rankfold/launch"
 )
 

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rankfold/rankfold/internal/testkit/gputest"
-	"github.com/rankfold/rankfold/internal/testkit/natstest"
+	"github.com/rankfold/rankfold/internal/testing/gputest"
+	"github.com/rankfold/rankfold/internal/testing/natstest"
 )
 
 func TestHeatResumesOnOtherRanks(t *testing.T) { killAndResumeHeat(t, "cpu") }

@@ -6,10 +6,10 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/rankfold/rankfold/internal/cuda"
+	"github.com/rankfold/rankfold/internal/arith/elem"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/elem"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/device/cuda"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 var errNilDevice = errors.New("the GPU device is nil")

@@ -27,7 +27,7 @@
 // gpu/nvml, such errors also tell of the GPU's health.
 package gpu
 
-import "github.com/rankfold/rankfold/internal/cuda"
+import "github.com/rankfold/rankfold/internal/device/cuda"
 
 // ErrNoGPU is wrapped by the errors of [Count] and [Open] when there is no driver, no
 // visible GPU, or none of that ordinal.

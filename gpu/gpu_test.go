@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/rankfold/rankfold/gpu"
-	"github.com/rankfold/rankfold/internal/cuda"
-	"github.com/rankfold/rankfold/internal/testkit/gputest"
+	"github.com/rankfold/rankfold/internal/device/cuda"
+	"github.com/rankfold/rankfold/internal/testing/gputest"
 )
 
 func must(t *testing.T, err error) {

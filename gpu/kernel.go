@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/rankfold/rankfold/internal/cuda"
-	"github.com/rankfold/rankfold/internal/cuda/driver"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/device/cuda"
+	"github.com/rankfold/rankfold/internal/device/cuda/driver"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 var (

@@ -19,9 +19,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rankfold/rankfold/internal/bus"
-	"github.com/rankfold/rankfold/internal/env"
-	"github.com/rankfold/rankfold/internal/job"
+	"github.com/rankfold/rankfold/internal/control/bus"
+	"github.com/rankfold/rankfold/internal/control/env"
+	"github.com/rankfold/rankfold/internal/control/job"
 )
 
 // The test binary is also the launchers and the ranks, by its last argument.

@@ -56,7 +56,7 @@ type Config struct {
 	// Job names the job on its server. The default is random, or under Slurm derived from the step.
 	Job string
 
-	Transport string // "auto" or "nats"
+	Transport string // "auto", "tcp" or "nats"
 	Device    string // "auto", "cpu" or "gpu"
 
 	// Grace is the time from asking the ranks to stop to killing them. The default is 3 seconds.

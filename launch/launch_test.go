@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rankfold/rankfold/internal/bus"
-	"github.com/rankfold/rankfold/internal/env"
-	"github.com/rankfold/rankfold/internal/testkit/natstest"
+	"github.com/rankfold/rankfold/internal/control/bus"
+	"github.com/rankfold/rankfold/internal/control/env"
+	"github.com/rankfold/rankfold/internal/testing/natstest"
 )
 
 func TestRanksMeet(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/rankfold/rankfold/internal/bus"
-	"github.com/rankfold/rankfold/internal/job"
+	"github.com/rankfold/rankfold/internal/control/bus"
+	"github.com/rankfold/rankfold/internal/control/job"
 	"github.com/rankfold/rankfold/launch/internal/agent"
 )
 

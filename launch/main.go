@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/rankfold/rankfold/internal/env"
+	"github.com/rankfold/rankfold/internal/control/env"
 )
 
 // Main lets a program launch itself. Call it first in main, in place of [flag.Parse]:
@@ -36,7 +36,7 @@ func Main() {
 		return nil
 	})
 	flags.StringVar(&config.Device, "device", "", "`device` that computes: auto, cpu or gpu")
-	flags.StringVar(&config.Transport, "transport", "", "`transport` between ranks: auto or nats")
+	flags.StringVar(&config.Transport, "transport", "", "`transport` between ranks: auto, tcp or nats")
 	flags.StringVar(&config.NATS, "nats", "", "comma-separated `URLs` of NATS servers, in place of an embedded one")
 	flags.VisitAll(func(f *flag.Flag) {
 		if flag.Lookup(f.Name) == nil {

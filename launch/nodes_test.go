@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/rankfold/rankfold/internal/testkit/natstest"
+	"github.com/rankfold/rankfold/internal/testing/natstest"
 )
 
 const withSecret = "RANKFOLD_SECRET=a secret that is long enough"

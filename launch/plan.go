@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rankfold/rankfold/internal/bus"
-	"github.com/rankfold/rankfold/internal/env"
+	"github.com/rankfold/rankfold/internal/control/bus"
+	"github.com/rankfold/rankfold/internal/control/env"
 )
 
 var defaultSSH = []string{"ssh", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "-o", "ServerAliveInterval=10"}

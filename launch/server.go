@@ -19,8 +19,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/rankfold/rankfold/internal/ballast"
-	"github.com/rankfold/rankfold/internal/bus"
+	"github.com/rankfold/rankfold/internal/control/bus"
 )
 
 // handshakeSeconds leaves time for many ranks that start at once on few cores.
@@ -94,7 +93,7 @@ func (e *embedded) start() (*server.Server, error) {
 		options.TLSConfig = &tls.Config{Certificates: []tls.Certificate{*e.cert}, MinVersion: tls.VersionTLS13}
 		options.TLSTimeout = handshakeSeconds
 	}
-	ballast.Take()
+	bus.TakeBallast()
 	s, err := server.NewServer(options)
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rankfold/rankfold/internal/env"
+	"github.com/rankfold/rankfold/internal/control/env"
 )
 
 // The embedded server of a Slurm step takes a port in this range, below Linux's ephemeral ones.

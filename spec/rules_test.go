@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankfold/rankfold/internal/vectors"
+	"github.com/rankfold/rankfold/internal/testing/vectors"
 )
 
 var (

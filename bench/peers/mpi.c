@@ -4,7 +4,7 @@
 //   mpirun -n 2 ./mpi COLLECTIVE BYTES [ROWS]
 //
 // Names and sizes are those of "rankfold bench", and "meet" only starts and ends. It prints
-// the microseconds of a call, timed as internal/bench/time.go does.
+// the microseconds of a call, timed as internal/testing/bench/time.go does.
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>

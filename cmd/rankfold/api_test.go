@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rankfold/rankfold/internal/bench"
-	"github.com/rankfold/rankfold/internal/testkit/apirecord"
+	"github.com/rankfold/rankfold/internal/testing/apirecord"
+	"github.com/rankfold/rankfold/internal/testing/bench"
 )
 
 func TestCommandsAreAsRecorded(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/agree"
-	"github.com/rankfold/rankfold/internal/bench"
-	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/files/agree"
+	"github.com/rankfold/rankfold/internal/testing/bench"
 )
 
 type benchFlags struct {

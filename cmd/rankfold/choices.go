@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankfold/rankfold/internal/bench"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/table"
+	"github.com/rankfold/rankfold/cmd/rankfold/internal/table"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/testing/bench"
 )
 
 // choices lists the values of a flag, which means the same in every command that has it.
@@ -18,7 +18,7 @@ var choices = map[string][]string{
 	"op":        namesOf(op.Sum, op.KindCount),
 	"type":      namesOf(op.Int8, op.TypeCount),
 	"device":    {"auto", "cpu", "gpu"},
-	"transport": {"auto", "nats"},
+	"transport": {"auto", "tcp", "nats"},
 	"require":   bench.Levels[:],
 }
 

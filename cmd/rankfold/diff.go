@@ -6,7 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankfold/rankfold/internal/trace"
+	"github.com/rankfold/rankfold/cmd/rankfold/internal/tracediff"
+	"github.com/rankfold/rankfold/internal/engine/trace"
 )
 
 func newDiffCommand() *cobra.Command {
@@ -44,16 +45,16 @@ func exists(path string) bool {
 }
 
 func diffJob(dirA, dirB string) error {
-	a, err := trace.Read(dirA)
+	a, err := tracediff.Read(dirA)
 	if err != nil {
 		return err
 	}
-	b, err := trace.Read(dirB)
+	b, err := tracediff.Read(dirB)
 	if err != nil {
 		return err
 	}
-	comparison := trace.Compare(a, b)
-	if _, err := fmt.Println(comparison); err != nil || comparison.Verdict == trace.Same {
+	comparison := tracediff.Compare(a, b)
+	if _, err := fmt.Println(comparison); err != nil || comparison.Verdict == tracediff.Same {
 		return err
 	}
 	return exitStatus(1)

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rankfold/rankfold/cmd/rankfold/internal/table"
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/table"
+	"github.com/rankfold/rankfold/internal/arith/op"
 )
 
 // foldFlags are the flags that reduce and prefix share.

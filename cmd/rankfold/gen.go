@@ -10,9 +10,9 @@ import (
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/datagen"
-	"github.com/rankfold/rankfold/internal/arrayio"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/files/arrayio"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 type genFlags struct {

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/rankfold/rankfold/cmd/rankfold/internal/anytype"
+	"github.com/rankfold/rankfold/cmd/rankfold/internal/table"
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/collective/ongpu"
 	"github.com/rankfold/rankfold/gpu"
-	"github.com/rankfold/rankfold/internal/agree"
-	"github.com/rankfold/rankfold/internal/anytype"
-	"github.com/rankfold/rankfold/internal/arrayio"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/table"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/files/agree"
+	"github.com/rankfold/rankfold/internal/files/arrayio"
 )
 
 // An input is the values of a file, as a shared array.

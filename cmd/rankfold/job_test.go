@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankfold/rankfold/internal/testkit/gputest"
-	"github.com/rankfold/rankfold/internal/testkit/natstest"
+	"github.com/rankfold/rankfold/internal/testing/gputest"
+	"github.com/rankfold/rankfold/internal/testing/natstest"
 )
 
 // sameBits requires each job to give the results of one rank on the CPU.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankfold/rankfold/internal/verify"
+	"github.com/rankfold/rankfold/cmd/rankfold/internal/verify"
 )
 
 func main() {

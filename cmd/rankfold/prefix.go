@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rankfold/rankfold/cmd/rankfold/internal/table"
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/agree"
-	"github.com/rankfold/rankfold/internal/arrayio"
-	"github.com/rankfold/rankfold/internal/atomicfile"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/table"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/files/agree"
+	"github.com/rankfold/rankfold/internal/files/arrayio"
+	"github.com/rankfold/rankfold/internal/files/atomicfile"
 )
 
 type prefixFlags struct {

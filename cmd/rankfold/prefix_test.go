@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/rankfold/rankfold/datagen"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 func TestPrefixToCSV(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/agree"
-	"github.com/rankfold/rankfold/internal/env"
+	"github.com/rankfold/rankfold/internal/control/env"
+	"github.com/rankfold/rankfold/internal/files/agree"
 )
 
 // A rankFunc is what each rank of a job does.

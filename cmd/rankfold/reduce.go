@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/arrayio"
+	"github.com/rankfold/rankfold/internal/files/arrayio"
 )
 
 func newReduceCommand() *cobra.Command {

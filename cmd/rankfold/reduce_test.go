@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/testkit/shareddata"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/testing/shareddata"
 )
 
 func TestCarbonDioxide(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/agree"
+	"github.com/rankfold/rankfold/internal/files/agree"
 )
 
 // A request is what a command line asks of the whole job, and so must be the same on all ranks.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/rankfold/rankfold/internal/number"
-	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/arith/number"
+	"github.com/rankfold/rankfold/internal/arith/op"
 )
 
 // An outcome is what reduce and prefix print.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rankfold/rankfold/internal/env"
+	"github.com/rankfold/rankfold/internal/control/env"
 	"github.com/rankfold/rankfold/launch"
 )
 

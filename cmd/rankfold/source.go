@@ -11,10 +11,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rankfold/rankfold/cmd/rankfold/internal/table"
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/npy"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/table"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/files/npy"
 )
 
 // A source is the input as rank 0 finds it.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rankfold/rankfold/cmd/rankfold/internal/verify"
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/agree"
-	"github.com/rankfold/rankfold/internal/env"
-	"github.com/rankfold/rankfold/internal/verify"
+	"github.com/rankfold/rankfold/internal/control/env"
+	"github.com/rankfold/rankfold/internal/files/agree"
 	"github.com/rankfold/rankfold/kernels/cpu"
 )
 

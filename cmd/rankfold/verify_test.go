@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/vectors"
-	"github.com/rankfold/rankfold/internal/verify"
+	"github.com/rankfold/rankfold/cmd/rankfold/internal/verify"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/testing/vectors"
 )
 
 func TestVerifyFailsOnAWrongBit(t *testing.T) {

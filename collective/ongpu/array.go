@@ -17,11 +17,11 @@ import (
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/gpu"
-	"github.com/rankfold/rankfold/internal/cuda"
+	"github.com/rankfold/rankfold/internal/arith/elem"
+	"github.com/rankfold/rankfold/internal/control/env"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/elem"
+	"github.com/rankfold/rankfold/internal/device/cuda"
 	"github.com/rankfold/rankfold/internal/engine"
-	"github.com/rankfold/rankfold/internal/env"
 	"github.com/rankfold/rankfold/internal/fault"
 )
 

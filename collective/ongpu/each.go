@@ -5,8 +5,8 @@ import (
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/gpu"
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/engine"
-	"github.com/rankfold/rankfold/internal/op"
 )
 
 func builtin[T any](o collective.Op) engine.Operator { return engine.Builtin[T](op.Kind(o)) }

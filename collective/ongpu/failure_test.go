@@ -14,10 +14,10 @@ import (
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/collective/ongpu"
 	"github.com/rankfold/rankfold/gpu"
-	"github.com/rankfold/rankfold/internal/mesh"
-	"github.com/rankfold/rankfold/internal/testkit/gputest"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
+	"github.com/rankfold/rankfold/internal/testing/gputest"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 	"github.com/rankfold/rankfold/launch"
+	"github.com/rankfold/rankfold/transport/mesh"
 )
 
 func TestAutoLogsWhyItTakesTheCPU(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/collective/ongpu"
 	"github.com/rankfold/rankfold/gpu"
-	"github.com/rankfold/rankfold/internal/testkit/gputest"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
+	"github.com/rankfold/rankfold/internal/testing/gputest"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 	"github.com/rankfold/rankfold/launch"
 )
 

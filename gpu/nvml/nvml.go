@@ -12,7 +12,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/rankfold/rankfold/internal/cuda"
+	"github.com/rankfold/rankfold/internal/device/cuda"
 )
 
 // ErrUnavailable is wrapped by errors that mean that the management library is not in

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/rankfold/rankfold/gpu/nvml"
-	"github.com/rankfold/rankfold/internal/cuda"
-	"github.com/rankfold/rankfold/internal/testkit/gputest"
+	"github.com/rankfold/rankfold/internal/device/cuda"
+	"github.com/rankfold/rankfold/internal/testing/gputest"
 )
 
 func TestQueryMatchesCUDA(t *testing.T) {

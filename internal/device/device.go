@@ -3,8 +3,8 @@
 package device
 
 import (
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
 )
 
 // A Device does arithmetic and copies for one goroutine at a time, in the order asked.
@@ -54,8 +54,8 @@ type Device interface {
 	Close() error
 }
 
-// A Weaver is what the host's device can do besides.
-type Weaver interface {
+// A Interleaver is what the host's device can do besides.
+type Interleaver interface {
 	// Interleave writes to dst block 0 of each source in turn, then block 1 of each, and so
 	// on. The sources have one length, a whole number of blocks.
 	Interleave(dst []byte, srcs [][]byte, blockBytes int)

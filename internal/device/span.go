@@ -1,6 +1,6 @@
 package device
 
-import "github.com/rankfold/rankfold/internal/view"
+import "github.com/rankfold/rankfold/internal/memory/view"
 
 // A Span is a range of host or GPU memory. The zero value is empty host memory.
 //

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/rankfold/rankfold/internal/arith/elem"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/elem"
+	"github.com/rankfold/rankfold/internal/engine/rma"
 	"github.com/rankfold/rankfold/internal/fault"
-	"github.com/rankfold/rankfold/internal/layout"
-	"github.com/rankfold/rankfold/internal/rma"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/layout"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // An Array is a shared array, or a view of one.
@@ -185,7 +185,9 @@ func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, a
 		apart int // 1 unless its peers can map it
 	}
 	mine := part{count: count}
-	if !s.Mapped || slices.ContainsFunc(t.members, t.world.mesh.IsFar) {
+	if !s.Mapped || slices.ContainsFunc(t.members, func(member int) bool {
+		return t.world.topology.Places[member].Memory != t.world.topology.Places[t.members[0]].Memory
+	}) {
 		mine.apart = 1
 	}
 	if local.GPU != nil {
@@ -215,7 +217,7 @@ func (c *call) allocate(id uint64, gpu device.GPU, size int) (device.Span, func(
 	if gpu != nil {
 		return gpu.Alloc(size)
 	}
-	memory, free, err := c.team.world.mesh.Allocate(id, size)
+	memory, free, err := c.team.world.rma.Allocate(id, size)
 	return device.HostSpan(memory), func() error { free(); return nil }, err
 }
 

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/lane"
-	"github.com/rankfold/rankfold/internal/tree"
 	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/kernels/cpu"
 )
@@ -75,10 +75,10 @@ const (
 
 func (c *call) init(t *Team) {
 	c.team, c.rank, c.size = t, t.rank, len(t.members)
-	c.frame, c.lanes = t.world.mesh.Frame, make([]lane.Lane, c.size)
+	c.frame, c.lanes = t.world.topology.Frame, make([]lane.Lane, c.size)
 	c.waiter = lane.Waiter{Bell: lane.NewBell(), Halt: t.halt}
-	c.steps, c.rideLimit = stepsOf(c.rank, c.size), max(t.world.mesh.Burst, min(c.size*tuning.RidePerRank, tuning.RideMost))
-	c.host, c.gpus, c.arrays = cpu.New(t.world.mesh.Threads), make(map[device.GPU]device.Device), make(map[*store]bool)
+	c.steps, c.rideLimit = stepsOf(c.rank, c.size), max(t.world.topology.Eager, min(c.size*tuning.EagerPerRank, tuning.EagerMost))
+	c.host, c.gpus, c.arrays = cpu.New(t.world.topology.Threads), make(map[device.GPU]device.Device), make(map[*store]bool)
 	c.tracer = t.world.trace
 	c.watchSlowCalls()
 }

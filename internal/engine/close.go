@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/rankfold/rankfold/internal/control/job"
 	"github.com/rankfold/rankfold/internal/fault"
-	"github.com/rankfold/rankfold/internal/job"
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
@@ -116,7 +116,7 @@ func (t *Team) end(cause *failure) bool {
 
 func (t *Team) release() {
 	w, c := t.world, &t.call
-	w.mesh.Drop(lane.Channel(t.id))
+	w.network.Drop(lane.Channel(t.id))
 	err := c.unmapAll()
 	for _, dev := range c.gpus {
 		err = errors.Join(err, dev.Close())

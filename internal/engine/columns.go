@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
@@ -70,7 +70,7 @@ func (c *call) foldColumns(o *op.Op, dst, src *Buffer, wanted extent, rows []int
 	small := r.width*r.op.PartialSize <= r.rideLimit
 	var f flags
 	switch {
-	case r.gpu != nil && r.op.Kind != op.Func && 0 < r.leaves() && r.leaves() <= max(r.size, tuning.PooledRows):
+	case r.gpu != nil && r.op.Kind != op.Func && 0 < r.leaves() && r.leaves() <= max(r.size, tuning.GPUSharedRows):
 		f = flagVoid
 	case !small:
 		f = flagVoid | flagHost

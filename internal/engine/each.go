@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/fault"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // The reductions across ranks. Each checks its arguments, and leaves the rest to columns.go.

@@ -6,9 +6,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/engine"
-	"github.com/rankfold/rankfold/internal/layout"
-	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/memory/layout"
 )
 
 // foldColumns returns the reference's fold of each column of the first count rows.

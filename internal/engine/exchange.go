@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/rankfold/rankfold/internal/lane"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // An exchange gives every rank the merge of all ranks' loads, in ceil(log2 ranks) rounds.

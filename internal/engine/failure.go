@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rankfold/rankfold/internal/control/job"
 	"github.com/rankfold/rankfold/internal/fault"
-	"github.com/rankfold/rankfold/internal/job"
 	"github.com/rankfold/rankfold/internal/lane"
 )
 

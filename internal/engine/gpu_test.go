@@ -5,10 +5,10 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/rankfold/rankfold/internal/cuda"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/testkit/gputest"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
+	"github.com/rankfold/rankfold/internal/device/cuda"
+	"github.com/rankfold/rankfold/internal/testing/gputest"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/launch"
 )
@@ -43,8 +43,8 @@ func TestEveryCallOnAGPUThatProcessesShare(t *testing.T) {
 	for _, c := range []struct{ ranks, stride int }{{2, 1}, {3, 1}, {3, 2}} {
 		t.Run(fmt.Sprintf("every %d of %d", c.stride, c.ranks), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(1, 2))
-			scenarios := append(randomScenarios(22, c.ranks, 8, 300_000), thresholdScenarios(c.ranks, tuning.SharedBurst, tuning.SharedFrame)...)
-			scenarios = append(scenarios, moveScenario(random, c.ranks, tuning.PoolStage/40), moveScenario(random, c.ranks, tuning.PoolStage/40))
+			scenarios := append(randomScenarios(22, c.ranks, 8, 300_000), thresholdScenarios(c.ranks, tuning.SharedEager, tuning.SharedFrame)...)
+			scenarios = append(scenarios, moveScenario(random, c.ranks, tuning.GPUSharedStage/40), moveScenario(random, c.ranks, tuning.GPUSharedStage/40))
 			jobtest.Processes(t, launch.Config{Ranks: c.ranks}, play(onGPU(t, c.stride), scenarios))
 		})
 	}

@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
@@ -18,7 +18,7 @@ func (s *scan) mayHelp() bool {
 		return false
 	}
 	lo, hi := l.Run(s.size-1, 0)
-	return lo < hi && lo*s.op.ElemSize >= tuning.LeastHelp*s.size*(s.size-1)
+	return lo < hi && lo*s.op.ElemSize >= tuning.LeastBalanced*s.size*(s.size-1)
 }
 
 // helpFrom returns where a rank's share of the folding starts.

@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/rankfold/rankfold/internal/tree"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/arith/tree"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // A coverLoad merges the covers of consecutive ranges, one from each rank.

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // A plan says, for each peer and this rank itself, which bytes of src go there and which

@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rankfold/rankfold/internal/elem"
+	"github.com/rankfold/rankfold/internal/arith/elem"
 	"github.com/rankfold/rankfold/internal/fault"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // The calls that move equal amounts. Each checks its arguments and fills in a plan.

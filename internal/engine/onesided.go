@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rankfold/rankfold/internal/engine/rma"
 	"github.com/rankfold/rankfold/internal/fault"
-	"github.com/rankfold/rankfold/internal/rma"
 )
 
 // Access gets or puts the elements from at on.

@@ -3,9 +3,9 @@ package engine
 import (
 	"fmt"
 
-	"github.com/rankfold/rankfold/internal/elem"
+	"github.com/rankfold/rankfold/internal/arith/elem"
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/fault"
-	"github.com/rankfold/rankfold/internal/op"
 	"github.com/rankfold/rankfold/kernels/cpu"
 )
 

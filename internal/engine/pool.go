@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/memory/view"
 	"github.com/rankfold/rankfold/internal/tuning"
-	"github.com/rankfold/rankfold/internal/view"
 )
 
 // Ranks of one host whose operands are all on GPUs pool them. The lowest rank on each
@@ -283,7 +283,7 @@ func (p *pooling) unmapAll() (err error) {
 func (p *pooling) stageOn(gpu device.GPU) (_ device.Span, err error) {
 	if p.stageGPU != gpu {
 		if err = p.freeStage(); err == nil {
-			p.stage, p.stageFree, err = gpu.Alloc(tuning.PoolStage)
+			p.stage, p.stageFree, err = gpu.Alloc(tuning.GPUSharedStage)
 		}
 		if err == nil {
 			p.stageGPU = gpu

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/layout"
+	"github.com/rankfold/rankfold/internal/memory/layout"
 )
 
 // When all parts of an array lie on one GPU, rank 0 works on all of them. Contiguous parts it

@@ -8,7 +8,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // The driver may map another GPU's memory and still not reach it: behind an IOMMU, reads and

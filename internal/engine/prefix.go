@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/tree"
 )
 
 // A scan is a prefix over a shared array. A run of elements needs only the cover of all

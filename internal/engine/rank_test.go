@@ -11,11 +11,11 @@ import (
 	"sync"
 
 	"github.com/rankfold/rankfold/collective"
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 	"github.com/rankfold/rankfold/kernels/cpu"
 	"github.com/rankfold/rankfold/spec/reference"
 )

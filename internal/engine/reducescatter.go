@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/fault"
-	"github.com/rankfold/rankfold/internal/layout"
-	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/memory/layout"
 )
 
 // ReduceScatter gives the ranks consecutive columns, as many as each has room for.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/rankfold/rankfold/internal/lane"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
@@ -55,7 +55,7 @@ func TestEveryCallAgainstTheReference(t *testing.T) {
 // thresholdScenarios has lengths on either side of where the algorithms change.
 func thresholdScenarios(ranks, burst, frame int) []scenario {
 	random := rand.New(rand.NewPCG(7, uint64(ranks)))
-	ride := max(burst, ranks*tuning.RidePerRank)
+	ride := max(burst, ranks*tuning.EagerPerRank)
 	var all []scenario
 	for _, past := range []int{0, 1} {
 		for _, bytes := range []int{0, ride, frame - 32, ranks * frame} {
@@ -74,9 +74,9 @@ func thresholdScenarios(ranks, burst, frame int) []scenario {
 func TestLengthsAroundEveryThreshold(t *testing.T) {
 	jobtest.Each(t, func(t *testing.T, transport jobtest.Transport) {
 		t.Parallel()
-		burst, frame, lanes := tuning.SharedBurst, tuning.SharedFrame, tuning.SharedLanes
+		burst, frame, lanes := tuning.SharedEager, tuning.SharedFrame, tuning.SharedLanes
 		if transport == jobtest.NATS || transport == jobtest.MixedHosts {
-			burst, lanes = tuning.NATSBurst, tuning.NATSLanes
+			burst, lanes = tuning.NetworkEager, tuning.NATSLanes
 		}
 		if transport == jobtest.NATS {
 			frame = tuning.NATSFrame

@@ -3,7 +3,7 @@ package engine
 import (
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/lane"
-	"github.com/rankfold/rankfold/internal/layout"
+	"github.com/rankfold/rankfold/internal/memory/layout"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
@@ -140,7 +140,7 @@ func (g *regrouping) assemble(from *side, w extent, window []byte) (err error) {
 		g.shares = append(g.shares, share)
 	}
 	if from.layout.WholeRows(w.at, w.end()) {
-		g.host.(device.Weaver).Interleave(window, g.shares, from.layout.Block()*g.unit)
+		g.host.(device.Interleaver).Interleave(window, g.shares, from.layout.Block()*g.unit)
 	} else {
 		for rank, share := range g.shares {
 			from.layout.Share(rank, w.at, w.end(), g.unit).Spread(window, share)
@@ -168,7 +168,7 @@ func (g *regrouping) distribute(to *side, w extent, window []byte) (err error) {
 	err = g.writeVia(g.dev, g.held(to, w), scratchStaged, func(own []byte) {
 		g.shares[g.rank] = own
 		if to.layout.WholeRows(w.at, w.end()) {
-			g.host.(device.Weaver).Deinterleave(g.shares, window, to.layout.Block()*g.unit)
+			g.host.(device.Interleaver).Deinterleave(g.shares, window, to.layout.Block()*g.unit)
 			return
 		}
 		for rank, share := range g.shares {

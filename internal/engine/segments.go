@@ -3,9 +3,9 @@ package engine
 import (
 	"cmp"
 
+	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/layout"
-	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/memory/layout"
 )
 
 // In a large reduction across ranks, each rank owns a segment of the columns. Chunk by

@@ -31,7 +31,7 @@ func (c *call) deviceFor(a, b device.GPU) (dev device.Device, err error) {
 		return nil, fmt.Errorf("%w: one rank's operands are on two different GPUs", fault.ErrUnsupported)
 	}
 	if dev = c.gpus[a]; dev == nil {
-		if dev, err = a.NewDevice(cpu.New(c.team.world.mesh.Threads)); err != nil {
+		if dev, err = a.NewDevice(cpu.New(c.team.world.topology.Threads)); err != nil {
 			return nil, err
 		}
 		c.gpus[a] = dev
@@ -41,9 +41,9 @@ func (c *call) deviceFor(a, b device.GPU) (dev device.Device, err error) {
 
 // borrowCores returns a CPU device that also uses the cores of this host's ranks that have no work.
 func (c *call) borrowCores(works func(rank int) bool) device.Device {
-	m, here, working := c.team.world.mesh, 0, 0
+	m, here, working := c.team.world.topology, 0, 0
 	for rank, member := range c.team.members {
-		if m.Hosts[member] == m.Hosts[m.Job.Rank] {
+		if m.Places[member].Host == m.Places[c.team.world.job.Rank].Host {
 			if here++; works(rank) {
 				working++
 			}

@@ -10,11 +10,11 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/mesh"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/testkit/jobtest"
-	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
+	"github.com/rankfold/rankfold/transport/mesh"
 )
 
 // Stand-in GPUs check what real ones cannot here: machines without a GPU, several GPUs, a

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/rankfold/rankfold/internal/job"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/control/job"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // A Team is one rank's handle on a group of ranks.
@@ -35,7 +35,7 @@ type Team struct {
 func (w *world) newTeam(id uint64, members []int, rank int) *Team {
 	t := &Team{world: w, id: id, rank: rank, members: members, done: make(chan struct{}), halt: make(chan struct{}), oneHost: true}
 	for r, member := range members {
-		if w.mesh.Hosts[member] != w.mesh.Hosts[w.job.Rank] {
+		if w.topology.Places[member].Host != w.topology.Places[w.job.Rank].Host {
 			t.oneHost = false
 		} else if r < rank {
 			t.hostRank++
@@ -67,7 +67,7 @@ func (t *Team) SplitByHost(ctx context.Context) (*Team, error) {
 	if t.isNone() {
 		return nil, errNoTeam
 	}
-	return t.Split(ctx, t.world.mesh.Hosts[t.world.job.Rank], 0)
+	return t.Split(ctx, t.world.topology.Places[t.world.job.Rank].Host, 0)
 }
 
 // newID returns an id for what the current call creates. All ranks arrive at the same

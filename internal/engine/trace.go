@@ -3,10 +3,10 @@ package engine
 import (
 	"time"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/layout"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/trace"
+	"github.com/rankfold/rankfold/internal/engine/trace"
+	"github.com/rankfold/rankfold/internal/memory/layout"
 )
 
 // tracing is what a call notes for the trace. With tracing off, only traced is touched.

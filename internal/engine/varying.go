@@ -5,10 +5,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rankfold/rankfold/internal/arith/elem"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/elem"
 	"github.com/rankfold/rankfold/internal/fault"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // The calls that move unequal amounts. Each exchanges the counts, and only then knows

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/layout"
-	"github.com/rankfold/rankfold/internal/rma"
+	"github.com/rankfold/rankfold/internal/engine/rma"
+	"github.com/rankfold/rankfold/internal/memory/layout"
 )
 
 // Team returns the team that made the array.

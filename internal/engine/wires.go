@@ -27,7 +27,7 @@ func (t *Team) Traffic() Traffic { return t.call.traffic }
 
 func (c *call) lane(peer int) (l lane.Lane, err error) {
 	if c.lanes[peer] == nil {
-		c.lanes[peer], err = c.team.world.mesh.Open(c.team.members[peer], lane.Channel(c.team.id), c.waiter.Bell)
+		c.lanes[peer], err = c.team.world.network.Open(c.team.members[peer], lane.Channel(c.team.id), c.waiter.Bell)
 	}
 	return c.lanes[peer], err
 }

@@ -15,20 +15,22 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rankfold/rankfold/internal/control"
+	"github.com/rankfold/rankfold/internal/control/job"
+	"github.com/rankfold/rankfold/internal/control/recent"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/job"
-	"github.com/rankfold/rankfold/internal/mesh"
-	"github.com/rankfold/rankfold/internal/recent"
-	"github.com/rankfold/rankfold/internal/rma"
-	"github.com/rankfold/rankfold/internal/trace"
+	"github.com/rankfold/rankfold/internal/engine/rma"
+	"github.com/rankfold/rankfold/internal/engine/trace"
+	"github.com/rankfold/rankfold/internal/lane"
 )
 
 // A world is what one rank's teams have in common.
 type world struct {
-	mesh  *mesh.Mesh
-	job   *job.Job
-	rma   *rma.Service
-	trace *trace.Writer // nil if off
+	network  lane.Network
+	topology *lane.Topology
+	job      *job.Job
+	rma      *rma.Service
+	trace    *trace.Writer // nil if off
 
 	mu        sync.Mutex
 	teams     map[uint64]*Team
@@ -40,8 +42,8 @@ type world struct {
 }
 
 // Start returns the team of all ranks of m. It owns m, and the tracer if there is one.
-func Start(m *mesh.Mesh, tracer *trace.Writer) *Team {
-	w := &world{mesh: m, job: m.Job, rma: rma.New(m), trace: tracer, teams: make(map[uint64]*Team)}
+func Start(m control.Member, tracer *trace.Writer) *Team {
+	w := &world{network: m.Network, topology: m.Network.Topology(), job: m.Job, rma: rma.New(m), trace: tracer, teams: make(map[uint64]*Team)}
 	w.job.Listen(w)
 	members := make([]int, w.job.Size)
 	for rank := range members {
@@ -77,7 +79,7 @@ func (w *world) Hear(n job.Notice) {
 	for _, rank := range n.Ranks {
 		if rank != w.job.Rank {
 			w.rma.Abandon(rank)
-			w.mesh.Abandon(rank)
+			w.network.Abandon(rank)
 		}
 	}
 }
@@ -117,7 +119,7 @@ func (w *world) endDerived(cause *failure) {
 func (w *world) leave(ctx context.Context, finished bool) (err error) {
 	w.leaving.Do(func() {
 		err = w.rma.Close()
-		w.mesh.Close(ctx, finished)
+		w.network.Close(ctx, finished)
 		if w.trace != nil {
 			err = errors.Join(err, w.trace.Close())
 		}

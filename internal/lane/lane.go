@@ -1,5 +1,5 @@
-// Package lane is what the engine asks of a transport. Package lanetest holds the
-// suite that every implementation passes.
+// Package lane is what the engine asks of the transports: a [Network] of lanes. Package lanetest
+// holds the suite that every [Transport] passes.
 package lane
 
 import "context"
@@ -21,7 +21,7 @@ const (
 // gone, it falls silent.
 type Lane interface {
 	// Reserve returns room for a frame of n bytes, from 1 to the job's frame size, or
-	// nil if there is no credit yet.
+	// nil if there is no credit yet. Until Commit, it may be asked again.
 	Reserve(n int) []byte
 	// Commit sends the reserved frame.
 	Commit()
@@ -30,10 +30,10 @@ type Lane interface {
 	// Release is done with the peeked frame, and returns its credit to the peer.
 	Release()
 
-	// Linger is called after each fruitless try, counted from 0. It pauses as suits
+	// Backoff is called after each fruitless try, counted from 0. It pauses as suits
 	// the transport, and reports whether to try again rather than sleep.
-	Linger(tries int) bool
-	// Watch asks for the bell to ring when a frame or credit next arrives.
+	Backoff(tries int) bool
+	// Watch asks for the bell to ring when that arrives which Reserve or Peek last failed to get.
 	Watch()
 }
 
@@ -55,8 +55,8 @@ type Transport interface {
 
 // Events are what a transport tells its owner, from any goroutine. They do not block.
 type Events interface {
-	// Knock says that a peer uses a channel that has not been opened to it here.
-	Knock(peer int, channel Channel)
+	// Incoming says that a peer uses a channel that has not been opened to it here.
+	Incoming(peer int, channel Channel)
 	// Gone says that a peer has vanished without closing its transport.
 	Gone(peer int, how string)
 }

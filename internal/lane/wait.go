@@ -3,6 +3,7 @@ package lane
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 // A Bell wakes a goroutine that sleeps on some lanes. It may ring for nothing.
@@ -23,7 +24,7 @@ func (b Bell) Ring() {
 // ErrHalted is what a wait returns when it was called off.
 var ErrHalted = errors.New("halted")
 
-// A Waiter turns a lane's attempts into waits. It polls for as long as the lane finds
+// A Waiter turns attempts on lanes into waits. It polls for as long as a lane finds
 // that worthwhile, touching no channel, timer or context, and then sleeps.
 type Waiter struct {
 	Bell       Bell            // the one that the lanes were opened with
@@ -32,43 +33,65 @@ type Waiter struct {
 }
 
 // Reserve waits for room for a frame of n bytes.
-func (w *Waiter) Reserve(ctx context.Context, l Lane, n int) ([]byte, error) {
-	return w.wait(ctx, l, func() []byte { return l.Reserve(n) })
+func (w *Waiter) Reserve(ctx context.Context, l Lane, n int) (frame []byte, err error) {
+	err = w.Until(ctx, func() bool {
+		frame = l.Reserve(n)
+		return frame != nil
+	}, l)
+	return frame, err
 }
 
 // Peek waits for a frame.
-func (w *Waiter) Peek(ctx context.Context, l Lane) ([]byte, error) {
-	return w.wait(ctx, l, l.Peek)
-}
-
-func (w *Waiter) wait(ctx context.Context, l Lane, try func() []byte) ([]byte, error) {
-	for tries := 0; ; tries++ {
-		if frame := try(); frame != nil {
+func (w *Waiter) Peek(ctx context.Context, l Lane) (frame []byte, err error) {
+	for tries := 0; ; tries++ { // Until's own loop, without its calls through a function: small calls wait here
+		if frame = l.Peek(); frame != nil {
 			return frame, nil
 		}
-		if !l.Linger(tries) {
+		if !l.Backoff(tries) {
 			break
 		}
 	}
+	err = w.sleepUntil(ctx, func() bool {
+		frame = l.Peek()
+		return frame != nil
+	}, l)
+	return frame, err
+}
+
+// Until waits for any of several lanes. try makes the attempts that the caller is waiting on,
+// with Reserve or Peek, and reports whether one of them has succeeded.
+func (w *Waiter) Until(ctx context.Context, try func() bool, lanes ...Lane) error {
+	for tries := 0; !try(); tries++ {
+		// Only the first lane that wants to go on polling pauses.
+		if !slices.ContainsFunc(lanes, func(l Lane) bool { return l.Backoff(tries) }) {
+			return w.sleepUntil(ctx, try, lanes...)
+		}
+	}
+	return nil
+}
+
+func (w *Waiter) sleepUntil(ctx context.Context, try func() bool, lanes ...Lane) error {
 	for {
-		l.Watch()
-		if frame := try(); frame != nil {
-			return frame, nil
+		for _, l := range lanes {
+			l.Watch()
+		}
+		if try() {
+			return nil
 		}
 		if w.Sleeping != nil {
 			w.Sleeping()
 		}
 		select {
 		case <-w.Bell:
-			if frame := try(); frame != nil {
-				return frame, nil
+			if try() {
+				return nil
 			}
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return ctx.Err()
 		case <-w.Halt:
-			return nil, ErrHalted
+			return ErrHalted
 		case <-w.Gone:
-			return nil, ErrHalted
+			return ErrHalted
 		}
 	}
 }

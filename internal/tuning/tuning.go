@@ -39,13 +39,13 @@ const NATSEarly = 32 << 20
 // The most bytes that ride on the opening exchange, rather than stream after it.
 const (
 	// Riding over streaming at 4, 8 and 16 KiB: 0.74, 0.93, 1.15.
-	SharedBurst = 8 << 10
+	SharedEager = 8 << 10
 	// The same at 64, 128 and 500 KiB: 0.56, 0.53, 0.98. More ranks send what rides more often.
-	NATSBurst = 128 << 10
+	NetworkEager = 128 << 10
 	// Streaming sends every peer a message. On 16 ranks, at 12 and 32 KiB: 0.54, 0.99.
-	RidePerRank = 2 << 10
+	EagerPerRank = 2 << 10
 	// On 128 ranks of one process, at 64, 128 and 256 KiB: 0.50, 0.72, 1.39.
-	RideMost = 128 << 10
+	EagerMost = 128 << 10
 )
 
 // Block-cyclic arrays. Neither may depend on the transport, since weaker levels can show them.
@@ -76,10 +76,10 @@ const (
 const (
 	// The most rows of an AllReduceRows that one launch takes a pointer to. Pooled over not,
 	// with 256, 1,024 and 4,096 rows of 1 KiB: 0.16, 0.47, 1.66.
-	PooledRows = 1024
+	GPUSharedRows = 1024
 	// The scratch through which cyclic arrays and swaps in place pass. AllReduce of 1 GiB in blocks
 	// of 1 on four ranks, with 4, 16 and 64 MiB: 24, 7.5 and 3.6 ms. Programs need the memory too.
-	PoolStage = 64 << 20
+	GPUSharedStage = 64 << 20
 )
 
 // The work between two looks at whether the call has failed: about 15 ms of a sum, and 4 ms of a
@@ -93,11 +93,11 @@ const (
 	// LeastBorrowing is the least that a rank folds with the cores of idle ranks too. With them over
 	// without, when one of two ranks holds 8, 32 and 128 MiB of float64: 1.23, 0.61, 0.68.
 	LeastBorrowing = 64 << 20
-	// LeastHelp is the least folding that a prefix spends a round on sparing each rank. With over
+	// LeastBalanced is the least folding that a prefix spends a round on sparing each rank. With over
 	// without, on two ranks, at 2, 8 and 128 MiB of float64: 0.90, 0.89, 0.82. But an array that was
 	// just written lies in its owner's cache: then, at 1, 2 and 4 MiB, 1.21, 1.10 and 1.05.
-	LeastHelp = 2 << 20
-	// Ballast is the weight of package ballast. 16 MiB over NATS with none, and with twice as much: 1.07, 1.02.
+	LeastBalanced = 2 << 20
+	// Ballast is what bus.TakeBallast adds to the heap. 16 MiB over NATS with none, and with twice as much: 1.07, 1.02.
 	Ballast = 8 << 20
 	// PutDelay is how long a put waits for others to share its frame. A fence does not wait for it.
 	PutDelay = time.Millisecond
@@ -155,7 +155,7 @@ const (
 	FarPrefetchBytes  = 4 << 10
 )
 
-// The GPU device. Times are the medians of whole calls in internal/cuda's benchmarks: float32 sums,
+// The GPU device. Times are the medians of whole calls in internal/device/cuda's benchmarks: float32 sums,
 // in µs, on an H100 unless they say otherwise. Blocks are blocks of threads.
 const (
 	// The blocks wanted for a fold, and the least and most bytes for each; powers of two.

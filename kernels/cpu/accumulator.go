@@ -4,7 +4,7 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/arith/op"
 )
 
 const (

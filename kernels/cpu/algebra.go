@@ -1,6 +1,6 @@
 package cpu
 
-import "github.com/rankfold/rankfold/internal/view"
+import "github.com/rankfold/rankfold/internal/memory/view"
 
 // A binary is an associative function on partials. Its methods are an algebra's loops.
 type binary[T any] func(left, right T) T

@@ -4,7 +4,7 @@
 
 package cpu
 
-import "github.com/rankfold/rankfold/internal/op"
+import "github.com/rankfold/rankfold/internal/arith/op"
 
 func avx2() instructionSet {
 	return instructionSet{

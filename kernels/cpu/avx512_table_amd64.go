@@ -4,7 +4,7 @@
 
 package cpu
 
-import "github.com/rankfold/rankfold/internal/op"
+import "github.com/rankfold/rankfold/internal/arith/op"
 
 func avx512() instructionSet {
 	return instructionSet{

@@ -3,8 +3,8 @@ package cpu
 import (
 	"math"
 
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // Builtin returns a built-in operator, or nil if kind is not defined on t in that form.

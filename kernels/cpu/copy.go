@@ -2,7 +2,7 @@ package cpu
 
 import (
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/strided"
+	"github.com/rankfold/rankfold/internal/memory/layout"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
@@ -41,7 +41,7 @@ func (p *processor) CopyBlocks(dst device.Span, dstStride int, src device.Span, 
 
 func (w *worker) copyBlocks(j *job) {
 	if w.lo < w.hi { // an empty share may start past the end of the spans
-		strided.Copy(j.dst[w.lo*j.dstStride:], j.dstStride, j.x[w.lo*j.stride:], j.stride, w.hi-w.lo, j.blockSize)
+		layout.CopyStrided(j.dst[w.lo*j.dstStride:], j.dstStride, j.x[w.lo*j.stride:], j.stride, w.hi-w.lo, j.blockSize)
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/op"
 )
 
 //go:generate go run -C gen . -bits 256 -pkg cpu -out ../avx2_amd64.s -stubs ../avx2_stubs_amd64.go -table ../avx2_table_amd64.go

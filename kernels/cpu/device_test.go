@@ -7,10 +7,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/device/devicetest"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/tree"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 

@@ -3,9 +3,9 @@ package cpu
 import (
 	"math"
 
-	"github.com/rankfold/rankfold/internal/half"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/arith/half"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // An exactSum adds into a long accumulator. That costs several dependent stores a value,

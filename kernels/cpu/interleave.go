@@ -1,19 +1,19 @@
 package cpu
 
 import (
-	"github.com/rankfold/rankfold/internal/strided"
+	"github.com/rankfold/rankfold/internal/memory/layout"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 func (*processor) Interleave(dst []byte, srcs [][]byte, blockBytes int) {
 	weave(dst, srcs, blockBytes, &active.zip, func(woven, strand []byte, stride, count int) {
-		strided.Copy(woven, stride, strand, blockBytes, count, blockBytes)
+		layout.CopyStrided(woven, stride, strand, blockBytes, count, blockBytes)
 	})
 }
 
 func (*processor) Deinterleave(dsts [][]byte, src []byte, blockBytes int) {
 	weave(src, dsts, blockBytes, &active.unzip, func(woven, strand []byte, stride, count int) {
-		strided.Copy(strand, blockBytes, woven, stride, count, blockBytes)
+		layout.CopyStrided(strand, blockBytes, woven, stride, count, blockBytes)
 	})
 }
 

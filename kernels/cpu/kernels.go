@@ -3,7 +3,7 @@ package cpu
 import (
 	"math/bits"
 
-	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 

@@ -1,7 +1,7 @@
 package cpu
 
 import (
-	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 

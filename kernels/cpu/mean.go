@@ -1,9 +1,9 @@
 package cpu
 
 import (
-	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/memory/view"
 	"github.com/rankfold/rankfold/internal/tuning"
-	"github.com/rankfold/rankfold/internal/view"
 )
 
 func defineMeans[A float](p *path, f *format[A]) {

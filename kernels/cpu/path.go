@@ -5,7 +5,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/arith/op"
 )
 
 // Path returns the instructions in use: "avx512", "avx2" or "go". It is the best that

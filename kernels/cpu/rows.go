@@ -1,10 +1,10 @@
 package cpu
 
 import (
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/strided"
-	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/memory/layout"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
@@ -61,7 +61,7 @@ func (w *worker) foldPairs(j *job, total, rows []byte, count int) {
 		rows = rows[:count*size]
 	} else {
 		packed := w.packed.sized(count * size)
-		strided.Copy(packed, size, rows, j.stride, count, size)
+		layout.CopyStrided(packed, size, rows, j.stride, count, size)
 		rows = packed
 	}
 	level := j.lifted(&w.partials, rows, rows)
@@ -84,7 +84,7 @@ func (w *worker) foldPairs(j *job, total, rows []byte, count int) {
 func (w *worker) foldColumns(j *job, total, rows []byte, count int) {
 	column := w.packed.sized(count * j.ElemSize)
 	for c := range len(total) / j.PartialSize {
-		strided.Copy(column, j.ElemSize, rows[c*j.ElemSize:], j.stride, count, j.ElemSize)
+		layout.CopyStrided(column, j.ElemSize, rows[c*j.ElemSize:], j.stride, count, j.ElemSize)
 		j.fold(w, total[c*j.PartialSize:][:j.PartialSize], column, column, 0)
 	}
 }

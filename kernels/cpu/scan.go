@@ -3,9 +3,9 @@ package cpu
 import (
 	"fmt"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/tree"
 )
 
 // Scan works a tile at a time. A tile is a block that fits the first cache: it gets its

@@ -1,6 +1,6 @@
 package cpu
 
-import "github.com/rankfold/rankfold/internal/view"
+import "github.com/rankfold/rankfold/internal/memory/view"
 
 // sumAlgebra is the algebra of add with its busiest loops spelt out, because the compiler
 // does not inline a function value and a call costs several times an addition.

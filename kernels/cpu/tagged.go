@@ -1,6 +1,6 @@
 package cpu
 
-import "github.com/rankfold/rankfold/internal/view"
+import "github.com/rankfold/rankfold/internal/memory/view"
 
 // taggedSize is the size of a partial that pairs a value with an index or a count.
 const taggedSize = 16

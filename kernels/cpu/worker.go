@@ -1,11 +1,11 @@
 package cpu
 
 import (
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/memory/view"
 	"github.com/rankfold/rankfold/internal/tuning"
-	"github.com/rankfold/rankfold/internal/view"
 )
 
 // A job holds the arguments of the call in progress, where its workers can read them

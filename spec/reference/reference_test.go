@@ -11,9 +11,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/testkit/shareddata"
-	"github.com/rankfold/rankfold/internal/vectors"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/testing/shareddata"
+	"github.com/rankfold/rankfold/internal/testing/vectors"
 	"github.com/rankfold/rankfold/spec/reference"
 )
 

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
 )
 
 func newCover(o operator, width, at int) *tree.Cover {

@@ -5,8 +5,8 @@ package devicetest
 import (
 	"testing"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/op"
 )
 
 // A Subject is the device under test and the operators that it runs.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rankfold/rankfold/internal/number"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/tree"
+	"github.com/rankfold/rankfold/internal/arith/number"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
 )
 
 // around returns the powers of two from lo to hi, each with its two neighbours.

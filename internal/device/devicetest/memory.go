@@ -6,9 +6,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/tree"
 )
 
 // noise returns size bytes with no pattern, signalling NaNs among them.

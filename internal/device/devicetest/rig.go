@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/vectors"
+	"github.com/rankfold/rankfold/internal/testing/vectors"
 )
 
 const (

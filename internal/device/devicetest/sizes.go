@@ -5,8 +5,8 @@ import (
 	"errors"
 	"math"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/op"
 )
 
 // testWrongSizes expects each call to be refused before it changes a span or a cover.

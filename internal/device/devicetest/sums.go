@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/tree"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // testExactSum tries the inputs that defeat a short or carelessly carried accumulator.

@@ -6,9 +6,9 @@ import (
 	"math/rand/v2"
 	"sync"
 
-	"github.com/rankfold/rankfold/internal/half"
-	"github.com/rankfold/rankfold/internal/number"
-	"github.com/rankfold/rankfold/internal/op"
+	"github.com/rankfold/rankfold/internal/arith/half"
+	"github.com/rankfold/rankfold/internal/arith/number"
+	"github.com/rankfold/rankfold/internal/arith/op"
 )
 
 // An input is the elements of a fold, and for a dot product their factors.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/op"
-	"github.com/rankfold/rankfold/internal/testkit/shareddata"
-	"github.com/rankfold/rankfold/internal/vectors"
+	"github.com/rankfold/rankfold/internal/testing/shareddata"
+	"github.com/rankfold/rankfold/internal/testing/vectors"
 )
 
 func testVectors(r *rig) {

@@ -13,7 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/rankfold/rankfold/internal/lane"
-	"github.com/rankfold/rankfold/internal/view"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // A Maker returns connected transports with a frame size, one for each of events.
@@ -65,7 +65,7 @@ type listener struct {
 	rank int
 }
 
-func (l listener) Knock(peer int, channel lane.Channel) {
+func (l listener) Incoming(peer int, channel lane.Channel) {
 	select {
 	case l.rig.knocks <- knock{l.rank, peer, channel}:
 	default:
@@ -125,7 +125,7 @@ type end struct {
 // drowsy is a lane whose waits rely on the bell alone.
 type drowsy struct{ lane.Lane }
 
-func (drowsy) Linger(int) bool { return false }
+func (drowsy) Backoff(int) bool { return false }
 
 func (r *rig) open(rank, peer int, channel lane.Channel) *end {
 	r.Helper()

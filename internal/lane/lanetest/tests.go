@@ -16,7 +16,7 @@ var tests = []struct {
 	{"frames of every size come in order", everySize},
 	{"credit ends at Slots and spares a peeked frame", credit},
 	{"a writer can count on Depth", depth},
-	{"early frames are kept and knock", earlyFrames},
+	{"early frames are kept and announced", earlyFrames},
 	{"a full lane holds up no other", fullLane},
 	{"all ranks talk on many channels at once", allAtOnce},
 	{"Drop delivers what was committed", dropDelivers},
@@ -24,6 +24,7 @@ var tests = []struct {
 	{"Close delivers what was committed", closeDelivers},
 	{"a lane to a closed peer falls silent", closedPeer},
 	{"no wake-up is missed", wakeUps},
+	{"one wait serves several lanes, both ways", severalLanes},
 	{"waits can be called off", cancellation},
 }
 
@@ -201,4 +202,45 @@ func cancellation(r *rig) {
 		a.ctx, a.Sleeping = r.ctx, nil
 	}
 	r.must(errors.Join(b.receive(times(lane.Slots, 1)...), a.send(2), b.receive(2), b.send(3), a.receive(3)))
+}
+
+// severalLanes has rank 0 send to and receive from two peers, in whatever order they allow. Rank 2
+// does nothing until rank 1 is done, so a wait for it alone would never end.
+func severalLanes(r *rig) {
+	const frames, size, channel = 3 * lane.Slots, 100, 7
+	waiter := lane.Waiter{Bell: lane.NewBell()}
+	var ends []*end
+	var lanes []lane.Lane
+	for _, peer := range []int{2, 1} {
+		l, err := r.transports[0].Open(peer, channel, waiter.Bell)
+		r.must(err)
+		ends = append(ends, &end{Lane: l, Waiter: waiter, ctx: r.ctx, peer: peer, channel: channel})
+		lanes = append(lanes, drowsy{l})
+	}
+	r.Cleanup(func() { r.transports[0].Drop(channel) })
+	one, two := r.open(1, 0, channel), r.open(2, 0, channel)
+	r.together(func() error {
+		sizes := times(frames, size)
+		return errors.Join(one.receive(sizes...), one.send(sizes...), two.send(sizes...), two.receive(sizes...))
+	}, func() error {
+		for range 2 * len(ends) * frames {
+			var err error
+			step := func(e *end) bool {
+				if e.sent < frames && e.Lane.Reserve(size) != nil {
+					err = e.send(size)
+					return true
+				}
+				if e.received < frames && e.Lane.Peek() != nil {
+					err = e.receive(size)
+					return true
+				}
+				return false
+			}
+			waitErr := waiter.Until(r.ctx, func() bool { return slices.ContainsFunc(ends, step) }, lanes...)
+			if err := errors.Join(waitErr, err); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }

@@ -1,0 +1,96 @@
+// Package op describes an operator on a type in the terms that the engine and every
+// device share.
+//
+// A reduction has three kinds of value. Elements are the input. Each is lifted to a
+// partial, partials merge, and the last partial is finished into a result. Partials
+// cross between devices and ranks, so their formats are fixed, all little-endian:
+//
+//	most operators  the accumulator: float32 for halves, otherwise the element's type.
+//	                Logical operators hold its 1 or 0. A NaN may have any bits.
+//	Mean            the same; the count comes to Finish.
+//	MeanIgnoreNaN   the accumulator padded to 8 bytes, then the count as an int64.
+//	Located         the accumulator padded to 8 bytes, then the leaf's index as an
+//	                int64: -1 if every value was ignored.
+//	ExactSum        a uint64 of the Saw flags, then ExactLimbs int64 limbs. Limb k
+//	                counts units of 2^(32k) of the accumulator's smallest subnormal.
+//	                Limbs may be negative or carry, but stay below 2^61 in magnitude.
+//
+// A result is an element, with NaN made canonical; a Located result is the element
+// padded to 8 bytes, then the index.
+package op
+
+import (
+	"github.com/rankfold/rankfold/internal/arith/tree"
+	"github.com/rankfold/rankfold/internal/memory/view"
+)
+
+// A Form is a variation on what a fold reads or returns.
+type Form uint8
+
+// The forms.
+const (
+	Plain   Form = iota
+	Located      // a minimum or maximum with its index
+	Dot          // a Sum of the products of two arrays
+	FormCount
+)
+
+// An Order says how a device may group the values that it folds or scans.
+type Order uint8
+
+// The orders. Covers are flat under all but Tree.
+const (
+	Tree       Order = iota // by the tree
+	Any                     // in any grouping and order: the operator is exact
+	Fixed                   // as it likes, provided that the same length always gets the same grouping
+	Sequential              // strictly left to right, continuing from the cover's total
+)
+
+// The flags of an ExactSum partial, which merge by OR.
+const (
+	SawNaN = 1 << iota
+	SawPlusInf
+	SawMinusInf
+	SawOtherThanMinusZero
+)
+
+// ExactLimbs returns the number of limbs in an ExactSum partial of t.
+func ExactLimbs(t Type) int {
+	if t == Float64 {
+		return 67
+	}
+	return 10
+}
+
+// IndexIn returns the index in a Located partial or result.
+func IndexIn(located []byte) *int { return view.At[int](located[8:]) }
+
+// An Op is an operator on one type. It is immutable and safe for concurrent use.
+type Op struct {
+	Kind  Kind
+	Type  Type
+	Form  Form
+	Order Order
+
+	ElemSize, PartialSize, ResultSize int
+
+	Arithmetic
+}
+
+// Arithmetic is an operator's work on host memory. Each method takes any number of
+// values, end to end, works on them one by one, and does not allocate.
+type Arithmetic interface {
+	// Lift turns elements into partials. Only the Plain form has it.
+	Lift(partials, elems []byte)
+	// Merge joins left and right partials. dst may be either of them.
+	Merge(dst, left, right []byte)
+	// Finish turns partials of count leaves each into results.
+	Finish(results, partials []byte, count int)
+	// Empty writes the result of no leaves; for a user's function, zero bytes.
+	Empty(results []byte)
+}
+
+// Rule returns the rule of covers whose leaves are rows of width elements.
+func (o *Op) Rule(width int) tree.Rule {
+	return tree.Rule{Merger: o.Arithmetic, Size: width * o.PartialSize, Flat: o.Order != Tree}
+}

@@ -1,0 +1,36 @@
+package cuda
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/rankfold/rankfold/internal/device/cuda/kernels"
+	"github.com/rankfold/rankfold/internal/tuning"
+)
+
+// shapes are how a queue cuts up its launches. Tests vary them, since none may change a bit.
+type shapes struct {
+	foldBlocks       int // blocks of threads wanted
+	minPart, maxPart int // bytes for one of them; powers of two
+	partBits         int // a piece has 2^partBits parts, at most 32
+	foldLaunch       int // pieces in one launch
+	exactBlocks      int // for each multiprocessor
+	scanLaunch       int // tiles in one launch
+	rowsBlocks       int // blocks of threads wanted
+	rowsPerThread    int // at least; a power of two
+	copyGrid         int // blocks of threads in a CopyBlocks, at most
+	chunk            int // bytes of one span that are staged at a time
+	spin             time.Duration
+}
+
+var tuned = shapes{
+	foldBlocks: tuning.GPUFoldBlocks, minPart: tuning.GPUMinPart, maxPart: tuning.GPUMaxPart, partBits: tuning.GPUPartBits,
+	foldLaunch: kernels.FoldPieces, exactBlocks: tuning.GPUExactBlocks, scanLaunch: kernels.ScanRing * 3 / 4,
+	rowsBlocks: tuning.GPURowsBlocks, rowsPerThread: tuning.GPURowsPerThread,
+	copyGrid: tuning.GPUCopyGrid, chunk: tuning.GPUChunk, spin: tuning.GPUSpin,
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// ceilPow2 returns the least power of two that is at least n, for positive n.
+func ceilPow2(n int) int { return 1 << bits.Len(uint(n-1)) }

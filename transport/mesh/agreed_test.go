@@ -1,0 +1,83 @@
+package mesh
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// private lists the constants that change only how one rank does its own work.
+var private = strings.Fields(`
+	tuning.NATSWrite tuning.Spins tuning.Yields tuning.CrowdedYields tuning.CrowdedGoroutineYields
+	tuning.FoldPiece tuning.FuncPiece tuning.Ballast tuning.PutDelay tuning.LastWords
+
+	tuning.ThreadBytes tuning.StreamBytes tuning.TreeBytes tuning.FlatBytes tuning.PieceBytes tuning.TileBytes
+	tuning.StripBytes tuning.RowStripBytes tuning.BlockRows tuning.PairedBytes tuning.NarrowBytes
+	tuning.NearPrefetchBytes tuning.FarPrefetchBytes
+
+	tuning.GPUFoldBlocks tuning.GPUMinPart tuning.GPUMaxPart tuning.GPUPartBits tuning.GPUExactBlocks
+	tuning.GPURowsBlocks tuning.GPURowsPerThread tuning.GPUCopyGrid tuning.GPUChunk tuning.GPUSpin
+`)
+
+func parse(t *testing.T, path string) *ast.File {
+	t.Helper()
+	file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
+// constantsOf returns a file's exported constants, but for enumerations, which the protocol's version covers.
+func constantsOf(file *ast.File) (names []string) {
+	for _, declaration := range file.Decls {
+		group, ok := declaration.(*ast.GenDecl)
+		if !ok || group.Tok != token.CONST {
+			continue
+		}
+		for _, spec := range group.Specs {
+			spec := spec.(*ast.ValueSpec)
+			for i, name := range spec.Names {
+				if name.IsExported() && spec.Values != nil && !strings.Contains(types.ExprString(spec.Values[i]), "iota") {
+					names = append(names, file.Name.Name+"."+name.Name)
+				}
+			}
+		}
+	}
+	return names
+}
+
+// Rules: WIRE-5.
+func TestEveryConstantIsAgreedOnOrPrivate(t *testing.T) {
+	var names []string
+	for _, folder := range []string{"../../internal/tuning", "../../internal/lane", "../internal/reliable"} {
+		paths, _ := filepath.Glob(folder + "/*.go") // the pattern is well formed
+		for _, path := range paths {
+			names = append(names, constantsOf(parse(t, path))...)
+		}
+	}
+	for _, name := range names {
+		if _, shared := agreed[name]; shared == slices.Contains(private, name) {
+			t.Errorf("%s must be in one list: agreed, if ranks that differ in it could misunderstand each other, or else private", name)
+		}
+	}
+	if len(names) != len(agreed)+len(private) {
+		t.Errorf("there are %d constants, and %d are listed", len(names), len(agreed)+len(private))
+	}
+}
+
+func TestAgreedConstantsGoByTheirOwnNames(t *testing.T) {
+	for node := range ast.Preorder(parse(t, "agreed.go")) {
+		if entry, ok := node.(*ast.KeyValueExpr); ok {
+			if name, value := types.ExprString(entry.Key), types.ExprString(entry.Value); name != strconv.Quote(value) {
+				t.Errorf("%s is listed as %s", value, name)
+			}
+		}
+	}
+}

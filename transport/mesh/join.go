@@ -1,0 +1,210 @@
+package mesh
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/rankfold/rankfold/internal/control"
+	"github.com/rankfold/rankfold/internal/control/bus"
+	"github.com/rankfold/rankfold/internal/control/job"
+	"github.com/rankfold/rankfold/internal/fault"
+	"github.com/rankfold/rankfold/internal/lane"
+	"github.com/rankfold/rankfold/internal/memory/view"
+	"github.com/rankfold/rankfold/internal/tuning"
+	"github.com/rankfold/rankfold/transport/internal/nats"
+	"github.com/rankfold/rankfold/transport/internal/shm"
+)
+
+// leastPayload is the smallest max_payload that a server may have.
+const leastPayload = 64 << 10
+
+// A card is a job.Card as the mesh reads it.
+type card struct {
+	instance     uint64
+	host         uint64 // equal for ranks that share it
+	cores        coreClaim
+	sharedMemory uint32 // 1 if listening; in the second round, if verified
+	sharesGPU    uint32 // 1 if the ranks of its host may map its GPU memory
+}
+
+// Join meets the other ranks twice. The first round tells who is where. The second
+// tells whose shared memory has been seen to work, and that all are ready for data.
+func Join(ctx context.Context, config control.Config) (control.Member, error) {
+	m, err := join(ctx, config)
+	if err != nil {
+		return control.Member{}, err
+	}
+	return control.Member{Job: m.job, Network: m}, nil
+}
+
+func join(ctx context.Context, config control.Config) (_ *mesh, err error) {
+	m := &mesh{buses: []bus.Bus{config.Control, config.Data}}
+	config.Constants = agreed
+	if m.job, err = job.Open(config.Control, config.Config); err != nil {
+		config.Control.Close()
+		config.Data.Close()
+		return nil, err
+	}
+	var listener *shm.Listener
+	defer func() {
+		if listener != nil && m.shm == nil {
+			listener.Close()
+		}
+		if err != nil {
+			m.giveUp(err)
+		}
+	}()
+
+	m.job.DependOn(config.Data)
+	if err := checkPayload(ctx, config.Data); err != nil {
+		return nil, err
+	}
+	var mine card
+	mine.host, mine.cores = identify(config.Host)
+	if config.Transport == "auto" {
+		mine.sharesGPU = 1
+		if listener, err = shm.Listen(m.job.Instance()); err == nil {
+			mine.sharedMemory = 1
+		} else {
+			config.Log.Info("no shared memory; using NATS", "cause", err)
+		}
+	}
+	cards, err := m.meet(ctx, 0, mine)
+	if err != nil {
+		return nil, err
+	}
+
+	neighbours, crowded := m.survey(cards)
+	mine.sharedMemory = 0
+	if listener != nil && len(neighbours) > 1 && m.startSharing(ctx, listener, cards, neighbours[0], crowded) {
+		mine.sharedMemory = 1
+	}
+	if err := m.startNATS(ctx, config); err != nil {
+		return nil, err
+	}
+	if cards, err = m.meet(ctx, 1, mine); err != nil {
+		return nil, err
+	}
+
+	m.place(cards)
+	config.Log.Debug("joined", "size", config.Size, "frame", m.topology.Frame, "threads", m.topology.Threads, "shared_memory", m.processes)
+	return m, nil
+}
+
+// place completes the topology, once the cards say whose shared memory works.
+func (m *mesh) place(cards []card) {
+	firstOnHost, firstSharing := make(map[uint64]int), make(map[uint64]int)
+	for rank, c := range slices.Backward(cards) {
+		firstOnHost[c.host] = rank
+		if c.sharedMemory == 1 {
+			firstSharing[c.host] = rank
+		}
+	}
+	m.topology.Eager = tuning.SharedEager
+	for rank, c := range cards {
+		place := lane.Place{Host: firstOnHost[c.host], Memory: rank, SharesGPU: c.sharesGPU == 1}
+		if c.sharedMemory == 1 {
+			place.Memory = firstSharing[c.host]
+		}
+		if place.Memory != 0 {
+			m.topology.Eager = tuning.NetworkEager
+		}
+		m.topology.Places = append(m.topology.Places, place)
+	}
+	for rank := range cards {
+		m.processes = m.processes || rank != m.job.Rank && m.isNear(rank)
+	}
+}
+
+// checkPayload refuses a server, or an account on it, whose messages are too small.
+func checkPayload(ctx context.Context, b bus.Bus) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = b.Flush(ctx) // failing that, the first message that is too large names the limit
+	if most := b.MaxPayload(); most < leastPayload {
+		return fault.Invalid("the NATS server's max_payload is %d bytes; it must be at least %d", most, leastPayload)
+	}
+	return nil
+}
+
+func (m *mesh) meet(ctx context.Context, round int, mine card) ([]card, error) {
+	roster, err := m.job.Meet(ctx, round, job.Card(view.Of(&mine)))
+	if err != nil {
+		return nil, err
+	}
+	cards := make([]card, len(roster))
+	copy(view.Bytes(cards), view.Bytes(roster))
+	return cards, nil
+}
+
+// survey works out what follows from who is where. It returns the ranks of this host
+// that offer shared memory, and whether this rank's cores are too few for their users.
+func (m *mesh) survey(cards []card) (neighbours []int, crowded bool) {
+	mine := cards[m.job.Rank]
+	offers := make(map[uint64]int)
+	limit := tuning.NATSFrame
+	for rank, c := range cards {
+		offers[c.host] += int(c.sharedMemory)
+		if offers[c.host] > 1 {
+			limit = min(limit, tuning.SharedFrame)
+		}
+		if c.host == mine.host && c.sharedMemory == 1 {
+			neighbours = append(neighbours, rank)
+		}
+	}
+	budget := tuning.NATSLanes
+	if len(neighbours) == len(cards) {
+		budget = tuning.SharedLanes
+	}
+	m.topology.Frame = lane.FrameSize(len(cards), limit, budget)
+	share := shareOf(cards, mine.cores, runtime.NumCPU(), findQuota("/"))
+	m.topology.Threads, m.rationed = min(share.threads, runtime.GOMAXPROCS(0)), share.rationed
+	return neighbours, share.crowded
+}
+
+// startSharing reports whether this rank shares memory with the first of its host.
+func (m *mesh) startSharing(ctx context.Context, listener *shm.Listener, cards []card, first int, crowded bool) bool {
+	instances := make([]uint64, len(cards))
+	for rank, c := range cards {
+		instances[rank] = c.instance
+	}
+	config := shm.Config{Rank: m.job.Rank, Frame: m.topology.Frame, Crowded: crowded, Rationed: m.rationed, Events: events{m}}
+	m.shm = listener.Start(config, m.job.Session(), instances)
+	if m.job.Rank == first {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, m.job.Silence)
+	defer cancel()
+	err := m.shm.Verify(ctx, first, m.job.Session())
+	if err != nil {
+		m.job.Log.Info("no shared memory; using NATS", "cause", err)
+	}
+	return err == nil
+}
+
+func (m *mesh) startNATS(ctx context.Context, config control.Config) (err error) {
+	m.nats, err = nats.New(config.Data, nats.Config{
+		Rank: config.Rank, Size: config.Size, Frame: m.topology.Frame, Subject: m.job.DataSubjects(), Events: events{m},
+		Patience: config.Silence + 2*time.Second, // so that the heartbeats explain a death first
+	})
+	if err != nil {
+		return fmt.Errorf("subscribe: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = config.Data.Flush(ctx) // only spares the first frames a resend
+	return nil
+}
+
+// giveUp ends a join that failed.
+func (m *mesh) giveUp(cause error) {
+	if m.topology.Frame != 0 { // the others count on this rank
+		m.job.Announce(job.Notice{Failure: job.Left, Ranks: []int{m.job.Rank}, Text: cause.Error()})
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), tuning.LastWords)
+	defer cancel()
+	m.Close(ctx, false)
+}

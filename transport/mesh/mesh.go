@@ -1,0 +1,171 @@
+// Package mesh joins a rank to the others of its job, each by the fastest transport that works:
+// shared memory on one host, otherwise NATS.
+//
+// It is for the runtime, and takes and returns the runtime's own types. Programs join with package
+// collective, and choose with package transport.
+package mesh
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rankfold/rankfold/internal/control"
+	"github.com/rankfold/rankfold/internal/control/bus"
+	"github.com/rankfold/rankfold/internal/control/job"
+	"github.com/rankfold/rankfold/internal/lane"
+	"github.com/rankfold/rankfold/internal/memory/mapping"
+	"github.com/rankfold/rankfold/internal/tuning"
+	"github.com/rankfold/rankfold/transport/internal/nats"
+	"github.com/rankfold/rankfold/transport/internal/shm"
+)
+
+// A mesh is one rank's connections: a lane.Network and a lane.Mapper.
+type mesh struct {
+	job      *job.Job
+	topology lane.Topology
+
+	processes bool // some of the ranks that share its memory are other processes
+	rationed  bool // a quota leaves this rank less than a core
+	shm       *shm.Transport
+	nats      *nats.Transport
+	buses     []bus.Bus
+	unshared  sync.Once // logs the first array that peers cannot map
+	incoming  atomic.Pointer[func(peer int, channel lane.Channel)]
+}
+
+// Local returns the members of a job whose ranks share this process.
+func Local(size int, log *slog.Logger) ([]control.Member, error) {
+	jobs, err := job.Local(size, log)
+	if err != nil {
+		return nil, err
+	}
+	cores := runtime.GOMAXPROCS(0)
+	topology := lane.Topology{
+		Places:  slices.Repeat([]lane.Place{{SharesGPU: true}}, size),
+		Frame:   lane.FrameSize(size, tuning.SharedFrame, tuning.SharedLanes),
+		Eager:   tuning.SharedEager,
+		Threads: max(cores/size, 1),
+	}
+	meshes, configs := make([]*mesh, size), make([]shm.Config, size)
+	for rank := range size {
+		meshes[rank] = &mesh{job: jobs[rank], topology: topology}
+		configs[rank] = shm.Config{Rank: rank, Frame: topology.Frame, Crowded: size > cores, Events: events{meshes[rank]}}
+	}
+	members := make([]control.Member, size)
+	for rank, transport := range shm.Local(configs) {
+		meshes[rank].shm = transport
+		members[rank] = control.Member{Job: jobs[rank], Network: meshes[rank]}
+	}
+	return members, nil
+}
+
+func (m *mesh) Topology() *lane.Topology { return &m.topology }
+
+// isNear reports whether a peer is reached through shared memory.
+func (m *mesh) isNear(peer int) bool {
+	return m.shm != nil && m.topology.Places[peer].Memory == m.topology.Places[m.job.Rank].Memory
+}
+
+type events struct{ mesh *mesh }
+
+func (e events) Gone(peer int, how string) { e.mesh.job.Suspect(peer, how) }
+
+func (e events) Incoming(peer int, channel lane.Channel) {
+	if tell := e.mesh.incoming.Load(); tell != nil {
+		(*tell)(peer, channel)
+	}
+}
+
+func (m *mesh) OnIncoming(tell func(peer int, channel lane.Channel)) { m.incoming.Store(&tell) }
+
+func (m *mesh) Open(peer int, channel lane.Channel, bell lane.Bell) (l lane.Lane, err error) {
+	if m.isNear(peer) {
+		l, err = m.shm.Open(peer, channel, bell)
+	} else {
+		l, err = m.nats.Open(peer, channel, bell)
+	}
+	if err == nil && m.nats != nil { // the peers may be other processes
+		l = showOrder(l)
+	}
+	return l, err
+}
+
+func (m *mesh) Drop(channel lane.Channel) {
+	if m.shm != nil {
+		m.shm.Drop(channel)
+	}
+	if m.nats != nil {
+		m.nats.Drop(channel)
+	}
+}
+
+func (m *mesh) Abandon(peer int) {
+	if !m.isNear(peer) {
+		m.nats.Abandon(peer)
+	}
+}
+
+func (m *mesh) Allocate(id uint64, size int) (memory []byte, free func(), err error) {
+	var allocated *mapping.Mapping
+	if m.processes {
+		allocated = m.share(size)
+	}
+	if allocated == nil {
+		if allocated, err = mapping.Private(size); err != nil {
+			return nil, nil, err
+		}
+	}
+	if m.shm == nil {
+		return allocated.Bytes(), allocated.Retire, nil
+	}
+	m.shm.Export(id, allocated)
+	return allocated.Bytes(), func() {
+		m.shm.Unexport(id)
+		allocated.Retire()
+	}, nil
+}
+
+// share returns memory for an array, or nil. Peers that cannot map an array send messages.
+func (m *mesh) share(size int) *mapping.Mapping {
+	shared, err := mapping.Shared(mapping.ForArray, size)
+	if err == nil && mapping.IsScarce(shared.File()) { // lanes and the program need the rest
+		shared.CloseFile()
+		err = errScarce
+	}
+	if err != nil {
+		m.unshared.Do(func() { m.job.Log.Info("an array is not shared; its peers will send requests", "cause", err) })
+	}
+	return shared
+}
+
+var errScarce = errors.New("half the descriptors that ulimit -n allows are taken")
+
+var errFar = errors.New("the rank shares no memory with this one")
+
+func (m *mesh) Import(ctx context.Context, peer int, id uint64) (memory []byte, release func(), err error) {
+	if !m.isNear(peer) {
+		return nil, nil, errFar
+	}
+	return m.shm.Import(ctx, peer, id)
+}
+
+// Close also waits briefly, whatever ctx says, for the rank's last words to go out.
+func (m *mesh) Close(ctx context.Context, finished bool) {
+	if m.nats != nil {
+		m.nats.Close(ctx)
+	}
+	lastWords, cancel := context.WithTimeout(context.Background(), tuning.LastWords)
+	defer cancel()
+	m.job.Close(lastWords, finished)
+	if m.shm != nil {
+		m.shm.Close(ctx)
+	}
+	for _, b := range m.buses {
+		b.Close()
+	}
+}
