@@ -64,23 +64,46 @@ const watchdog = 3 * time.Minute
 // Run runs f on each rank as collective.Run does, and fails the test on any rank's error.
 func Run(t testing.TB, transport Transport, ranks int, f Func, tweaks ...Tweak) {
 	t.Helper()
-	errs := Errors(t, transport, ranks, f, tweaks...)
+	requireSuccess(t, transport, Errors(t, transport, ranks, f, tweaks...))
+}
+
+// A Placement returns the number of the pretend host that a rank is on.
+type Placement func(rank int) (host int)
+
+// inPairs is the placement of MixedHosts.
+func inPairs(rank int) int { return rank / 2 % 2 }
+
+// RunPlaced is Run on MixedHosts, with the ranks where hostOf puts them.
+func RunPlaced(t testing.TB, hostOf Placement, ranks int, f Func, tweaks ...Tweak) {
+	t.Helper()
+	requireSuccess(t, MixedHosts, serveAll(t, joiner(t, MixedHosts, hostOf, ranks), ranks, f, tweaks))
+}
+
+// requireSuccess fails the test on any rank's error, preferring a cause to the aborts that it led to.
+func requireSuccess(t testing.TB, transport Transport, errs []error) {
+	t.Helper()
 	for rank, err := range errs {
 		if err != nil && !errors.Is(err, collective.ErrAborted) {
-			t.Fatalf("%s, rank %d of %d: %v", transport, rank, ranks, err)
+			t.Fatalf("%s, rank %d of %d: %v", transport, rank, len(errs), err)
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
-		t.Fatalf("%s, %d ranks: %v", transport, ranks, err)
+		t.Fatalf("%s, %d ranks: %v", transport, len(errs), err)
 	}
 }
 
 // Errors is Run, but returns each rank's error.
 func Errors(t testing.TB, transport Transport, ranks int, f Func, tweaks ...Tweak) []error {
 	t.Helper()
+	return serveAll(t, joiner(t, transport, inPairs, ranks), ranks, f, tweaks)
+}
+
+// A joinFunc joins one rank to its job.
+type joinFunc func(ctx context.Context, rank int) (control.Member, error)
+
+func serveAll(t testing.TB, join joinFunc, ranks int, f Func, tweaks []Tweak) []error {
 	ctx, cancel := context.WithTimeout(t.Context(), watchdog)
 	defer cancel()
-	join := joiner(t, transport, ranks)
 	errs := make([]error, ranks)
 	var running sync.WaitGroup
 	for rank := range ranks {
@@ -109,7 +132,7 @@ func Serve(ctx context.Context, m control.Member, f Func) error {
 	return team.Close(ctx)
 }
 
-func joiner(t testing.TB, transport Transport, ranks int) func(context.Context, int) (control.Member, error) {
+func joiner(t testing.TB, transport Transport, hostOf Placement, ranks int) joinFunc {
 	t.Helper()
 	log := slog.New(slog.DiscardHandler)
 	if transport == InProcess {
@@ -130,7 +153,7 @@ func joiner(t testing.TB, transport Transport, ranks int) func(context.Context, 
 			config.Transport = "nats"
 		}
 		if transport == MixedHosts {
-			config.Host = fmt.Sprint("host", rank/2%2)
+			config.Host = fmt.Sprint("host", hostOf(rank))
 		}
 		if config.Control, err = bus.Dial(ctx, address, "control", silence); err != nil {
 			return control.Member{}, err
