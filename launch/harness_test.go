@@ -71,7 +71,7 @@ func meet(listener job.Listener) (*job.Job, env.Job) {
 	j, err := job.Open(b, job.Config{Name: e.Name, Attempt: e.Attempt, Rank: e.Rank, Size: e.Size, Silence: e.Silence, Log: slog.New(slog.DiscardHandler)})
 	check(err)
 	j.Listen(listener)
-	_, err = j.Meet(ctx, 0, job.Card{})
+	_, err = j.Meet(ctx, 0, nil)
 	check(err)
 	return j, e
 }
@@ -99,7 +99,7 @@ func rankProgram(act string) {
 	switch {
 	case act == "greet":
 		fmt.Printf("%d/%d\n", e.Rank, e.Size)
-		_, err := j.Meet(context.Background(), 1, job.Card{})
+		_, err := j.Meet(context.Background(), 1, nil)
 		check(err)
 		j.Close(context.Background(), true)
 	case act == "fail":

@@ -10,12 +10,12 @@ import (
 
 // A coreClaim tells which ranks compete for processor time: those with an equal field.
 type coreClaim struct {
-	affinity uint32 // the machine, and the cores that the rank may run on
-	quota    uint32 // the machine, and the control group that limits the rank's time
+	Affinity uint32 `msgpack:"affinity"` // the machine, and the cores that the rank may run on
+	Quota    uint32 `msgpack:"quota"`    // the machine, and the control group that limits the rank's time
 }
 
 func claimCores(machine string) coreClaim {
-	return coreClaim{affinity: uint32(hash(machine + affinity())), quota: uint32(hash(machine + findQuota("/").group))}
+	return coreClaim{Affinity: uint32(hash(machine + affinity())), Quota: uint32(hash(machine + findQuota("/").group))}
 }
 
 // A coreShare is what a rank gets of the processor time that it competes for.
@@ -30,10 +30,10 @@ type coreShare struct {
 func shareOf(cards []card, mine coreClaim, cores int, q quota) coreShare {
 	var onCores, onQuota float64
 	for _, c := range cards {
-		if c.cores.affinity == mine.affinity {
+		if c.Affinity == mine.Affinity {
 			onCores++
 		}
-		if c.cores.quota == mine.quota {
+		if c.Quota == mine.Quota {
 			onQuota++
 		}
 	}

@@ -44,7 +44,7 @@ func TestRanksDivideTheirCoresAndTheirQuota(t *testing.T) {
 	// Eight ranks on one set of cores, in two containers.
 	var cards []card
 	for rank := range 8 {
-		cards = append(cards, card{cores: coreClaim{affinity: 1, quota: uint32(rank / 4)}})
+		cards = append(cards, card{coreClaim: coreClaim{Affinity: 1, Quota: uint32(rank / 4)}})
 	}
 	for _, test := range []struct {
 		cores int
@@ -59,7 +59,7 @@ func TestRanksDivideTheirCoresAndTheirQuota(t *testing.T) {
 		{4, 3, coreShare{threads: 1, crowded: true}},
 		{4, 1, coreShare{threads: 1, crowded: true, rationed: true}},
 	} {
-		if got := shareOf(cards, cards[0].cores, test.cores, quota{cores: test.quota}); got != test.want {
+		if got := shareOf(cards, cards[0].coreClaim, test.cores, quota{cores: test.quota}); got != test.want {
 			t.Errorf("%d cores and a quota of %v: got %+v, want %+v", test.cores, test.quota, got, test.want)
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/rankfold/rankfold/internal/control/job"
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/lane"
-	"github.com/rankfold/rankfold/internal/memory/view"
 	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/transport/internal/nats"
 	"github.com/rankfold/rankfold/transport/internal/shm"
@@ -20,15 +19,6 @@ import (
 
 // leastPayload is the smallest max_payload that a server may have.
 const leastPayload = 64 << 10
-
-// A card is a job.Card as the mesh reads it.
-type card struct {
-	instance     uint64
-	host         uint64 // equal for ranks that share it
-	cores        coreClaim
-	sharedMemory uint32 // 1 if listening; in the second round, if verified
-	sharesGPU    uint32 // 1 if the ranks of its host may map its GPU memory
-}
 
 // Join meets the other ranks twice. The first round tells who is where. The second
 // tells whose shared memory has been seen to work, and that all are ready for data.
@@ -63,11 +53,11 @@ func join(ctx context.Context, config control.Config) (_ *mesh, err error) {
 		return nil, err
 	}
 	var mine card
-	mine.host, mine.cores = identify(config.Host)
+	mine.Host, mine.coreClaim = identify(config.Host)
 	if config.Transport == "auto" {
-		mine.sharesGPU = 1
+		mine.SharesGPU = true
 		if listener, err = shm.Listen(m.job.Instance()); err == nil {
-			mine.sharedMemory = 1
+			mine.SharedMemory = true
 		} else {
 			config.Log.Info("no shared memory; using NATS", "cause", err)
 		}
@@ -78,9 +68,9 @@ func join(ctx context.Context, config control.Config) (_ *mesh, err error) {
 	}
 
 	neighbours, crowded := m.survey(cards)
-	mine.sharedMemory = 0
+	mine.SharedMemory = false
 	if listener != nil && len(neighbours) > 1 && m.startSharing(ctx, listener, cards, neighbours[0], crowded) {
-		mine.sharedMemory = 1
+		mine.SharedMemory = true
 	}
 	if err := m.startNATS(ctx, config); err != nil {
 		return nil, err
@@ -98,16 +88,16 @@ func join(ctx context.Context, config control.Config) (_ *mesh, err error) {
 func (m *mesh) place(cards []card) {
 	firstOnHost, firstSharing := make(map[uint64]int), make(map[uint64]int)
 	for rank, c := range slices.Backward(cards) {
-		firstOnHost[c.host] = rank
-		if c.sharedMemory == 1 {
-			firstSharing[c.host] = rank
+		firstOnHost[c.Host] = rank
+		if c.SharedMemory {
+			firstSharing[c.Host] = rank
 		}
 	}
 	m.topology.Eager = tuning.SharedEager
 	for rank, c := range cards {
-		place := lane.Place{Host: firstOnHost[c.host], Memory: rank, SharesGPU: c.sharesGPU == 1}
-		if c.sharedMemory == 1 {
-			place.Memory = firstSharing[c.host]
+		place := lane.Place{Host: firstOnHost[c.Host], Memory: rank, SharesGPU: c.SharesGPU}
+		if c.SharedMemory {
+			place.Memory = firstSharing[c.Host]
 		}
 		if place.Memory != 0 {
 			m.topology.Eager = tuning.NetworkEager
@@ -130,16 +120,6 @@ func checkPayload(ctx context.Context, b bus.Bus) error {
 	return nil
 }
 
-func (m *mesh) meet(ctx context.Context, round int, mine card) ([]card, error) {
-	roster, err := m.job.Meet(ctx, round, job.Card(view.Of(&mine)))
-	if err != nil {
-		return nil, err
-	}
-	cards := make([]card, len(roster))
-	copy(view.Bytes(cards), view.Bytes(roster))
-	return cards, nil
-}
-
 // survey works out what follows from who is where. It returns the ranks of this host
 // that offer shared memory, and whether this rank's cores are too few for their users.
 func (m *mesh) survey(cards []card) (neighbours []int, crowded bool) {
@@ -147,11 +127,13 @@ func (m *mesh) survey(cards []card) (neighbours []int, crowded bool) {
 	offers := make(map[uint64]int)
 	limit := tuning.NATSFrame
 	for rank, c := range cards {
-		offers[c.host] += int(c.sharedMemory)
-		if offers[c.host] > 1 {
+		if c.SharedMemory {
+			offers[c.Host]++
+		}
+		if offers[c.Host] > 1 {
 			limit = min(limit, tuning.SharedFrame)
 		}
-		if c.host == mine.host && c.sharedMemory == 1 {
+		if c.Host == mine.Host && c.SharedMemory {
 			neighbours = append(neighbours, rank)
 		}
 	}
@@ -160,7 +142,7 @@ func (m *mesh) survey(cards []card) (neighbours []int, crowded bool) {
 		budget = tuning.SharedLanes
 	}
 	m.topology.Frame = lane.FrameSize(len(cards), limit, budget)
-	share := shareOf(cards, mine.cores, runtime.NumCPU(), findQuota("/"))
+	share := shareOf(cards, mine.coreClaim, runtime.NumCPU(), findQuota("/"))
 	m.topology.Threads, m.rationed = min(share.threads, runtime.GOMAXPROCS(0)), share.rationed
 	return neighbours, share.crowded
 }

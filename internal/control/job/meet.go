@@ -3,22 +3,11 @@ package job
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"strconv"
 	"time"
 
 	"github.com/rankfold/rankfold/internal/fault"
 )
-
-// A Card is what a rank tells all others when they meet. Its first 8 bytes are the
-// rank's instance.
-type Card [CardSize]byte
-
-// CardSize is the length of a card.
-const CardSize = 32
-
-// Instance returns the instance of the card's rank.
-func (c *Card) Instance() uint64 { return binary.LittleEndian.Uint64(c[:]) }
 
 const (
 	firstHelloDelay = 25 * time.Millisecond
@@ -49,10 +38,13 @@ type meeting struct {
 	done    chan error
 }
 
-// Meet gives card to all ranks and returns theirs. Rounds count from 0; from the end of
+// Meet gives all ranks a card with this body, and returns theirs. Rounds count from 0; from the end of
 // the first, the ranks watch each other's heartbeats.
-func (j *Job) Meet(ctx context.Context, round int, card Card) ([]Card, error) {
-	binary.LittleEndian.PutUint64(card[:], j.instance)
+func (j *Job) Meet(ctx context.Context, round int, body []byte) ([]Card, error) {
+	if len(body) > MaxCardBody {
+		return nil, fault.Invalid("this rank's card has %d bytes, and may have %d", len(body), MaxCardBody)
+	}
+	card := Card{Instance: j.instance, Body: body}
 	m := &meeting{
 		job: j, round: round, card: card, roster: make([]Card, j.Size),
 		missing: []int{0}, done: make(chan error, 1),
@@ -86,7 +78,7 @@ func (j *Job) Meet(ctx context.Context, round int, card Card) ([]Card, error) {
 func (m *meeting) hello() {
 	j := m.job
 	j.send(j.subjects.hello(), message{
-		Kind: kindHello, Size: j.Size, Round: m.round, Cards: m.card[:], Constants: j.built,
+		Kind: kindHello, Size: j.Size, Round: m.round, Cards: m.card.appendTo(nil), Constants: j.built,
 		Age: time.Since(j.began).Milliseconds(),
 	})
 }
@@ -158,26 +150,25 @@ func (m *meeting) hear(from *message) {
 
 func (m *meeting) readPage(page *message) {
 	j := m.job
-	count := len(page.Cards) / CardSize
-	if page.First > j.Size-count {
+	cards := unpackCards(page.Cards)
+	if page.First > j.Size-len(cards) {
 		return
 	}
 	if page.Session != m.session {
 		clear(m.roster)
 		m.session, m.known = page.Session, 0
 	}
-	for i := range count {
-		card := Card(page.Cards[i*CardSize:])
-		if m.roster[page.First+i].Instance() == 0 && card.Instance() != 0 {
+	for i, card := range cards {
+		if m.roster[page.First+i].Instance == 0 {
 			m.roster[page.First+i] = card
 			m.known++
 		}
 	}
 	// A roster without this process is another run's, or has the rank's rightful owner.
-	if m.known == j.Size && m.roster[j.Rank] == m.card {
+	if m.known == j.Size && m.roster[j.Rank].equal(m.card) {
 		if m.round == 0 {
 			for rank := range m.roster {
-				j.instances[rank] = m.roster[rank].Instance()
+				j.instances[rank] = m.roster[rank].Instance
 			}
 			j.startWatching(m.session)
 		}

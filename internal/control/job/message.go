@@ -1,15 +1,12 @@
 package job
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 
-	"github.com/vmihailenco/msgpack/v5"
-	"github.com/vmihailenco/msgpack/v5/msgpcode"
+	"github.com/rankfold/rankfold/internal/control/flatmap"
 )
 
 // Version is the version of the wire protocol. Ranks of different versions refuse each other.
@@ -47,28 +44,28 @@ const (
 type message struct {
 	Version  int    `msgpack:"version"`
 	Kind     kind   `msgpack:"kind"`
-	Attempt  string `msgpack:"attempt,omitempty"`
-	Session  uint64 `msgpack:"session,omitempty"`
-	Rank     int    `msgpack:"rank,omitempty"`
-	Instance uint64 `msgpack:"instance,omitempty"`
+	Attempt  string `msgpack:"attempt"`
+	Session  uint64 `msgpack:"session"`
+	Rank     int    `msgpack:"rank"`
+	Instance uint64 `msgpack:"instance"`
 
-	Size  int    `msgpack:"size,omitempty"`
-	Age   int64  `msgpack:"age,omitempty"` // milliseconds since the sender began to join
-	Round int    `msgpack:"round,omitempty"`
-	First int    `msgpack:"first,omitempty"`
-	Cards []byte `msgpack:"cards,omitempty"`
+	Size  int    `msgpack:"size"`
+	Age   int64  `msgpack:"age"` // milliseconds since the sender began to join
+	Round int    `msgpack:"round"`
+	First int    `msgpack:"first"`
+	Cards []byte `msgpack:"cards"`
 
-	Constants string `msgpack:"constants,omitempty"`
+	Constants string `msgpack:"constants"`
 
-	Failure Failure `msgpack:"failure,omitempty"`
-	Team    uint64  `msgpack:"team,omitempty"`
-	Call    uint64  `msgpack:"call,omitempty"`
-	Ranks   []byte  `msgpack:"ranks,omitempty"` // little-endian uint32s
-	Late    []byte  `msgpack:"late,omitempty"`  // likewise
-	Text    string  `msgpack:"text,omitempty"`
-	Except  uint64  `msgpack:"except,omitempty"` // a session that the notice does not concern
-	Number  uint64  `msgpack:"number,omitempty"` // among the notices of broken teams that a rank has announced
-	Arrived bool    `msgpack:"arrived,omitempty"`
+	Failure Failure `msgpack:"failure"`
+	Team    uint64  `msgpack:"team"`
+	Call    uint64  `msgpack:"call"`
+	Ranks   []byte  `msgpack:"ranks"` // little-endian uint32s
+	Late    []byte  `msgpack:"late"`  // likewise
+	Text    string  `msgpack:"text"`
+	Except  uint64  `msgpack:"except"` // a session that the notice does not concern
+	Number  uint64  `msgpack:"number"` // among the notices of broken teams that a rank has announced
+	Arrived bool    `msgpack:"arrived"`
 }
 
 func (m *message) encode() []byte {
@@ -76,61 +73,23 @@ func (m *message) encode() []byte {
 	if len(m.Text) > maxText {
 		m.Text = strings.ToValidUTF8(m.Text[:maxText-3], "") + "..."
 	}
-	data, err := msgpack.Marshal(m)
-	if err != nil {
-		panic(err) // the fields are plain values, and the buffer is memory
-	}
-	return data
+	return flatmap.Encode(m)
 }
 
 var errMalformed = errors.New("malformed control message")
 
 func decode(data []byte) (*message, error) {
-	if len(data) > maxMessage || !isFlatMap(data) {
+	if len(data) > maxMessage {
 		return nil, errMalformed
 	}
 	var m message
-	if err := msgpack.Unmarshal(data, &m); err != nil {
+	if err := flatmap.Decode(data, &m); err != nil {
 		return nil, err
 	}
 	if m.Rank < 0 || m.First < 0 || max(len(m.Text), len(m.Constants)) > maxText || max(len(m.Ranks), len(m.Late)) > 4*maxListed || m.Kind == kindNotice && !m.Failure.known() {
 		return nil, errMalformed
 	}
 	return &m, nil
-}
-
-// isFlatMap reports whether data is one map of scalars, strings and bytes, all of which
-// are really there. The decoder itself believes any length, and nests without limit.
-func isFlatMap(data []byte) bool {
-	rest := bytes.NewReader(data)
-	decoder := msgpack.NewDecoder(rest)
-	if len(data) == 0 || !msgpcode.IsFixedMap(data[0]) && data[0] != msgpcode.Map16 {
-		return false
-	}
-	pairs, err := decoder.DecodeMapLen()
-	for i := 0; err == nil && i < 2*pairs; i++ {
-		err = skipScalar(decoder, rest)
-	}
-	return err == nil && rest.Len() == 0
-}
-
-func skipScalar(decoder *msgpack.Decoder, rest *bytes.Reader) error {
-	code, err := decoder.PeekCode()
-	switch {
-	case err != nil:
-		return err
-	case msgpcode.IsString(code), msgpcode.IsBin(code):
-		n, err := decoder.DecodeBytesLen()
-		if err != nil || n > rest.Len() {
-			return errMalformed
-		}
-		_, err = rest.Seek(int64(n), io.SeekCurrent)
-		return err
-	case msgpcode.IsFixedNum(code), code == msgpcode.False, code == msgpcode.True,
-		msgpcode.Uint8 <= code && code <= msgpcode.Int64:
-		return decoder.Skip()
-	}
-	return errMalformed
 }
 
 func packRanks(ranks []int) []byte {

@@ -17,7 +17,7 @@ import (
 )
 
 func samples() []message {
-	cards := bytes.Repeat([]byte{1}, CardSize)
+	cards := Card{Instance: 9, Body: []byte{0x80}}.appendTo(nil)
 	return []message{
 		{Kind: kindHello, Rank: 2, Instance: 9, Size: 3, Cards: cards, Age: 100},
 		{Kind: kindWithdrawn, Rank: 1, Instance: 9},
@@ -53,7 +53,7 @@ func TestMessagesSurviveEncodingAndNoPartOfOneDecodes(t *testing.T) {
 // Rules: WIRE-2, WIRE-11.
 func TestTheLargestMessagesFit(t *testing.T) {
 	long := Notice{Failure: Aborted, Ranks: make([]int, 1<<16), Text: strings.Repeat("é", maxText)}.message()
-	page := message{Kind: kindRoster, Attempt: strings.Repeat("9", 64), Cards: make([]byte, cardsPerPage*CardSize)}
+	page := message{Kind: kindRoster, Attempt: strings.Repeat("9", 64), Cards: make([]byte, maxPage)}
 	for _, m := range []message{long, page} {
 		if got, err := decode(m.encode()); err != nil || !utf8.ValidString(got.Text) {
 			t.Errorf("a %s: %v", m.Kind, err)
@@ -132,7 +132,7 @@ func threeRanks(ctx context.Context, t *testing.T, met bool) (jobs []*Job) {
 			t.Fatal(err)
 		}
 		t.Cleanup(func() { j.Close(context.Background(), false) })
-		go func() { _, _ = j.Meet(ctx, 0, Card{}) }()
+		go func() { _, _ = j.Meet(ctx, 0, nil) }()
 		jobs = append(jobs, j)
 	}
 	time.Sleep(100 * time.Millisecond)

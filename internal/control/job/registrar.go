@@ -6,7 +6,6 @@ import (
 )
 
 const (
-	cardsPerPage = 1536
 	// A joining rank that has missed this many hellos gives way to another of its number.
 	staleAfter = 5 * lastHelloDelay
 )
@@ -39,7 +38,7 @@ func (r *registrar) open(card Card) {
 
 func (r *registrar) greet(hello *message) {
 	j := r.job
-	reply := j.subjects.to(hello.Instance)
+	reply, cards := j.subjects.to(hello.Instance), unpackCards(hello.Cards)
 	switch {
 	case r.rounds == nil:
 	case hello.Attempt != j.Attempt:
@@ -53,12 +52,12 @@ func (r *registrar) greet(hello *message) {
 		r.lastRefusal = r.objection(hello)
 		j.Log.Warn("refused a rank", "reason", r.lastRefusal)
 		j.send(reply, message{Kind: kindRefused, Text: r.lastRefusal})
-	case hello.Round < 0 || hello.Round >= len(r.rounds) || len(hello.Cards) != CardSize:
+	case hello.Round < 0 || hello.Round >= len(r.rounds) || len(cards) != 1:
 	case r.rounds[hello.Round].known == j.Size:
 		if hello.Age > firstHelloDelay.Milliseconds() { // else it has not had time to miss the roster
 			r.publish(hello.Round, reply)
 		}
-	case !r.record(hello.Round, hello.Rank, Card(hello.Cards)):
+	case !r.record(hello.Round, hello.Rank, cards[0]):
 		j.send(reply, message{Kind: kindWaiting, Round: hello.Round, Ranks: packRanks(r.missing(hello.Round)), Text: r.lastRefusal})
 	}
 }
@@ -78,7 +77,7 @@ func (r *registrar) forget(m *message) {
 	if r.rounds == nil || m.Rank == 0 || m.Rank >= j.Size || m.Instance == 0 {
 		return
 	}
-	if first := r.rounds[0]; first.known < j.Size && first.cards[m.Rank].Instance() == m.Instance {
+	if first := r.rounds[0]; first.known < j.Size && first.cards[m.Rank].Instance == m.Instance {
 		first.cards[m.Rank], r.heard[m.Rank] = Card{}, time.Time{}
 		first.known--
 	}
@@ -97,7 +96,7 @@ func (r *registrar) objection(hello *message) string {
 		return fmt.Sprintf("rank %d was built with %s, and rank 0 with %s", hello.Rank, theirs, ours)
 	}
 	first := r.rounds[0]
-	holder := first.cards[hello.Rank].Instance()
+	holder := first.cards[hello.Rank].Instance
 	replaceable := first.known < j.Size && hello.Rank != 0 && time.Since(r.heard[hello.Rank]) > staleAfter
 	if holder != hello.Instance && !replaceable {
 		return fmt.Sprintf("duplicate rank: another process has joined job %s as rank %d", j.Name, hello.Rank)
@@ -108,10 +107,10 @@ func (r *registrar) objection(hello *message) string {
 // record notes a card, and reports whether that completed the round.
 func (r *registrar) record(number, rank int, card Card) bool {
 	j, round := r.job, r.rounds[number]
-	if round.cards[rank].Instance() == 0 && card.Instance() != 0 {
+	if round.cards[rank].Instance == 0 && card.Instance != 0 {
 		round.known++
 	}
-	if card.Instance() != 0 {
+	if card.Instance != 0 {
 		round.cards[rank], r.heard[rank] = card, time.Now()
 	}
 	if round.known < j.Size {
@@ -124,11 +123,10 @@ func (r *registrar) record(number, rank int, card Card) bool {
 
 func (r *registrar) publish(number int, subject string) {
 	j, cards := r.job, r.rounds[number].cards
-	for first := 0; first < len(cards); first += cardsPerPage {
-		page := message{Kind: kindRoster, Session: j.session, Size: j.Size, Round: number, First: first}
-		for _, card := range cards[first:min(first+cardsPerPage, len(cards))] {
-			page.Cards = append(page.Cards, card[:]...)
-		}
+	for first := 0; first < len(cards); {
+		packed, count := packPage(cards[first:])
+		page := message{Kind: kindRoster, Session: j.session, Size: j.Size, Round: number, First: first, Cards: packed}
+		first += count
 		j.send(subject, page)
 		if j.meeting != nil && j.meeting.round == number {
 			j.meeting.readPage(&page)
@@ -141,7 +139,7 @@ func (r *registrar) missing(number int) []int {
 	const most = 256
 	var ranks []int
 	for rank, card := range r.rounds[number].cards {
-		if card.Instance() == 0 {
+		if card.Instance == 0 {
 			if ranks = append(ranks, rank); len(ranks) == most {
 				break
 			}
