@@ -142,7 +142,8 @@ func TestScratchIsBounded(t *testing.T) {
 		err = errors.Join(a.Fill(valueAt), arrayfile.Save(ctx, path, a))
 		clear(a.Local())
 		err = errors.Join(err, arrayfile.LoadInto(ctx, a, path))
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > ranks*limit {
+		runtime.ReadMemStats(&after)
+		if after.TotalAlloc-before.TotalAlloc > ranks*limit {
 			t.Errorf("the ranks allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
 		}
 		for local, value := range a.Local() {
@@ -206,7 +207,8 @@ func TestFaultsOfFilesLeaveTheTeamUsable(t *testing.T) {
 		if info, err := arrayfile.Stat(ctx, team, in("good.npy")); err != nil || info != (arrayfile.Info{Len: 10, Type: "int64"}) {
 			t.Errorf("got %+v and %v", info, err)
 		}
-		if a, err = arrayfile.Load[int64](ctx, team, in("good.npy"), collective.BlockSize(1)); err != nil || a.Owner(4) != 1 {
+		a, err = arrayfile.Load[int64](ctx, team, in("good.npy"), collective.BlockSize(1))
+		if err != nil || a.Owner(4) != 1 {
 			return fmt.Errorf("no cyclic array: %w", err)
 		}
 		return holds(ctx, a, valueAt)

@@ -26,7 +26,8 @@ func Example() {
 		if err != nil {
 			return err
 		}
-		if err = arrayfile.LoadInto(ctx, state, checkpoint); errors.Is(err, fs.ErrNotExist) {
+		err = arrayfile.LoadInto(ctx, state, checkpoint)
+		if errors.Is(err, fs.ErrNotExist) {
 			err = state.Fill(func(int) float64 { return 1 })
 		}
 		if err != nil {

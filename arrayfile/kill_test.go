@@ -36,7 +36,8 @@ func TestMain(m *testing.M) {
 func saveForEver(ctx context.Context, team *collective.Team, path string) error {
 	a, err := collective.NewArray[int64](ctx, team, savedLen)
 	for version := int64(1); err == nil; version++ {
-		if err = errors.Join(a.Fill(func(int) int64 { return version }), arrayfile.Save(ctx, path, a)); err == nil {
+		err = errors.Join(a.Fill(func(int) int64 { return version }), arrayfile.Save(ctx, path, a))
+		if err == nil {
 			fmt.Println("saved")
 		}
 	}
@@ -68,7 +69,8 @@ func TestKillsLeaveNoTornFile(t *testing.T) {
 		}
 		var began time.Time
 		for range 2 {
-			if began = time.Now(); !lines.Scan() || lines.Text() != "saved" {
+			began = time.Now()
+			if !lines.Scan() || lines.Text() != "saved" {
 				t.Fatalf("the job said %q", lines.Text())
 			}
 		}
@@ -86,13 +88,15 @@ func TestKillsLeaveNoTornFile(t *testing.T) {
 		}
 
 		data, err := os.ReadFile(path)
-		if must(t, err); len(data) < 8*savedLen {
+		must(t, err)
+		if len(data) < 8*savedLen {
 			t.Fatalf("the file has %d bytes", len(data))
 		}
 		version := max(view.As[int64](data[len(data)-8:])[0], 2)
 		requireFile(t, path, fileOf(t, savedLen, func(int) int64 { return version }))
 		entries, err := os.ReadDir(dir)
-		if must(t, err); len(entries) > 2 {
+		must(t, err)
+		if len(entries) > 2 {
 			t.Fatalf("drafts pile up: %v", entries)
 		}
 		drafts += len(entries) - 1

@@ -24,7 +24,8 @@ type Real interface {
 // that narrowing them loses nothing.
 type ForFloat16 float32
 
-// ForBFloat16 is to bfloat16 what ForFloat16 is to float16.
+// ForBFloat16 is the element type that asks for values which a bfloat16 holds exactly, so
+// that narrowing them loses nothing.
 type ForBFloat16 float32
 
 // Uniform returns floats spread evenly over [0, 1), or integers over their whole range.

@@ -39,7 +39,8 @@ func (s *shuffle) at(x uint64) uint64 {
 			high ^= s.rounds[i].high.of(low, s.highBits)
 			low ^= s.rounds[i].low.of(high, s.lowBits)
 		}
-		if x = high<<s.lowBits | low; x < s.n {
+		x = high<<s.lowBits | low
+		if x < s.n {
 			return x
 		}
 	}

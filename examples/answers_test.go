@@ -45,7 +45,8 @@ func checkSensors(t *testing.T, output string) {
 	for _, line := range strings.Fields(string(text))[1:] {
 		cells := strings.Split(line, ",")
 		value, err := strconv.ParseFloat(cells[1], 64)
-		if zeroed = append(zeroed, value); err == nil {
+		zeroed = append(zeroed, value)
+		if err == nil {
 			times, present, gap = append(times, cells[0]), append(present, value), 0
 			continue
 		}

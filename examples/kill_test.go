@@ -92,7 +92,8 @@ func TestServiceJoinsAgain(t *testing.T) {
 		for line := range strings.Lines(p.printed()[from:]) {
 			var round int
 			if _, err := fmt.Sscanf(line, "round %d:", &round); err == nil {
-				if equal(t, line, roundLine(round)); round < latest {
+				equal(t, line, roundLine(round))
+				if round < latest {
 					t.Errorf("round %d came after round %d", round, latest)
 				}
 				latest = round

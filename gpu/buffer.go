@@ -16,7 +16,7 @@ var errNilDevice = errors.New("the GPU device is nil")
 
 // A Buffer is to GPU memory what a slice is to host memory: a small value, whose copies
 // and slices share the elements. The zero value is empty. The garbage collector does
-// not free GPU memory; once [Buffer.Free] has, using the buffer is an error.
+// not free GPU memory; after [Buffer.Free], using the buffer is an error.
 type Buffer[T any] cuda.Typed[T]
 
 func typed[T any](b cuda.Buffer) Buffer[T] { return Buffer[T](cuda.TypedAs[T](b)) }

@@ -54,8 +54,8 @@ type Dim struct{ X, Y, Z int }
 
 // A Shape is the size of a launch.
 type Shape struct {
-	Grid   Dim // in blocks
-	Block  Dim // in threads
+	Grid   Dim // blocks in the grid
+	Block  Dim // threads in a block
 	Shared int // bytes of dynamic shared memory for each block
 }
 

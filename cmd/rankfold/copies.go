@@ -24,7 +24,7 @@ const (
 type report struct {
 	Text   string
 	Status int
-	Echo   bool // of another rank's
+	Echo   bool // it only passes on another rank's failure
 }
 
 func (r *report) Error() string { return r.Text }

@@ -55,7 +55,8 @@ func newGenCommand() *cobra.Command {
 				}
 				bar := newRankProgress(team, "writing")
 				err := arrayio.Generate(ctx, team, f.output, t, f.count, bar.set, fill)
-				if bar.finish(); err == nil && team.Rank() == 0 {
+				bar.finish()
+				if err == nil && team.Rank() == 0 {
 					fmt.Fprintf(os.Stderr, "wrote %s to %s\n", counted(f.count, t.String()+" value"), f.output)
 				}
 				return err
@@ -79,10 +80,13 @@ type filler = func(at int, piece []byte)
 
 func (f *genFlags) parse(cmd *cobra.Command) (t op.Type, fill filler, err error) {
 	given := cmd.Flags().Changed
-	if t = op.Float64; given("type") {
+	switch {
+	case given("type"):
 		t, err = op.ParseType(f.typeName)
-	} else if f.kind == "keys" {
+	case f.kind == "keys":
 		t = op.Int64
+	default:
+		t = op.Float64
 	}
 	switch {
 	case err != nil:

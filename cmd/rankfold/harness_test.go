@@ -25,7 +25,8 @@ func TestMain(m *testing.M) {
 
 // binary returns the real command: RANKFOLD_TEST_BINARY, or else one that it builds.
 var binary = sync.OnceValues(func() (path string, err error) {
-	if path = os.Getenv("RANKFOLD_TEST_BINARY"); path != "" {
+	path = os.Getenv("RANKFOLD_TEST_BINARY")
+	if path != "" {
 		return filepath.Abs(path)
 	}
 	if buildDir, err = os.MkdirTemp("", "rankfold-test"); err != nil {

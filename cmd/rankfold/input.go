@@ -69,7 +69,7 @@ func (f *foldFlags) load(ctx context.Context, team *collective.Team, path string
 	if found.shared {
 		err = l.readTogether(ctx, path)
 	} else {
-		err = l.readAndDeal(ctx, s, found.stored)
+		err = l.readAndScatter(ctx, s, found.stored)
 	}
 	if err != nil {
 		l.close()
@@ -119,11 +119,12 @@ func (l *loader) readTogether(ctx context.Context, path string) (err error) {
 	return l.file.ReadInto(ctx, l.Erased(), t, bar.set)
 }
 
-// readAndDeal has rank 0 read all of s, and deal the values to the ranks.
-func (l *loader) readAndDeal(ctx context.Context, s *source, stored op.Type) (err error) {
+// readAndScatter has rank 0 read all of s, and scatter the values to the ranks.
+func (l *loader) readAndScatter(ctx context.Context, s *source, stored op.Type) (err error) {
 	options := l.text
 	var data []byte
-	if options.Type, err = l.typeFor(stored); err == nil {
+	options.Type, err = l.typeFor(stored)
+	if err == nil {
 		err = onRankZero(ctx, l.team, func() (err error) {
 			data, l.column, err = s.read(options)
 			return err

@@ -40,7 +40,8 @@ func TestSameBitsOnTheGPU(t *testing.T) {
 	sameBits(s, "-n 3 --device gpu", "--device gpu", "-n 2 --block 1 --device gpu", "-n 2 --block 70000 --transport nats --device gpu")
 	const toCSV = "prefix in.npy --op max-ignore-nan -o "
 	s.run(0, toCSV+"want.csv")
-	if s.run(0, toCSV+"got.csv -n 2 --device gpu"); !bytes.Equal(s.read("got.csv"), s.read("want.csv")) {
+	s.run(0, toCSV+"got.csv -n 2 --device gpu")
+	if !bytes.Equal(s.read("got.csv"), s.read("want.csv")) {
 		t.Error("another CSV file")
 	}
 	stdout, _ := s.run(0, "verify --quick --device gpu")
@@ -64,7 +65,8 @@ func TestOwnServer(t *testing.T) {
 	url := func(token string) string { return strings.Replace(server.URL(), "://", "://"+token+"@", 1) }
 	got := s.ask("reduce - -n 2 --transport nats --nats " + url("hunter2"))
 	statistics, err := server.NATS().Varz(nil)
-	if s.check(err); got.Value != "3" || statistics.InMsgs == 0 {
+	s.check(err)
+	if got.Value != "3" || statistics.InMsgs == 0 {
 		t.Errorf("got %+v, with %d messages through the server", got, statistics.InMsgs)
 	}
 	if _, stderr := s.run(1, "reduce - -n 3 --nats "+url("hunter3")); strings.Count(stderr, "rankfold: ") != 1 || strings.Contains(stderr, "hunter") {

@@ -15,7 +15,8 @@ func TestRanksKeepTheUsersDescriptors(t *testing.T) {
 	p := s.command("reduce /dev/fd/3 -n 2")
 	p.ExtraFiles = []*os.File{file}
 	s.check(p.Run())
-	if s.check(file.Close()); !strings.HasPrefix(p.stdout.String(), "6\n") {
+	s.check(file.Close())
+	if !strings.HasPrefix(p.stdout.String(), "6\n") {
 		t.Errorf("got %q", &p.stdout)
 	}
 }

@@ -88,7 +88,8 @@ func TestGenWritesTheValuesOfDatagen(t *testing.T) {
 		want[i] = values(i)
 	}
 	for _, flags := range []string{"--count 600002 --type float32", "--count 600002 --type float32 -n 2", "--count 300001 --type complex64"} {
-		if s.run(0, "gen wide --seed 7 -o out.npy "+flags); !bytes.HasSuffix(s.read("out.npy"), view.Bytes(want)) {
+		s.run(0, "gen wide --seed 7 -o out.npy "+flags)
+		if !bytes.HasSuffix(s.read("out.npy"), view.Bytes(want)) {
 			t.Errorf("%s: other values", flags)
 		}
 	}

@@ -57,7 +57,7 @@ func (p *progress) set(done, total int) {
 // finish wipes the bar.
 func (p *progress) finish() {
 	if p != nil && p.bar != nil {
-		_ = p.bar.Finish() // as in set
+		_ = p.bar.Finish() // the work is done, whatever becomes of its bar
 	}
 }
 
@@ -74,7 +74,8 @@ type progressReader struct {
 
 func (r *progressReader) Read(b []byte) (int, error) {
 	n, err := r.Reader.Read(b)
-	if r.done += n; n > 0 {
+	r.done += n
+	if n > 0 {
 		r.set(r.done, r.size)
 	}
 	return n, err

@@ -58,7 +58,8 @@ func runAsRank(ctx context.Context, work rankFunc) error {
 		if _, agreed := errors.AsType[*agree.Error](err); !agreed {
 			return err
 		}
-		if told = exitStatus(statusOf(err)); team.Rank() == 0 {
+		told = exitStatus(statusOf(err))
+		if team.Rank() == 0 {
 			complain(err)
 		}
 		return nil

@@ -58,7 +58,8 @@ func (f *foldFlags) reduce(ctx context.Context, team *collective.Team, path stri
 
 	o := f.outcomeOf(in, value, missing)
 	if f.kind.IsExtremum() {
-		if o.Index = &index; index >= 0 && in.column != nil {
+		o.Index = &index
+		if index >= 0 && in.column != nil {
 			o.Line = in.column.Line(index)
 		}
 	}

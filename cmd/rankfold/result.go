@@ -82,7 +82,8 @@ func (o *outcome) String() string {
 	if o.Line > 0 {
 		text += fmt.Sprintf(", line %d", o.Line)
 	}
-	if text += "; bits " + o.Bits; o.Output != "" {
+	text += "; bits " + o.Bits
+	if o.Output != "" {
 		text += "; wrote " + o.Output
 	}
 	return text

@@ -124,7 +124,8 @@ func readHostFile(path string) ([]string, error) {
 		slots := 1
 		if len(fields) > 1 {
 			count, ok := strings.CutPrefix(fields[1], "slots=")
-			if slots, err = strconv.Atoi(count); !ok || err != nil || slots < 1 || len(fields) > 2 {
+			slots, err = strconv.Atoi(count)
+			if !ok || err != nil || slots < 1 || len(fields) > 2 {
 				return nil, fmt.Errorf("%s, line %d: expected HOST or HOST slots=N", path, i+1)
 			}
 		}

@@ -30,7 +30,7 @@ type source struct {
 // A format is what all ranks need to know of a source.
 type format struct {
 	shared bool    // an .npy file, of which each rank can read its own part
-	stored op.Type // of anything else
+	stored op.Type // the type of the values, if the source is not shared
 }
 
 // openSource looks at the start of the input. It reads all of an .npy that comes as a stream.
@@ -82,17 +82,26 @@ func (s *source) readWhole() (err error) {
 func (s *source) read(options table.Options) (data []byte, column *table.Column, err error) {
 	defer s.bar.finish()
 	if s.whole == nil {
-		if column, err = table.Read(s.stream, options); err == nil {
+		column, err = table.Read(s.stream, options)
+		if err == nil {
 			data = column.Data
 		}
-	} else if s.whole, err = chooseColumn(s.whole, options); err == nil {
-		data = make([]byte, s.whole.Len()*options.Type.Size())
-		err = s.whole.Read(data, options.Type, 0)
+	} else {
+		data, err = s.readArray(options)
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", s.name, err)
 	}
 	return data, column, nil
+}
+
+// readArray returns the chosen values of an .npy that came as a stream.
+func (s *source) readArray(options table.Options) (data []byte, err error) {
+	if s.whole, err = chooseColumn(s.whole, options); err != nil {
+		return nil, err
+	}
+	data = make([]byte, s.whole.Len()*options.Type.Size())
+	return data, s.whole.Read(data, options.Type, 0)
 }
 
 // chooseColumn applies the flags to an .npy file.

@@ -58,7 +58,8 @@ func runVectors(ctx context.Context, team *collective.Team, config verify.Config
 	bar := newRankProgress(team, "verifying")
 	config.Progress = bar.set
 	report, err := verify.Run(ctx, team, config)
-	if bar.finish(); err != nil {
+	bar.finish()
+	if err != nil {
 		return err
 	}
 	if team.Rank() == 0 {

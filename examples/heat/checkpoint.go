@@ -33,7 +33,8 @@ func resume(ctx context.Context, p plate) (step int, err error) {
 	if len(saved) == 0 {
 		return 0, p.Fill(initial)
 	}
-	if step = slices.Max(saved); step > *steps {
+	step = slices.Max(saved)
+	if step > *steps {
 		return 0, fmt.Errorf("%s is already past step %d", checkpointPath(step), *steps)
 	}
 	if p.Team().Rank() == 0 {

@@ -37,7 +37,7 @@ type Info struct {
 	// PCIe is the link to the host as it is now, and MaxPCIe at its best. An idle card
 	// may slow its link down.
 	PCIe, MaxPCIe PCIeLink
-	NVLinks       int // that are up
+	NVLinks       int // the number of links that are up
 }
 
 // A PCIeLink is the speed and width of a PCI Express link.

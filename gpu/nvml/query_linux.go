@@ -37,7 +37,8 @@ func query(uuid string) (Info, error) {
 	card := device
 	if status == nvml.ERROR_NOT_FOUND {
 		// CUDA does not say whether a UUID is a card's or a MIG instance's.
-		if device, status = nvml.DeviceGetHandleByUUID(strings.Replace(uuid, "GPU-", "MIG-", 1)); status == nvml.SUCCESS {
+		device, status = nvml.DeviceGetHandleByUUID(strings.Replace(uuid, "GPU-", "MIG-", 1))
+		if status == nvml.SUCCESS {
 			card, status = device.GetDeviceHandleFromMigDeviceHandle()
 		}
 	}

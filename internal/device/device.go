@@ -54,7 +54,8 @@ type Device interface {
 	Close() error
 }
 
-// A Interleaver is what the host's device can do besides.
+// An Interleaver merges blocks from several buffers into one, and splits them again. The CPU's
+// device is one.
 type Interleaver interface {
 	// Interleave writes to dst block 0 of each source in turn, then block 1 of each, and so
 	// on. The sources have one length, a whole number of blocks.
@@ -87,7 +88,7 @@ type GPU interface {
 
 // A Loan keeps an allocation alive while other ranks have it mapped.
 type Loan interface {
-	// Recalled reports whether the program has freed the allocation since.
+	// Recalled reports whether the program has freed the allocation since it was exported.
 	Recalled() bool
 	End() error
 }

@@ -5,9 +5,9 @@ import "github.com/rankfold/rankfold/internal/memory/view"
 // A Span is a range of host or GPU memory. The zero value is empty host memory.
 //
 // It has four words, the most that the compiler keeps in registers. With a slice in it,
-// copying spans took a third of a small call's time.
+// copying spans would take a third of a small call's time.
 type Span struct {
-	host  *byte  // where the whole starts; nil on a GPU
+	host  *byte  // the start of the span that this was sliced from; nil on a GPU
 	at    uint64 // an offset from host, or an address on a GPU
 	size  int
 	whole int

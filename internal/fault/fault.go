@@ -20,9 +20,9 @@ var (
 
 // A RankError is a failure that some ranks are at fault for.
 type RankError struct {
-	// Ranks lists them in ascending order, numbered as in the team that failed.
+	// Ranks lists the ranks at fault in ascending order, numbered as in the team that failed.
 	Ranks []int
-	// Late lists, likewise, the ranks that had not arrived when a deadline passed on any rank.
+	// Late lists, numbered in the same way, the ranks that had not arrived when a deadline passed on any rank.
 	Late []int
 	err  error
 }

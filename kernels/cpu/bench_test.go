@@ -198,15 +198,15 @@ func BenchmarkArithmetic(b *testing.B) {
 
 func BenchmarkInterleave(b *testing.B) {
 	const size = 96 << 10
-	woven, memory := make([]byte, size), make([]byte, size)
-	b.Run("copy", func(b *testing.B) { measure(b, size, func() error { copy(woven, memory); return nil }) })
-	for _, c := range []struct{ strands, block int }{{2, 4}, {2, 8}, {3, 4}, {4, 8}, {2, 24}} {
-		strands := slices.Collect(slices.Chunk(memory, size/c.strands))
-		b.Run(fmt.Sprintf("%dx%d/in", c.strands, c.block), func(b *testing.B) {
-			measure(b, size, func() error { new(processor).Interleave(woven, strands, c.block); return nil })
+	interleaved, memory := make([]byte, size), make([]byte, size)
+	b.Run("copy", func(b *testing.B) { measure(b, size, func() error { copy(interleaved, memory); return nil }) })
+	for _, c := range []struct{ parts, block int }{{2, 4}, {2, 8}, {3, 4}, {4, 8}, {2, 24}} {
+		parts := slices.Collect(slices.Chunk(memory, size/c.parts))
+		b.Run(fmt.Sprintf("%dx%d/in", c.parts, c.block), func(b *testing.B) {
+			measure(b, size, func() error { new(processor).Interleave(interleaved, parts, c.block); return nil })
 		})
-		b.Run(fmt.Sprintf("%dx%d/out", c.strands, c.block), func(b *testing.B) {
-			measure(b, size, func() error { new(processor).Deinterleave(strands, woven, c.block); return nil })
+		b.Run(fmt.Sprintf("%dx%d/out", c.parts, c.block), func(b *testing.B) {
+			measure(b, size, func() error { new(processor).Deinterleave(parts, interleaved, c.block); return nil })
 		})
 	}
 }

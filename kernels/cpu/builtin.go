@@ -36,7 +36,7 @@ func Func[T any](f func(left, right T) T, order op.Order) *op.Op {
 		finish:  finishAsIs,
 		direct:  true,
 	}
-	return k.seal()
+	return k.complete()
 }
 
 // operators holds every built-in operator of one path.
@@ -67,9 +67,9 @@ func (p *path) define(k kernels) {
 	} else if k.Kind != op.Prod && k.Type.IsFloat() && k.fold == nil {
 		fixed := k
 		fixed.Order = op.Fixed
-		entry.fixed = fixed.seal()
+		entry.fixed = fixed.complete()
 	}
-	entry.tree = k.seal()
+	entry.tree = k.complete()
 }
 
 // accumulating returns an operator whose partial is the accumulator.

@@ -31,7 +31,7 @@ func (p *processor) combine(o *op.Op, dsts, srcs []device.Span, exclusive bool, 
 		return err
 	}
 	p.job = job{kernels: k, dsts: dsts, srcs: srcs, exclusive: exclusive}
-	defer p.forget()
+	defer p.clearJob()
 	p.run(p.share(size/k.ElemSize, size, k.stripLen), t)
 	return nil
 }

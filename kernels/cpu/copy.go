@@ -11,7 +11,7 @@ func (p *processor) Copy(dst, src device.Span) error {
 		return err
 	}
 	p.job = job{dst: dst.Bytes(), x: src.Bytes(), stream: bypassesCache(dst)}
-	defer p.forget()
+	defer p.clearJob()
 	p.run(p.share(src.Size(), src.Size(), tuning.FlatBytes), (*worker).copy)
 	return nil
 }
@@ -34,7 +34,7 @@ func (p *processor) CopyBlocks(dst device.Span, dstStride int, src device.Span, 
 		return err
 	}
 	p.job = job{dst: dst.Bytes(), dstStride: dstStride, x: src.Bytes(), stride: srcStride, blockSize: size}
-	defer p.forget()
+	defer p.clearJob()
 	p.run(p.share(count, count*size, 1), (*worker).copyBlocks)
 	return nil
 }

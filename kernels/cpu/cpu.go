@@ -1,10 +1,15 @@
 // Package cpu is the device that does arithmetic on host memory, and the home of every
 // operator's host arithmetic.
 //
+// It is for the runtime: apart from [Path], its functions deal in internal types. To
+// fold values in a program, use package collective, whose RunLocal needs no server and
+// gives the same bits.
+//
 // An operator is a set of loops over bytes, its kernels. Plain Go supplies all of them,
 // and generated assembly takes over the whole cache lines of those that matter. The
 // device cuts spans into pieces that suit the caches, shares them among goroutines, and
-// joins the pieces' totals in covers. It never asks what type it is working on.
+// joins the pieces' totals in covers, which package tree defines. The device never asks
+// what type it is working on.
 package cpu
 
 import (
@@ -19,7 +24,7 @@ import (
 //go:generate go run -C gen . -bits 256 -pkg cpu -out ../avx2_amd64.s -stubs ../avx2_stubs_amd64.go -table ../avx2_table_amd64.go
 //go:generate go run -C gen . -bits 512 -pkg cpu -out ../avx512_amd64.s -stubs ../avx512_stubs_amd64.go -table ../avx512_table_amd64.go
 
-// processor is the device. Everything that it is asked is done when the method returns.
+// processor is the device. Its methods finish their work before they return.
 type processor struct {
 	threads int
 	job     job

@@ -125,7 +125,8 @@ func TestThreads(t *testing.T) {
 			}
 			// The runtime itself allocates now and then to start or park a goroutine.
 			if allocations := testing.AllocsPerRun(3, func() { must(t, call(three)) }); allocations > 0 && o == operators[0] {
-				if allocations = testing.AllocsPerRun(30, func() { must(t, call(three)) }); allocations > 0 {
+				allocations = testing.AllocsPerRun(30, func() { must(t, call(three)) })
+				if allocations > 0 {
 					t.Errorf("%s allocates %v times", name, allocations)
 				}
 			}

@@ -18,7 +18,7 @@ import (
 type exactSum[A float] struct {
 	*format[A]
 	size, unit int
-	toFloat64  loop // these three take whole rows of lanes
+	toFloat64  loop // toFloat64, largest and slice take whole rows of lanes
 	largest    loop
 	slice      loop
 }

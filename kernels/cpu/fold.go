@@ -17,14 +17,14 @@ func (p *processor) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {
 	}
 	n := x.Size() / k.ElemSize
 	if n <= k.foldLen && x.Size() <= tuning.FlatBytes && k.Order != op.Sequential && nextLen(into, n) == n {
-		w := p.hire(1)[0] // one piece is not worth a job
+		w := p.firstWorkers(1)[0] // one piece is not worth a job
 		total := w.total.sized(k.PartialSize)
 		k.fold(w, total, x.Bytes(), y.Bytes(), into.End())
 		into.Push(n, total)
 		return nil
 	}
 	p.job = job{kernels: k, x: x.Bytes(), y: y.Bytes()}
-	defer p.forget()
+	defer p.clearJob()
 	grain := k.tileLen
 	if k.Order == op.Fixed {
 		grain = k.foldLen

@@ -12,7 +12,7 @@ import (
 type format[A number] struct {
 	op.Type
 	lowest, highest A
-	// Only halves have these.
+	// widen and narrow convert a half to its accumulator and back. They are nil for other types.
 	widen  func(uint16) A
 	narrow func(A) uint16
 }

@@ -48,21 +48,27 @@ type algebra struct {
 	runPrefix  loop // dst[i] = the runTotal of x[:i+1]
 }
 
-// seal completes k, and returns it as an operator.
-func (k *kernels) seal() *op.Op {
+// complete fills in the fields of k that follow from the others, and returns it as an operator.
+func (k *kernels) complete() *op.Op {
 	k.Arithmetic = k
 	k.tileLen = lenFor(tuning.TileBytes, k.PartialSize)
 	k.stripLen = lenFor(tuning.StripBytes, k.PartialSize)
-	switch {
-	case k.fold != nil:
-	case k.Order == op.Tree:
-		k.fold, k.foldLen = k.foldTree, lenFor(tuning.TreeBytes, k.PartialSize)
-	case k.vector.lanes == nil && k.vector.liftedLanes != nil:
-		k.fold, k.foldLen = k.foldLanes, lenFor(tuning.PieceBytes, k.PartialSize)
-	default:
-		k.fold, k.foldLen = k.foldLanes, lenFor(tuning.FlatBytes, k.PartialSize)
+	if k.fold == nil {
+		k.fold, k.foldLen = k.defaultFold()
 	}
 	return &k.Op
+}
+
+// defaultFold returns the fold of an operator that has none of its own, and the most elements that it takes.
+func (k *kernels) defaultFold() (fold folder, limit int) {
+	switch {
+	case k.Order == op.Tree:
+		return k.foldTree, lenFor(tuning.TreeBytes, k.PartialSize)
+	case k.vector.lanes == nil && k.vector.liftedLanes != nil:
+		return k.foldLanes, lenFor(tuning.PieceBytes, k.PartialSize)
+	default:
+		return k.foldLanes, lenFor(tuning.FlatBytes, k.PartialSize)
+	}
 }
 
 // lenFor returns the largest power of two of items that fit in limit bytes, or 1.

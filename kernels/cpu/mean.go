@@ -40,7 +40,7 @@ func meanIgnoringNaN[A float](f *format[A], sum *op.Op, vectorCount loop) *op.Op
 		fold:    m.fold,
 		foldLen: lenFor(tuning.PieceBytes, view.SizeOf[A]()), // so that the count finds x in the cache
 	}
-	return k.seal()
+	return k.complete()
 }
 
 func (m *countingMean[A]) fold(w *worker, total, x, _ []byte, _ int) {

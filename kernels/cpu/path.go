@@ -31,7 +31,7 @@ type instructionSet struct {
 	counted     map[routine]countedLoop
 	stream      loop // copies whole lines to an aligned dst, bypassing the cache
 	fence       func()
-	zip, unzip  [9]loop // between dst and the two strands x and y, by block size
+	zip, unzip  [9]loop // interleave x and y into dst, and the inverse; indexed by block size
 }
 
 var plainGo = instructionSet{name: "go"}
@@ -70,13 +70,13 @@ const (
 	scanTile
 	streamTile
 	countNumbers     // how many elements of whole rows of lanes are not NaN
-	largestMagnitude // the twin of largestOf
-	sliceTwice       // the twin of sliceAll
+	largestMagnitude // does what largestOf does
+	sliceTwice       // does what sliceAll does
 )
 
 // vectorLoops is the assembly of one operator. Any of it may be missing.
 type vectorLoops struct {
-	// These take whole cache lines of partials. Floats come out of merge canonical.
+	// lift, merge and finish take whole cache lines of partials. Floats come out of merge canonical.
 	lift, merge loop
 	finish      countedLoop
 
@@ -86,17 +86,17 @@ type vectorLoops struct {
 	// quads folds four rows of whole cache lines, of which x is the first; count is their stride.
 	quads countedLoop
 
-	lanes       loop // the twin of foldWholeLanes
-	liftedLanes loop // the same, on partials
+	lanes       loop // does what foldWholeLanes does
+	liftedLanes loop // is lanes for input that has been lifted to partials
 
 	// A round turns each 2^roundLevels partials into their total, and takes a multiple of
 	// roundBytes. The first round lifts them from elements.
 	firstRound, round       loop
 	roundLevels, roundBytes int
 
-	// These are treePrefix and addCarry in one, for a block of at least scanBytes, and write
-	// canonical floats. They put the block's total just past the end of y, and scribble on up to
-	// scanOverrun bytes there. The second bypasses the cache, and its dst starts a cache line.
+	// scan and streamScan are treePrefix and addCarry in one, for a block of at least scanBytes, and
+	// write canonical floats. They put the block's total just past the end of y, and overwrite up to
+	// scanOverrun bytes there. streamScan bypasses the cache, and its dst starts a cache line.
 	scan, streamScan loop
 	scanBytes        int
 }
@@ -148,7 +148,8 @@ func (p *path) vectorLoops(kind op.Kind, t op.Type, form op.Form) vectorLoops {
 	if kind.IsExtremum() || kind == op.Prod {
 		v.lift = p.routines[routine{liftLines, op.Sum, t, op.Plain}]
 	}
-	if v.roundLevels = bits.TrailingZeros(uint(p.vectorBytes / t.Accumulator().Size())); v.roundLevels < 3 {
+	v.roundLevels = bits.TrailingZeros(uint(p.vectorBytes / t.Accumulator().Size()))
+	if v.roundLevels < 3 {
 		v.roundLevels *= 2
 	}
 	v.roundBytes = p.vectorBytes << v.roundLevels

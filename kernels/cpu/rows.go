@@ -22,8 +22,8 @@ func (p *processor) FoldRows(o *op.Op, into *tree.Cover, rows device.Span, count
 	if count < 0 || stride < 0 || (count-1)*stride+rowSize > rows.Size() {
 		return device.ErrSizes
 	}
-	p.job = job{kernels: k, x: rows.Bytes(), stride: stride, alone: k.Order == op.Fixed}
-	defer p.forget()
+	p.job = job{kernels: k, x: rows.Bytes(), stride: stride, serial: k.Order == op.Fixed}
+	defer p.clearJob()
 	p.collect(p.share(count, count*rowSize, 1), (*worker).foldRows, into)
 	return nil
 }

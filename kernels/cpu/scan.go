@@ -21,9 +21,9 @@ func (p *processor) Scan(o *op.Op, before *tree.Cover, dst, src device.Span, exc
 	}
 	p.job = job{
 		kernels: k, dst: dst.Bytes(), x: src.Bytes(), y: src.Bytes(),
-		alone: k.Order == op.Fixed, exclusive: exclusive, stream: bypassesCache(dst) && !dst.Same(src),
+		serial: k.Order == op.Fixed, exclusive: exclusive, stream: bypassesCache(dst) && !dst.Same(src),
 	}
-	defer p.forget()
+	defer p.clearJob()
 	workers := p.share(src.Size()/k.ElemSize, src.Size(), k.tileLen)
 	workers[0].carry.Reset(k.Rule(1), 0)
 	workers[0].carry.Append(before)

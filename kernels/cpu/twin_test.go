@@ -161,21 +161,22 @@ func TestInterleave(t *testing.T) {
 		for _, block := range []int{1, 2, 3, 4, 8, 16, 24, 500} {
 			for _, blocks := range []int{0, 1, 8, 16, 37, 9000/block + 1} {
 				for count := 1; count <= 4; count++ {
-					tr, name := &trial{memory: &memory, atEnd: random.IntN(4) > 0}, fmt.Sprintf("%d strands of %d blocks of %d", count, blocks, block)
+					tr, name := &trial{memory: &memory, atEnd: random.IntN(4) > 0}, fmt.Sprintf("%d parts of %d blocks of %d", count, blocks, block)
 					want := noise[:count*blocks*block]
-					woven, strands := tr.span(4, len(want)).Bytes(), make([][]byte, count)
-					for i := range strands {
-						strands[i] = tr.span(i, blocks*block).Bytes()
+					interleaved, parts := tr.span(4, len(want)).Bytes(), make([][]byte, count)
+					for i := range parts {
+						parts[i] = tr.span(i, blocks*block).Bytes()
 					}
-					copy(woven, want)
-					new(processor).Deinterleave(strands, woven, block)
+					copy(interleaved, want)
+					new(processor).Deinterleave(parts, interleaved, block)
 					for b := range count * blocks {
-						if !bytes.Equal(strands[b%count][b/count*block:][:block], want[b*block:][:block]) {
+						if !bytes.Equal(parts[b%count][b/count*block:][:block], want[b*block:][:block]) {
 							t.Fatalf("Deinterleave to %s: block %d is wrong", name, b)
 						}
 					}
-					clear(woven)
-					if new(processor).Interleave(woven, strands, block); !bytes.Equal(woven, want) {
+					clear(interleaved)
+					new(processor).Interleave(interleaved, parts, block)
+					if !bytes.Equal(interleaved, want) {
 						t.Fatalf("Interleave of %s is wrong", name)
 					}
 				}

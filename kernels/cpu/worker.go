@@ -17,7 +17,7 @@ type job struct {
 	stride     int // between the rows or blocks of x
 	dstStride  int
 	blockSize  int
-	alone      bool // sharing would change the grouping
+	serial     bool // one worker must do it all, since sharing would change the grouping
 	exclusive  bool
 	stream     bool // dst should bypass the cache
 }
@@ -32,12 +32,12 @@ type worker struct {
 	start  func()      // does the task and reports; made once, so that go allocates nothing
 	into   *tree.Cover // where a fold leaves its totals: the caller's cover, or own
 	own    tree.Cover
-	carry  tree.Cover // of the leaves before a scan's next tile
+	carry  tree.Cover // covers the leaves before a scan's next tile
 
 	total    buffer // one partial
 	rowTotal buffer // a row of partials
-	partials buffer // of a piece, or a scan's tile
-	results  buffer // on their way to a destination, or to a fold's next round
+	partials buffer // the partials of a piece, or a scan's tile
+	results  buffer // results on their way to a destination, or to a fold's next round
 	pending  buffer // the prefix that an exclusive scan has yet to write
 	packed   buffer // a column, or rows without their gaps
 	small    buffer // a few cache lines
@@ -66,10 +66,10 @@ func toLine(b []byte) int { return int(-view.Address(b) & (lineBytes - 1)) }
 // workers as pay off. Each share starts at a multiple of grain.
 func (p *processor) share(n, size, grain int) []*worker {
 	count := max(min(p.threads, size/tuning.ThreadBytes), 1)
-	if p.job.alone || p.job.kernels != nil && p.job.Kind == op.Func {
+	if p.job.serial || p.job.kernels != nil && p.job.Kind == op.Func {
 		count = 1
 	}
-	workers, each := p.hire(count), n
+	workers, each := p.firstWorkers(count), n
 	if count > 1 {
 		each = (n + count*grain - 1) / (count * grain) * grain
 	}
@@ -79,8 +79,8 @@ func (p *processor) share(n, size, grain int) []*worker {
 	return workers
 }
 
-// hire returns count workers, making those that are missing.
-func (p *processor) hire(count int) []*worker {
+// firstWorkers returns the first count workers, making those that are missing.
+func (p *processor) firstWorkers(count int) []*worker {
 	for len(p.workers) < count {
 		w := new(worker)
 		w.start = func() {
@@ -124,5 +124,5 @@ func (w *worker) beginCover(rule tree.Rule, at int) {
 	w.into = &w.own
 }
 
-// forget drops the job's references to the caller's memory.
-func (p *processor) forget() { p.job = job{} }
+// clearJob drops the job's references to the caller's memory.
+func (p *processor) clearJob() { p.job = job{} }

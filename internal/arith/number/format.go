@@ -21,7 +21,8 @@ func Append(text []byte, t op.Type, b []byte) []byte {
 		part := Part(t)
 		text = Append(append(text, '('), part, b)
 		sign := len(text)
-		if text = Append(text, part, b[part.Size():]); text[sign] != '-' {
+		text = Append(text, part, b[part.Size():])
+		if text[sign] != '-' {
 			text = slices.Insert(text, sign, '+')
 		}
 		return append(text, "i)"...)

@@ -14,7 +14,7 @@ import (
 // MaxText is the longest text of a real number, in bytes.
 const MaxText = 800
 
-// Why a text or a value does not fit a type. Each reads well after "x is".
+// These errors say why a text or a value does not fit a type. Each reads well after "x is".
 var (
 	ErrSyntax    = errors.New("not a number")
 	ErrRange     = errors.New("out of range")
@@ -85,14 +85,14 @@ func parseFloat(t op.Type, s string) (uint64, error) {
 		precision = 32
 	}
 	f, err := strconv.ParseFloat(s, precision)
-	switch {
-	case err == nil && f == f:
-	case errors.Is(err, strconv.ErrRange):
+	if errors.Is(err, strconv.ErrRange) {
 		return 0, ErrRange
-	case err == nil, strings.EqualFold(s, "-nan"), strings.EqualFold(s, "+nan"):
-		return floatBits(t, math.Float64frombits(0x7ff8<<48)), nil
-	default:
+	}
+	if err != nil && !strings.EqualFold(s, "-nan") && !strings.EqualFold(s, "+nan") {
 		return 0, ErrSyntax
+	}
+	if err != nil || math.IsNaN(f) {
+		return floatBits(t, math.Float64frombits(0x7ff8<<48)), nil
 	}
 	if t.Size() > 2 || f == 0 || math.IsInf(f, 0) {
 		return floatBits(t, f), nil

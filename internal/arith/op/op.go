@@ -7,7 +7,7 @@
 //
 //	most operators  the accumulator: float32 for halves, otherwise the element's type.
 //	                Logical operators hold its 1 or 0. A NaN may have any bits.
-//	Mean            the same; the count comes to Finish.
+//	Mean            the accumulator; Finish is given the count.
 //	MeanIgnoreNaN   the accumulator padded to 8 bytes, then the count as an int64.
 //	Located         the accumulator padded to 8 bytes, then the leaf's index as an
 //	                int64: -1 if every value was ignored.
@@ -42,7 +42,7 @@ type Order uint8
 const (
 	Tree       Order = iota // by the tree
 	Any                     // in any grouping and order: the operator is exact
-	Fixed                   // as it likes, provided that the same length always gets the same grouping
+	Fixed                   // in any grouping, provided that the same length always gets the same grouping
 	Sequential              // strictly left to right, continuing from the cover's total
 )
 

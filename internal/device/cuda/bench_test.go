@@ -101,18 +101,18 @@ func BenchmarkRows(b *testing.B) {
 	}
 }
 
-// BenchmarkCopyBlocks weaves a window from the packed parts of several ranks, and back.
+// BenchmarkCopyBlocks interleaves the packed parts of several ranks into a window, and back.
 func BenchmarkCopyBlocks(b *testing.B) {
 	const window = 16 << 20
 	r := newRig(b)
-	woven, parts := r.alloc(window), r.random(op.Float32, window)
-	timeCalls(b, "plain-copy", func() error { return errors.Join(r.Copy(woven, parts), r.Wait()) })
+	interleaved, parts := r.alloc(window), r.random(op.Float32, window)
+	timeCalls(b, "plain-copy", func() error { return errors.Join(r.Copy(interleaved, parts), r.Wait()) })
 	for _, ranks := range []int{2, 16} {
 		for _, size := range []int{1, 4, 8, 64, 1 << 20} {
 			for _, way := range []string{"gather", "scatter"} {
 				timeCalls(b, fmt.Sprintf("ranks-%d/size-%d/%s", ranks, size, way), func() (err error) {
 					for rank := range ranks {
-						dst, dstStride := woven.Slice(rank*size, window), ranks*size
+						dst, dstStride := interleaved.Slice(rank*size, window), ranks*size
 						src, srcStride := parts.Slice(rank*window/ranks, window), size
 						if way == "scatter" {
 							dst, dstStride, src, srcStride = src, srcStride, dst, dstStride

@@ -31,7 +31,7 @@ type queue struct {
 	slots slots
 	work  uint64 // workSize bytes on the GPU
 
-	// Kept for their memory.
+	// These lists and covers are kept between calls, so that their memory is reused.
 	running     [2]tree.Cover
 	ins, outs   []device.Span
 	table       []uint64
@@ -67,8 +67,10 @@ func (q *queue) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {
 		return q.host.Fold(o, into, x, y)
 	}
 	k, err := q.builtin(kernels.Fold, o)
+	if err != nil {
+		return q.gpu.explain(err)
+	}
 	switch {
-	case err != nil:
 	case k == nil || x.OnHost() || o.Form == op.Dot && y.OnHost():
 		err = q.foldOnHost(o, into, x, y)
 	case o.Kind == op.ExactSum:
@@ -87,14 +89,13 @@ func (q *queue) FoldRows(o *op.Op, into *tree.Cover, rows device.Span, count, st
 		return device.ErrSizes
 	}
 	k, err := q.builtin(kernels.Rows, o)
-	switch {
-	case err != nil:
-	case k == nil:
-		err = q.foldRowsOnHost(o, into, rows, count, stride)
-	default:
-		err = q.foldRows(k, o, into, rows, count, stride)
+	if err != nil {
+		return q.gpu.explain(err)
 	}
-	return q.gpu.explain(err)
+	if k == nil {
+		return q.gpu.explain(q.foldRowsOnHost(o, into, rows, count, stride))
+	}
+	return q.gpu.explain(q.foldRows(k, o, into, rows, count, stride))
 }
 
 func (q *queue) Scan(o *op.Op, before *tree.Cover, dst, src device.Span, exclusive bool) error {
@@ -108,14 +109,13 @@ func (q *queue) Scan(o *op.Op, before *tree.Cover, dst, src device.Span, exclusi
 		return q.host.Scan(o, before, dst, src, exclusive)
 	}
 	k, err := q.builtin(kernels.Scan, o)
-	switch {
-	case err != nil:
-	case k == nil || dst.OnHost() || src.OnHost():
-		err = q.scanOnHost(o, before, dst, src, exclusive)
-	default:
-		err = q.scan(k, o, before, dst, src, exclusive)
+	if err != nil {
+		return q.gpu.explain(err)
 	}
-	return q.gpu.explain(err)
+	if k == nil || dst.OnHost() || src.OnHost() {
+		return q.gpu.explain(q.scanOnHost(o, before, dst, src, exclusive))
+	}
+	return q.gpu.explain(q.scan(k, o, before, dst, src, exclusive))
 }
 
 func (q *queue) Combine(o *op.Op, dsts, srcs []device.Span) error {
@@ -146,16 +146,15 @@ func (q *queue) columns(shape kernels.Shape, o *op.Op, dsts, srcs []device.Span,
 		return hostWork(dsts, srcs)
 	}
 	k, err := q.builtin(shape, o)
-	switch {
-	case err != nil:
-	case k == nil || max(len(srcs), len(dsts)) > kernels.ColumnLeaves:
-		err = q.throughHost(o.ElemSize, dsts, srcs, hostWork)
-	default:
-		err = q.throughGPU(o.ElemSize, dsts, srcs, func(dsts, srcs []device.Span) error {
-			return q.combine(k, o, dsts, srcs, exclusive)
-		})
+	if err != nil {
+		return q.gpu.explain(err)
 	}
-	return q.gpu.explain(err)
+	if k == nil || max(len(srcs), len(dsts)) > kernels.ColumnLeaves {
+		return q.gpu.explain(q.throughHost(o.ElemSize, dsts, srcs, hostWork))
+	}
+	return q.gpu.explain(q.throughGPU(o.ElemSize, dsts, srcs, func(dsts, srcs []device.Span) error {
+		return q.combine(k, o, dsts, srcs, exclusive)
+	}))
 }
 
 func (q *queue) Copy(dst, src device.Span) error {

@@ -110,7 +110,8 @@ func (g *GPU) unmap(a device.Allocation) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	m := g.imports[a]
-	if m.users--; m.users > 0 {
+	m.users--
+	if m.users > 0 {
 		return nil
 	}
 	delete(g.imports, a)

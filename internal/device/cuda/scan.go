@@ -50,7 +50,8 @@ func (q *queue) scanOnHost(o *op.Op, before *tree.Cover, dst, src device.Span, e
 	left := src.Size()
 	return q.throughHost(o.ElemSize, []device.Span{dst}, []device.Span{src}, func(dsts, srcs []device.Span) error {
 		// The chunk is folded first, since its scan may overwrite it.
-		if left -= srcs[0].Size(); left > 0 {
+		left -= srcs[0].Size()
+		if left > 0 {
 			next.Set(scanned)
 			if err := q.host.Fold(o, next, srcs[0], device.Span{}); err != nil {
 				return err

@@ -10,14 +10,14 @@ import (
 
 // shapes are how a queue cuts up its launches. Tests vary them, since none may change a bit.
 type shapes struct {
-	foldBlocks       int // blocks of threads wanted
-	minPart, maxPart int // bytes for one of them; powers of two
+	foldBlocks       int // blocks of threads wanted for a fold
+	minPart, maxPart int // bytes that one block of a fold takes; powers of two
 	partBits         int // a piece has 2^partBits parts, at most 32
 	foldLaunch       int // pieces in one launch
-	exactBlocks      int // for each multiprocessor
+	exactBlocks      int // blocks of an exact sum for each multiprocessor
 	scanLaunch       int // tiles in one launch
-	rowsBlocks       int // blocks of threads wanted
-	rowsPerThread    int // at least; a power of two
+	rowsBlocks       int // blocks of threads wanted for a fold of rows
+	rowsPerThread    int // the fewest rows that a thread takes; a power of two
 	copyGrid         int // blocks of threads in a CopyBlocks, at most
 	chunk            int // bytes of one span that are staged at a time
 	spin             time.Duration

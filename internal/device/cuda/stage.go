@@ -118,63 +118,63 @@ func (q *queue) pipeline(chunks, size int, begin, end func(chunk int, b *stageBu
 	return nil
 }
 
-// A chunking cuts spans of one size into chunks, and gives each span that is on the
-// wrong side a room in a stage buffer.
+// A chunking cuts spans of one size into chunks, and gives a region of a stage buffer to
+// each span that the side which does the work cannot reach.
 type chunking struct {
 	dsts, srcs []device.Span
-	forHost    bool // the host does the work, so GPU spans need rooms
-	size, step int  // of the spans and of a chunk
-	room       int
-	dstRooms   int
-	rooms      int
+	forHost    bool // the host does the work, so GPU spans need regions
+	size, step int  // the bytes in each span, and in one chunk of it
+	regionSize int
+	dstRegions int
+	regions    int
 }
 
 func (q *queue) chunking(elemSize int, dsts, srcs []device.Span, forHost bool) chunking {
 	c := chunking{dsts: dsts, srcs: srcs, forHost: forHost, size: srcs[0].Size()}
-	c.dstRooms = c.countRooms(dsts)
-	c.rooms = c.dstRooms + c.countRooms(srcs)
+	c.dstRegions = c.countRegions(dsts)
+	c.regions = c.dstRegions + c.countRegions(srcs)
 	const alignment = 256
-	fits := min(stageSize/max(c.rooms, 1), q.shapes.chunk) &^ (alignment - 1)
+	fits := min(stageSize/max(c.regions, 1), q.shapes.chunk) &^ (alignment - 1)
 	c.step = min(max(fits/elemSize, 1)*elemSize, c.size)
-	c.room = ceilDiv(c.step, alignment) * alignment
+	c.regionSize = ceilDiv(c.step, alignment) * alignment
 	return c
 }
 
-func (c *chunking) needsRoom(s device.Span) bool { return s.OnHost() != c.forHost }
+func (c *chunking) needsRegion(s device.Span) bool { return s.OnHost() != c.forHost }
 
-func (c *chunking) countRooms(spans []device.Span) (rooms int) {
+func (c *chunking) countRegions(spans []device.Span) (regions int) {
 	for _, s := range spans {
-		if c.needsRoom(s) {
-			rooms++
+		if c.needsRegion(s) {
+			regions++
 		}
 	}
-	return rooms
+	return regions
 }
 
-// each calls f with chunk i of each destination, or each source, and with its room in
+// each calls f with chunk i of each destination, or each source, and with its region in
 // b, or nil if it needs none.
-func (c *chunking) each(i int, b *stageBuffer, destinations bool, f func(chunk device.Span, room []byte)) {
-	spans, rooms := c.srcs, b.memory[c.dstRooms*c.room:]
+func (c *chunking) each(i int, b *stageBuffer, destinations bool, f func(chunk device.Span, region []byte)) {
+	spans, regions := c.srcs, b.memory[c.dstRegions*c.regionSize:]
 	if destinations {
-		spans, rooms = c.dsts, b.memory
+		spans, regions = c.dsts, b.memory
 	}
 	for _, s := range spans {
 		chunk := s.Slice(i*c.step, min((i+1)*c.step, c.size))
-		if !c.needsRoom(s) {
+		if !c.needsRegion(s) {
 			f(chunk, nil)
 			continue
 		}
-		f(chunk, rooms[:chunk.Size()])
-		rooms = rooms[c.room:]
+		f(chunk, regions[:chunk.Size()])
+		regions = regions[c.regionSize:]
 	}
 }
 
 // reachable returns chunk i of the destinations or the sources, as the worker sees them.
 func (c *chunking) reachable(spans []device.Span, i int, b *stageBuffer, destinations bool) []device.Span {
 	spans = spans[:0]
-	c.each(i, b, destinations, func(chunk device.Span, room []byte) {
-		if room != nil {
-			chunk = device.HostSpan(room)
+	c.each(i, b, destinations, func(chunk device.Span, region []byte) {
+		if region != nil {
+			chunk = device.HostSpan(region)
 		}
 		spans = append(spans, chunk)
 	})
@@ -185,7 +185,7 @@ func (c *chunking) reachable(spans []device.Span, i int, b *stageBuffer, destina
 // Kernels read and write it in place.
 func (q *queue) throughGPU(elemSize int, dsts, srcs []device.Span, work func(dsts, srcs []device.Span) error) error {
 	c := q.chunking(elemSize, dsts, srcs, false)
-	if c.rooms == 0 {
+	if c.regions == 0 {
 		q.outs, q.ins = append(q.outs[:0], dsts...), append(q.ins[:0], srcs...) // so that callers' lists stay on the stack
 		return work(q.outs, q.ins)
 	}
@@ -193,40 +193,40 @@ func (q *queue) throughGPU(elemSize int, dsts, srcs []device.Span, work func(dst
 		if err := b.reclaim(); err != nil {
 			return err
 		}
-		c.each(i, b, false, func(chunk device.Span, room []byte) { copy(room, chunk.Bytes()) })
+		c.each(i, b, false, func(chunk device.Span, region []byte) { copy(region, chunk.Bytes()) })
 		q.outs, q.ins = c.reachable(q.outs, i, b, true), c.reachable(q.ins, i, b, false)
 		return work(q.outs, q.ins)
 	}
 	end := func(i int, b *stageBuffer) error {
-		c.each(i, b, true, func(chunk device.Span, room []byte) { copy(chunk.Bytes(), room) })
+		c.each(i, b, true, func(chunk device.Span, region []byte) { copy(chunk.Bytes(), region) })
 		return nil
 	}
-	if c.dstRooms == 0 {
+	if c.dstRegions == 0 {
 		end = nil
 	}
-	return q.pipeline(ceilDiv(c.size, c.step), c.rooms*c.room, begin, end)
+	return q.pipeline(ceilDiv(c.size, c.step), c.regions*c.regionSize, begin, end)
 }
 
 // throughHost has the host work on chunks in which pinned memory stands in for GPU spans.
 func (q *queue) throughHost(elemSize int, dsts, srcs []device.Span, work func(dsts, srcs []device.Span) error) error {
 	c := q.chunking(elemSize, dsts, srcs, true)
 	download := func(i int, b *stageBuffer) (err error) {
-		c.each(i, b, false, func(chunk device.Span, room []byte) {
-			if room != nil && err == nil {
-				err = q.copy(uint64(view.Address(room)), chunk.Addr(), len(room))
+		c.each(i, b, false, func(chunk device.Span, region []byte) {
+			if region != nil && err == nil {
+				err = q.copy(uint64(view.Address(region)), chunk.Addr(), len(region))
 			}
 		})
 		return err
 	}
-	return q.pipeline(ceilDiv(c.size, c.step), c.rooms*c.room, download, func(i int, b *stageBuffer) error {
+	return q.pipeline(ceilDiv(c.size, c.step), c.regions*c.regionSize, download, func(i int, b *stageBuffer) error {
 		q.outs, q.ins = c.reachable(q.outs, i, b, true), c.reachable(q.ins, i, b, false)
 		err := cmp.Or(work(q.outs, q.ins), q.host.Wait())
-		if c.dstRooms == 0 {
+		if c.dstRegions == 0 {
 			return err
 		}
-		c.each(i, b, true, func(chunk device.Span, room []byte) {
-			if room != nil && err == nil {
-				err = q.copy(chunk.Addr(), uint64(view.Address(room)), len(room))
+		c.each(i, b, true, func(chunk device.Span, region []byte) {
+			if region != nil && err == nil {
+				err = q.copy(chunk.Addr(), uint64(view.Address(region)), len(region))
 			}
 		})
 		return cmp.Or(err, b.lend())

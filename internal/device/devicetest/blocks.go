@@ -15,10 +15,10 @@ func testCopyBlocks(r *rig) {
 	r.must(r.dev.CopyBlocks(device.Span{}, 0, device.Span{}, 0, 0, 3))
 	for _, size := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 48, 64, 1000} {
 		for _, count := range []int{0, 1, 2, 3 + r.random.IntN(30), 5000/size + r.random.IntN(300)} {
-			woven := (2 + r.random.IntN(15)) * size
+			stride := (2 + r.random.IntN(15)) * size
 			for _, align := range []int{1, size & -size} {
-				r.checkCopyBlocks(blockCopy{woven, size, size, count, align})
-				r.checkCopyBlocks(blockCopy{size, woven, size, count, align})
+				r.checkCopyBlocks(blockCopy{stride, size, size, count, align})
+				r.checkCopyBlocks(blockCopy{size, stride, size, count, align})
 				r.checkCopyBlocks(blockCopy{size, size, size, count, align})
 				r.checkCopyBlocks(blockCopy{size + 1 + r.random.IntN(20), size + r.random.IntN(20), size, count, align})
 			}

@@ -47,10 +47,13 @@ func (r *rig) checkLengths(o operator, f flavour, lengths []int) {
 func testLong(r *rig) {
 	for _, o := range r.operators() {
 		plainSum := o.Kind == op.Sum && o.Form == op.Plain
+		if testing.Short() {
+			if plainSum && o.Order == op.Tree {
+				r.checkLengths(o, ordinary, []int{70_001})
+			}
+			continue
+		}
 		switch {
-		case testing.Short() && plainSum && o.Order == op.Tree:
-			r.checkLengths(o, ordinary, []int{70_001})
-		case testing.Short():
 		case plainSum && (o.Type == op.Float32 || o.Type == op.Float64):
 			const n = 1<<21 + 1<<16 + 12_345
 			r.checkLengths(o, ordinary, append(around(8192, 1<<18), n))

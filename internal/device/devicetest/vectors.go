@@ -108,7 +108,8 @@ func testArithmetic(r *rig) {
 			if want.Order == op.Fixed && got.Order == op.Tree {
 				want.Order = op.Tree // the tree is one fixed order
 			}
-			if got.Arithmetic = nil; got != want {
+			got.Arithmetic = nil
+			if got != want {
 				r.fail("got %+v, want %+v", got, want)
 			}
 		}

@@ -68,11 +68,12 @@ func transferOwn(ctx context.Context, a *engine.Array, d rma.Direction, progress
 		for end := at + run; at < end; {
 			n := min(pieceBytes/size, end-at)
 			err := Stopped(ctx, teamOf(a))
-			switch {
-			case err != nil:
-			case local.OnHost():
+			if err != nil {
+				return err
+			}
+			if local.OnHost() {
 				err = f(at, local.Bytes()[done*size:][:n*size])
-			default:
+			} else {
 				err = transferStaged(ctx, a, d, at, staged[:n*size], f)
 			}
 			if err != nil {

@@ -40,7 +40,8 @@ func Open(ctx context.Context, team *collective.Team, path string) (*File, error
 		err = errNotShared(path) // if rank 0 lacks it too, that is the error which counts
 	}
 	first := mine
-	if err = agree.On(ctx, team, err); err == nil {
+	err = agree.On(ctx, team, err)
+	if err == nil {
 		err = agree.Value(ctx, team, &first)
 	}
 	if err == nil {
@@ -129,7 +130,8 @@ func (f *File) MapParts(ctx context.Context, willing bool) (part []byte, ok bool
 	if willing && f.Mappable() {
 		holdStill(f.file)
 		lo, hi := EvenPart(f.team, f.Len())
-		if f.mapping, err = f.Map(lo, hi-lo); err == nil {
+		f.mapping, err = f.Map(lo, hi-lo)
+		if err == nil {
 			part, ok = f.mapping.Bytes, true
 		}
 	}

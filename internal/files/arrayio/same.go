@@ -69,7 +69,8 @@ func CheckOutput(ctx context.Context, team *collective.Team, path string) (err e
 
 	mine := output{Path: path}
 	if team.Rank() == 0 {
-		if draft, err = atomicfile.Create(path, 0); err == nil {
+		draft, err = atomicfile.Create(path, 0)
+		if err == nil {
 			mine.Token = draft.Token
 		}
 	}

@@ -62,7 +62,8 @@ func replace(ctx context.Context, team *collective.Team, path string, t op.Type,
 
 	var token uint64
 	if err == nil && team.Rank() == 0 {
-		if draft, err = atomicfile.Create(path, int64(n*t.Size())); err == nil {
+		draft, err = atomicfile.Create(path, int64(n*t.Size()))
+		if err == nil {
 			token = draft.Token
 			_, err = draft.Write(header)
 		}
@@ -74,7 +75,8 @@ func replace(ctx context.Context, team *collective.Team, path string, t op.Type,
 		return err
 	}
 	if team.Rank() != 0 {
-		if draft, err = atomicfile.Join(path, token); errors.Is(err, fs.ErrNotExist) {
+		draft, err = atomicfile.Join(path, token)
+		if errors.Is(err, fs.ErrNotExist) {
 			err = errNotShared(path)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 type Array struct {
 	file io.ReaderAt
 	encoding
-	offset int64 // of the first element, in bytes
+	offset int64 // where the first element starts, in bytes
 	shape  []int
 	count  int
 	axes   []axis // the dimensions longer than 1, merged where the file is in order
@@ -25,7 +25,7 @@ type Array struct {
 type axis struct {
 	count     int
 	fileStep  int // elements between neighbours in the file
-	indexStep int // and in the array
+	indexStep int // elements between neighbours in the array
 }
 
 // Open reads the header of a file of size bytes, and checks that exactly the elements it

@@ -54,15 +54,19 @@ func parseDescr(descr string) (encoding, error) {
 
 // decode turns stored elements into this machine's, in place.
 func (e encoding) decode(b []byte) {
-	switch partSize := number.Part(e.elem).Size(); {
-	case e.boolean:
+	if e.boolean {
 		for i, v := range b {
 			b[i] = min(v, 1)
 		}
-	case !e.bigEndian:
-	case partSize == 2:
+		return
+	}
+	if !e.bigEndian {
+		return
+	}
+	switch number.Part(e.elem).Size() {
+	case 2:
 		apply(view.As[uint16](b), bits.ReverseBytes16)
-	case partSize == 4:
+	case 4:
 		apply(view.As[uint32](b), bits.ReverseBytes32)
 	default:
 		apply(view.As[uint64](b), bits.ReverseBytes64)

@@ -18,7 +18,7 @@ const (
 // A box is a block of elements. Its axes run from the largest step in the array to the
 // smallest, which is from the smallest step in the file to the largest.
 type box struct {
-	inFile, index int // of its first element
+	inFile, index int // where its first element lies in the file, and in the array
 	axes          []axis
 }
 

@@ -175,7 +175,9 @@ func parseShape(tuple string) ([]int, error) {
 		if err != nil || n < 0 || n > room {
 			return nil, fmt.Errorf("the header has the impossible shape %.100q", tuple)
 		}
-		if shape, room = append(shape, n), room/max(n, 1); len(shape) > MaxDimensions {
+		shape = append(shape, n)
+		room /= max(n, 1)
+		if len(shape) > MaxDimensions {
 			return nil, fmt.Errorf("the array has more than %d dimensions", MaxDimensions)
 		}
 	}

@@ -57,7 +57,8 @@ func (a *Array) Map(at, count int) (*Mapping, error) {
 // Close unmaps the elements, which must not be touched again. A second call does nothing.
 func (m *Mapping) Close() error {
 	pages := m.pages
-	if *m = (Mapping{}); pages == nil {
+	*m = (Mapping{})
+	if pages == nil {
 		return nil
 	}
 	return unix.Munmap(pages)

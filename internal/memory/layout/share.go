@@ -3,11 +3,11 @@ package layout
 // A Share is where one rank's elements lie in a window, a buffer that holds a range
 // of the array in global order. All fields count bytes.
 type Share struct {
-	start  int // of the first run
-	first  int // its length, which may be short of a block
+	start  int // where the first run starts
+	first  int // the length of the first run, which may be short of a block
 	block  int
 	stride int // from one block to the next
-	size   int // of all runs together
+	size   int // the length of all runs together
 }
 
 // Share returns rank's share of the window [lo, hi), whose elements have elemSize bytes.

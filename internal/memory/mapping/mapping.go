@@ -53,7 +53,8 @@ func Shared(use Use, size int) (*Mapping, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.file, err = newFile(size); err == nil {
+	m.file, err = newFile(size)
+	if err == nil {
 		_, err = mapAt(m.data, size, unix.MAP_SHARED, int(m.file.Fd()))
 	}
 	if err != nil {

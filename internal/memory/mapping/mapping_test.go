@@ -27,7 +27,8 @@ func TestRetiredAddressesAreReusedOnlyAfterQuarantine(t *testing.T) {
 			}
 			fresh := kept[size-1]
 			kept[size-1] = 1
-			if m.Retire(); fresh != 0 || kept[size-1] != 0 {
+			m.Retire()
+			if fresh != 0 || kept[size-1] != 0 {
 				t.Fatalf("allocation %d of %d bytes was not zero when new, or when retired", i, size)
 			}
 			kept[size-1] = 2 // harmless

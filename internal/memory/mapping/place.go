@@ -16,7 +16,7 @@ type Use int
 const (
 	// ForArray memory may get the addresses of a retired mapping.
 	ForArray Use = iota
-	// ForRuntime memory never does, so no slice that the program has kept can reach it.
+	// ForRuntime memory never gets retired addresses, so no slice that the program has kept can reach it.
 	ForRuntime
 )
 

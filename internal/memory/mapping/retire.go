@@ -19,8 +19,8 @@ const (
 )
 
 // Under ulimit -v, Go's heap needs addresses too, and a refusal is fatal there. So the
-// quarantine is at most one share of the limit, and what has served it is given back
-// while retired ranges take more than another.
+// quarantine is at most the limit over quarantineShare, and what has left it is given back
+// while retired ranges take more than the limit over retiredShare.
 const (
 	quarantineShare = 16
 	retiredShare    = 4
@@ -62,25 +62,25 @@ func retire(addresses []byte) {
 	retired.ranges = append(retired.ranges, addresses)
 	retired.bytes += len(addresses)
 	space := limit(unix.RLIMIT_AS)
-	for retired.bytes > space/retiredShare && hasServed(0, retired.bytes-len(retired.ranges[0]), space) {
+	for retired.bytes > space/retiredShare && hasLeftQuarantine(0, retired.bytes-len(retired.ranges[0]), space) {
 		giveBack()
 	}
 }
 
-// hasServed reports whether range i, which laterBytes have followed, is out of quarantine
+// hasLeftQuarantine reports whether range i, which laterBytes have followed, is out of quarantine
 // in a process that may have space bytes of addresses. The caller holds the lock.
-func hasServed(i, laterBytes, space int) bool {
+func hasLeftQuarantine(i, laterBytes, space int) bool {
 	return laterBytes >= min(quarantineBytes, space/quarantineShare) || len(retired.ranges)-1-i >= quarantineRanges
 }
 
-// reusable returns at least size bytes of addresses that have served their quarantine, or nil.
+// reusable returns at least size bytes of addresses that have left quarantine, or nil.
 func reusable(size int) []byte {
 	retired.Lock()
 	defer retired.Unlock()
 	laterBytes, space := retired.bytes, limit(unix.RLIMIT_AS)
 	for i, old := range retired.ranges {
 		laterBytes -= len(old)
-		if !hasServed(i, laterBytes, space) {
+		if !hasLeftQuarantine(i, laterBytes, space) {
 			break
 		}
 		if size <= len(old) && len(old) <= 2*size+os.Getpagesize() {

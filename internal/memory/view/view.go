@@ -1,6 +1,7 @@
 // Package view reinterprets memory without copying it. The runtime erases element
-// types at its door and moves bytes; this is where the two meet. Only types without
-// pointers may be viewed, and only on little-endian machines do the bytes travel.
+// types in its public functions and moves bytes; this package converts between the two.
+// Only types without pointers may be viewed, and only on little-endian machines do the
+// bytes travel.
 package view
 
 import "unsafe"
@@ -39,5 +40,5 @@ func Start(b []byte) *byte { return unsafe.SliceData(b) }
 // From returns the first n bytes of the slice that starts at start.
 func From(start *byte, n int) []byte { return unsafe.Slice(start, n) }
 
-// AddressOf is Address for the result of Start.
+// AddressOf returns the address that a result of Start points to.
 func AddressOf(start *byte) uintptr { return uintptr(unsafe.Pointer(start)) }

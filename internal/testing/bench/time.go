@@ -31,7 +31,8 @@ func Time(call func() error, largest func(float64) (float64, error)) (Timing, er
 		if err != nil {
 			return Timing{}, err
 		}
-		if seconds = timing.Seconds * float64(calls); seconds >= batchSeconds {
+		seconds = timing.Seconds * float64(calls)
+		if seconds >= batchSeconds {
 			long++
 		} else {
 			calls, long = 2*calls, 0

@@ -27,7 +27,8 @@ func TestGoAPIIsAsRecorded(t *testing.T) {
 	archives, public := make(map[string]string), []string(nil)
 	for _, line := range goLines(t, nil, "list", "-deps", "-export", "-f", `{{if ne .Name "main"}}{{.ImportPath}} {{.Export}}{{end}}`, "./...") {
 		path, archive, _ := strings.Cut(line, " ")
-		if archives[path] = archive; isPublic(path) && archive != "" {
+		archives[path] = archive
+		if isPublic(path) && archive != "" {
 			public = append(public, path)
 		}
 	}

@@ -29,16 +29,22 @@ const seedsVariable = "RANDOM_TEST_SEEDS"
 // processes stands among the transports for ranks that are real processes.
 const processes jobtest.Transport = "processes"
 
+// defaultSeeds returns the range of seeds that runs unless a flag gives one.
+func defaultSeeds() string {
+	switch {
+	case os.Getenv("RANKFOLD_TEST_LONG") == "1":
+		return "0-1999"
+	case testing.Short():
+		return "0-49"
+	default:
+		return "0-249"
+	}
+}
+
 // seedsFor returns the seeds that run on a transport: the transports take them in turn.
 func seedsFor(t *testing.T, transport jobtest.Transport) []uint64 {
-	switch {
-	case *seedRange != "":
-	case os.Getenv("RANKFOLD_TEST_LONG") == "1":
-		*seedRange = "0-1999"
-	case testing.Short():
-		*seedRange = "0-49"
-	default:
-		*seedRange = "0-249"
+	if *seedRange == "" {
+		*seedRange = defaultSeeds()
 	}
 	from, to, isRange := strings.Cut(*seedRange, "-")
 	if !isRange {

@@ -28,7 +28,8 @@ func TestChecksNoticeEveryWrongByte(t *testing.T) {
 			}
 			for i := range right {
 				wrong := bytes.Clone(right)
-				if wrong[i]++; c.CheckPrefix(wrong, exclusive) == nil {
+				wrong[i]++
+				if c.CheckPrefix(wrong, exclusive) == nil {
 					t.Errorf("%s: %v passes, exclusive %v", &c, wrong, exclusive)
 				}
 			}

@@ -31,18 +31,18 @@ func (e *emitter) zip() {
 // unzip is the inverse of zip: it reads dst, and writes x and y.
 func (e *emitter) unzip() {
 	e.bytes = 32
-	x, y, woven := e.partials("x"), e.partials("y"), newCursor("dst", 2*e.bytes)
+	x, y, interleaved := e.partials("x"), e.partials("y"), newCursor("dst", 2*e.bytes)
 	// Loading quarters 0 and 2, then 1 and 3, leaves only shuffles within 16 bytes.
 	quarters := func(m operand.Mem) vector {
 		v := e.vector()
 		build.VMOVUPS(m, v.AsX())
 		return e.do(fixed(build.VINSERTF128), operand.U8(1), m.Offset(32), v)
 	}
-	e.walk(x, y, woven).each(e.perLine(), func() {
+	e.walk(x, y, interleaved).each(e.perLine(), func() {
 		odds := make([]vector, e.perLine())
 		for i := range odds {
 			var evens vector
-			evens, odds[i] = e.evensAndOdds(quarters(woven.at(i)), quarters(woven.at(i).Offset(16)))
+			evens, odds[i] = e.evensAndOdds(quarters(interleaved.at(i)), quarters(interleaved.at(i).Offset(16)))
 			build.VMOVUPS(evens, x.at(i))
 		}
 		for i, v := range odds { // Intel's cores are slow to store to two lines by turns

@@ -19,7 +19,7 @@ const decimalAdvice = "use --decimal point or --decimal comma"
 type parser struct {
 	elem   op.Type
 	mark   byte // 0 until a cell has one
-	given  bool // by the user
+	given  bool // the user gave the mark
 	proved bool
 	groups bool // a cell has proved that the other mark groups thousands
 	first  line // the first cell with a mark

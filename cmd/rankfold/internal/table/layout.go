@@ -16,13 +16,13 @@ const sampleLines = 1000
 // A layout is what the top of a file says about the rest.
 type layout struct {
 	separator byte
-	guessed   bool  // the separator
+	guessed   bool  // the separator was guessed, not given
 	width     int   // cells in a row of data
-	used      int   // of those, up to the last that the sample fills
+	used      int   // cells up to the last that any row of the sample fills
 	header    row   // without cells if there is none
 	data      []row // the sample's rows of data
 	top       int   // the last line before the data
-	column    int   // the chosen one, from 0
+	column    int   // the chosen column, from 0
 	unseen    []int // columns with only gaps so far, which could still rival a guessed one
 }
 
@@ -40,7 +40,8 @@ func findLayout(lines *lineReader, o Options) (*layout, error) {
 		l.top, sample = sample[0].number, sample[1:]
 	}
 	eraseBanners(sample)
-	if l.guessed = l.separator == 0; l.guessed {
+	l.guessed = l.separator == 0
+	if l.guessed {
 		l.separator = guessSeparator(sample, decimalMarks[o.Decimal])
 	}
 	rows := splitSample(sample, l.separator)
@@ -84,7 +85,8 @@ func (l *layout) measure(rows []row) {
 	counts := map[int]int{}
 	for _, r := range rows {
 		if n := len(r.cells); r.has(isValue) {
-			if counts[n]++; counts[n] > counts[l.width] {
+			counts[n]++
+			if counts[n] > counts[l.width] {
 				l.width = n
 			}
 		}

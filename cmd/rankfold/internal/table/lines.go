@@ -35,7 +35,7 @@ type lineReader struct {
 	text    string // read, but not yet returned
 	count   int
 	utf16   bool
-	literal bool // all lines are
+	literal bool // no line is a comment
 }
 
 func newLineReader(r io.Reader) (*lineReader, error) {
@@ -91,7 +91,8 @@ func (r *lineReader) fill() error {
 	filled := 0
 	for filled < len(r.chunk) && r.source != nil {
 		n, err := r.source.Read(r.chunk[filled:])
-		if filled += n; errors.Is(err, io.EOF) {
+		filled += n
+		if errors.Is(err, io.EOF) {
 			r.source = nil
 		} else if err != nil {
 			return err

@@ -24,7 +24,8 @@ func splitSample(sample []line, separator byte) []row {
 
 // declaredSeparator returns the separator of a line like Excel's "sep=;", or 0.
 func declaredSeparator(text string) byte {
-	if text = strings.Trim(text, `"`); len(text) >= 5 && strings.EqualFold(text[:4], "sep=") && isBlank(text[5:]) {
+	text = strings.Trim(text, `"`)
+	if len(text) >= 5 && strings.EqualFold(text[:4], "sep=") && isBlank(text[5:]) {
 		return separators[text[4:5]]
 	}
 	return 0

@@ -54,7 +54,7 @@ func hasTotalsLabel(r row) bool {
 // with a word below numbers or dates. Totals in any language do.
 type labelWatch struct {
 	sawEmpty, sawWord bool
-	unusual           bool // the latest row
+	unusual           bool // the latest row started unlike those above it
 }
 
 func (w *labelWatch) see(label string) {

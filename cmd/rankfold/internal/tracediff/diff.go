@@ -33,7 +33,7 @@ type Comparison struct {
 func Compare(a, b *Run) *Comparison {
 	c := &Comparison{runs: [2]*Run{a, b}}
 	for _, pair := range pairTeams(a, b) {
-		c.compareTeam(pair[0].telling(), pair[1].telling())
+		c.compareTeam(pair[0].comparableCalls(), pair[1].comparableCalls())
 	}
 	if c.Verdict == Same && a.closed() != b.closed() {
 		c.Verdict = Stopped
@@ -47,13 +47,14 @@ func pairTeams(a, b *Run) (pairs [][2]*team) {
 	byID := a.teamsAreAmong(b) || b.teamsAreAmong(a)
 	paired := make(map[*team]bool)
 	for i, t := range a.teams {
-		other := b.byID[t.id]
-		if !byID {
-			if other = nil; i < len(b.teams) {
-				other = b.teams[i]
-			}
+		var other *team
+		if byID {
+			other = b.byID[t.id]
+		} else if i < len(b.teams) {
+			other = b.teams[i]
 		}
-		pairs, paired[other] = append(pairs, [2]*team{t, other}), true
+		pairs = append(pairs, [2]*team{t, other})
+		paired[other] = true
 	}
 	for _, t := range b.teams {
 		if !paired[t] {
@@ -67,9 +68,9 @@ func (r *Run) teamsAreAmong(other *Run) bool {
 	return !slices.ContainsFunc(r.teams, func(t *team) bool { return other.byID[t.id] == nil })
 }
 
-// telling returns the calls that carry the program's data, and any that failed. The others, such as
+// comparableCalls returns the calls that carry the program's data, and any that failed. The others, such as
 // NewArray and Barrier, may differ in number and layout to no effect. t may be nil.
-func (t *team) telling() []*step {
+func (t *team) comparableCalls() []*step {
 	if t == nil {
 		return nil
 	}

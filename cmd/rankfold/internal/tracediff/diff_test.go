@@ -106,7 +106,8 @@ func TestVerdicts(t *testing.T) {
 		}},
 		{"two elements swapped", [2]int{2, 3}, tracediff.OtherInput, "call 3, AllReduce (max, float64, count 1000)", func(r rank) {
 			a := r.array()
-			if r.sum(a); r.second && r.Rank() == 1 {
+			r.sum(a)
+			if r.second && r.Rank() == 1 {
 				a.Local()[0], a.Local()[1] = a.Local()[1], a.Local()[0]
 			}
 			_, _ = collective.AllReduce(r.ctx, a, collective.Max)
@@ -159,7 +160,8 @@ func TestVerdicts(t *testing.T) {
 			_, _ = collective.AllReduce(r.ctx, r.array(), choose(r, collective.Sum, collective.Sum+collective.Op(r.Rank())))
 		}},
 		{"an abort", [2]int{1, 1}, tracediff.Stopped, "without closing its team", func(r rank) {
-			if r.sum(r.array()); r.second {
+			r.sum(r.array())
+			if r.second {
 				r.Abort(errors.New("gave up"))
 			}
 		}},

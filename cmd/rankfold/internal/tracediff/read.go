@@ -27,7 +27,7 @@ type Run struct {
 	byID  map[uint64]*team
 }
 
-// A team is all the calls of one.
+// A team holds the calls that one team of the run made.
 type team struct {
 	id    uint64
 	calls []*step // by number

@@ -62,7 +62,8 @@ func (r *runner) note(c *vectors.Case, wrong error) {
 	if wrong == nil {
 		return
 	}
-	if r.wrong[len(r.wrong)-1] = 1; len(r.failures) < mostFailures {
+	r.wrong[len(r.wrong)-1] = 1
+	if len(r.failures) < mostFailures {
 		r.failures = append(r.failures, fmt.Sprintf("rank %d, layout %q: %v\n", r.team.Rank(), r.layout.Name, wrong))
 	}
 }

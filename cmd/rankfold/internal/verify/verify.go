@@ -27,7 +27,8 @@ type Config struct {
 }
 
 func (c *Config) cases() (cases []vectors.Case, err error) {
-	if cases = c.Cases; cases == nil {
+	cases = c.Cases
+	if cases == nil {
 		if cases, err = vectors.All(); err != nil {
 			return nil, err
 		}

@@ -20,7 +20,8 @@ func load() error {
 		return fmt.Errorf("cannot load the NVIDIA driver: %w", err)
 	}
 	for _, f := range functions {
-		if f.addr, err = purego.Dlsym(library, f.name); err != nil && !f.optional {
+		f.addr, err = purego.Dlsym(library, f.name)
+		if err != nil && !f.optional {
 			return fmt.Errorf("the NVIDIA driver is older than CUDA 11.4: %w", err)
 		}
 	}

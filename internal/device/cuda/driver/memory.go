@@ -87,7 +87,8 @@ func (d *Device) Region(addr uint64) (r Region, ok bool, err error) {
 
 // Chunk is Region with the bounds of what has that ID, which differ for memory from cuMemMap.
 func (d *Device) Chunk(addr uint64) (r Region, ok bool, err error) {
-	if r, ok, err = d.Region(addr); !ok {
+	r, ok, err = d.Region(addr)
+	if !ok {
 		return r, false, err
 	}
 	err = d.call(cuMemGetAddressRange, uintptr(unsafe.Pointer(&r.Addr)), uintptr(unsafe.Pointer(&r.Size)), uintptr(addr))
