@@ -62,8 +62,8 @@ func Load[T collective.Number](ctx context.Context, team *collective.Team, path 
 	return a, nil
 }
 
-// LoadInto is [Load] into an existing array, which has the file's length. A file that is missing
-// or has another type or length leaves dst as it was.
+// LoadInto fills an existing array with the elements of a file, which has its type and length. A
+// file that is missing or has another type or length leaves dst as it was.
 func LoadInto[T collective.Number](ctx context.Context, dst *collective.Array[T], path string) error {
 	if erased(dst) == nil {
 		return errNoArray

@@ -47,6 +47,7 @@ func NewArray[T any](ctx context.Context, t *Team, n int, opts ...ArrayOption) (
 
 // Generate returns a new array whose element i is f(i), which any rank may then read. It is
 // [NewArray], [Array.Fill] and [Team.Barrier], so each rank calls f for its own elements only.
+// A panic in f breaks the team, even if the program recovers.
 func Generate[T any](ctx context.Context, t *Team, n int, f func(i int) T, opts ...ArrayOption) (*Array[T], error) {
 	a, err := NewArray[T](ctx, t, n, opts...)
 	if err != nil {
@@ -65,6 +66,9 @@ func NewLike[T any](ctx context.Context, a *Array[T]) (*Array[T], error) {
 
 // Wrap returns the array that the ranks' own slices make, end to end, without copying them. It
 // is collective. Other ranks may read and write the slice until the array is freed.
+//
+// The ranks of a host cannot map a wrapped slice, and send its owner a request instead. So a small
+// [Array.Get], [Array.Put] or atomic takes up to about 100 times as long as on a [NewArray].
 func Wrap[T any](ctx context.Context, t *Team, local []T) (*Array[T], error) {
 	return typed[T](t.engine().Wrap(ctx, elem.Of[T](), *buffer(local)))
 }
@@ -92,8 +96,8 @@ func (a *Array[T]) Slice(lo, hi int) *Array[T] {
 // Local returns this rank's elements in global order. It is nil if they are on a GPU, or freed.
 func (a *Array[T]) Local() []T { return view.As[T](a.engine().Local().Bytes()) }
 
-// GlobalIndex returns the index in the array of element local of this rank's. It panics if there
-// is no such element.
+// GlobalIndex returns the index in the array of the element that this rank holds at position
+// local. It panics if there is no such element.
 func (a *Array[T]) GlobalIndex(local int) int {
 	checkIndex(local, a.LocalLen())
 	return a.engine().Layout().GlobalIndex(a.Team().Rank(), local)
@@ -115,7 +119,7 @@ func checkIndex(i, n int) {
 // An Extent is a run of elements that follow each other both in an array and on one rank.
 type Extent struct {
 	Global int // the first one's index in the array
-	Local  int // and among the rank's elements
+	Local  int // the first one's index among the rank's elements
 	Len    int
 }
 

@@ -12,7 +12,13 @@
 //     relatives, or row by row with [AllReduceRows];
 //   - move data with [Broadcast], [Scatter], [Gather], [AllGather], [AllToAll] and [Permute].
 //
-// Package ongpu has the same for GPU memory.
+// Package ongpu has these calls for GPU memory.
+//
+// [AllReduceEach], [AllReduceValue] and their relatives fold one value from each rank, so their
+// results depend on the rank count. Those of calls on arrays, and of [AllReduceRows], do not.
+// Arithmetic of your own, in a function for [AllReduceFunc] too, is the same on every machine only
+// without fused multiply-add: write float64(a*b) + c. Go fuses on arm64 and with GOAMD64=v3, and
+// within a product of complex128 values too.
 //
 // # Collective calls
 //
@@ -20,9 +26,12 @@
 // overlap calls, use a goroutine and [Team.Dup]. Ranks that disagree get [ErrMismatch].
 //
 // A call waits for late ranks as long as its context allows. Any failure of a collective
-// call breaks the team on all ranks: later calls return the first cause at once.
+// call breaks the team on all ranks: later calls return the first cause at once. Calls on
+// different teams are not checked against each other: ranks that make them in different orders
+// wait until a context ends.
 //
-// A slice is never touched after its call has returned. Element types hold no pointers.
+// Only [Wrap] keeps a slice after its call has returned. Element types hold no pointers. Ranks
+// compare them by the kinds and offsets of their fields, not by name.
 //
 // # Environment
 //

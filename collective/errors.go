@@ -17,7 +17,7 @@ var (
 	// ErrAborted says that a rank broke the team: by [Team.Abort], by cancelling a call, or
 	// with an error of its own.
 	ErrAborted = fault.ErrAborted
-	// ErrClosed is the use of a closed team or a freed array.
+	// ErrClosed is the use of a closed team, or of a freed array, which is also [ErrInvalid].
 	ErrClosed = fault.ErrClosed
 )
 

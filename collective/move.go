@@ -25,7 +25,8 @@ func Gather[T any](ctx context.Context, t *Team, dst, src []T, root int) error {
 	return t.engine().Gather(ctx, elem.Of[T](), buffer(dst), buffer(src), root)
 }
 
-// AllGather is [Gather] to every rank.
+// AllGather lays the ranks' src, all of one length, end to end in every rank's dst. src may be
+// this rank's own piece of dst.
 func AllGather[T any](ctx context.Context, t *Team, dst, src []T) error {
 	return t.engine().AllGather(ctx, elem.Of[T](), buffer(dst), buffer(src))
 }
@@ -42,9 +43,9 @@ func Permute[T any](ctx context.Context, t *Team, dst, src []T, to int) error {
 	return t.engine().Permute(ctx, elem.Of[T](), buffer(dst), buffer(src), to)
 }
 
-// ScatterV is [Scatter] with unequal pieces: rank r gets the next counts[r] elements. Only root
-// needs to know the counts. It returns this rank's piece, in dst if that has the capacity, or else
-// in a new slice; dst may be nil.
+// ScatterV cuts root's src into unequal pieces, of which rank r gets the next counts[r] elements.
+// The other ranks' src and counts are ignored. It returns this rank's piece, which it writes into
+// dst's capacity, past its length too, or if that is too small into a new slice. dst may be nil.
 func ScatterV[T any](ctx context.Context, t *Team, dst, src []T, counts []int, root int) ([]T, error) {
 	if err := t.engine().ScatterV(ctx, elem.Of[T](), room(&dst), buffer(src), counts, root); err != nil {
 		return nil, err
@@ -52,8 +53,9 @@ func ScatterV[T any](ctx context.Context, t *Team, dst, src []T, counts []int, r
 	return dst, nil
 }
 
-// GatherV is [Gather] with src of any lengths. On root it returns the elements, as [ScatterV] does,
-// and on every rank how many each rank gave.
+// GatherV lays the ranks' src, of any lengths, end to end on root, and tells every rank how many
+// elements each gave. It writes them into the capacity of root's dst, past its length too, or if
+// that is too small into a new slice. dst may be nil. On the other ranks, gathered is nil.
 func GatherV[T any](ctx context.Context, t *Team, dst, src []T, root int) (gathered []T, counts []int, err error) {
 	if counts, err = t.engine().GatherV(ctx, elem.Of[T](), room(&dst), buffer(src), root); err != nil || t.Rank() != root {
 		return nil, counts, err
@@ -61,7 +63,9 @@ func GatherV[T any](ctx context.Context, t *Team, dst, src []T, root int) (gathe
 	return dst, counts, nil
 }
 
-// AllGatherV is [GatherV] to every rank.
+// AllGatherV gives every rank the ranks' src, of any lengths, end to end, and how many elements each
+// gave. It writes them into dst's capacity, past its length too, or if that is too small into a
+// new slice. dst may be nil.
 func AllGatherV[T any](ctx context.Context, t *Team, dst, src []T) (gathered []T, counts []int, err error) {
 	if counts, err = t.engine().AllGatherV(ctx, elem.Of[T](), room(&dst), buffer(src)); err != nil {
 		return nil, nil, err
@@ -69,9 +73,12 @@ func AllGatherV[T any](ctx context.Context, t *Team, dst, src []T) (gathered []T
 	return dst, counts, nil
 }
 
-// AllToAllV is [AllToAll] with unequal pieces: rank r gets the next counts[r] elements of src. It
-// returns what the ranks sent here, end to end, as [ScatterV] does, and how many each sent. dst
-// may be src if this rank gets from each rank as many as it sends there.
+// AllToAllV sends each rank r the next counts[r] elements of src. It returns what the ranks sent
+// here, end to end, and how many elements each sent.
+//
+// It writes them into dst's capacity, past its length too, or if that is too small into a new
+// slice: pass buf[lo:hi:hi] to protect what follows hi. dst may be nil. It may be src if this rank
+// gets from each rank as many elements as it sends there.
 func AllToAllV[T any](ctx context.Context, t *Team, dst, src []T, counts []int) (received []T, receivedCounts []int, err error) {
 	if receivedCounts, err = t.engine().AllToAllV(ctx, elem.Of[T](), room(&dst), buffer(src), counts); err != nil {
 		return nil, nil, err

@@ -15,7 +15,10 @@ func (a *Array[T]) Get(ctx context.Context, dst []T, at int) error {
 
 // Put copies src to the elements from at on, and returns once src may be reused. This rank sees
 // its puts in order. Others are sure to see them after this rank's [Team.Fence], or its next
-// collective call on the array's team. Otherwise it is like [Array.Get].
+// collective call on the array's team.
+//
+// Put needs nothing of the owners' programs, and is safe from any goroutine. An error that it
+// returns does not break the team, but a write that later fails at its owner does.
 func (a *Array[T]) Put(ctx context.Context, src []T, at int) error {
 	return a.engine().Access(ctx, rma.Put, at, view.Bytes(src))
 }

@@ -9,42 +9,51 @@ import (
 // no payload. The zero value is no operator.
 type Op uint8
 
-// The operators. Each comment ends with the result of empty input.
+// The built-in operators. The empty value of each is its result for no elements, and the start
+// of its [Exclusive] prefix.
 const (
-	// Sum adds. Integers wrap, and floats round to nearest even at every node of the tree. +0.
+	// Sum adds. Integers wrap, and floats round to nearest even at every addition. Its empty
+	// value is +0.
 	Sum = Op(op.Sum)
-	// Prod multiplies, likewise. 1.
+	// Prod multiplies. Integers wrap, and floats round to nearest even at every multiplication.
+	// Its empty value is 1.
 	Prod = Op(op.Prod)
 
-	// Min is NaN if any value is, and takes -0 as below +0. +Inf, or the largest integer.
+	// Min gives the least value, or NaN if any value is NaN, and takes -0 as below +0. Its
+	// empty value is +Inf, or the type's largest integer.
 	Min = Op(op.Min)
-	// Max is NaN if any value is, and takes +0 as above -0. -Inf, or the smallest integer.
+	// Max gives the greatest value, or NaN if any value is NaN, and takes +0 as above -0. Its
+	// empty value is -Inf, or the type's smallest integer.
 	Max = Op(op.Max)
-	// MinIgnoreNaN is Min with NaN as a missing value. NaN, or the largest integer.
+	// MinIgnoreNaN gives the least value that is not NaN, and takes -0 as below +0. With no
+	// such value it gives NaN, or the type's largest integer.
 	MinIgnoreNaN = Op(op.MinIgnoreNaN)
-	// MaxIgnoreNaN is Max with NaN as a missing value. NaN, or the smallest integer.
+	// MaxIgnoreNaN gives the greatest value that is not NaN, and takes +0 as above -0. With no
+	// such value it gives NaN, or the type's smallest integer.
 	MaxIgnoreNaN = Op(op.MaxIgnoreNaN)
 
-	// And is bitwise, on integers. All ones.
+	// And is the bitwise and of integers. Its empty value has every bit set.
 	And = Op(op.And)
-	// Or is bitwise, on integers. 0.
+	// Or is the bitwise or of integers. Its empty value is 0.
 	Or = Op(op.Or)
-	// Xor is bitwise, on integers. 0.
+	// Xor is the bitwise exclusive or of integers. Its empty value is 0.
 	Xor = Op(op.Xor)
 
-	// LogicalAnd is 1 if no value is zero, and otherwise 0. 1.
+	// LogicalAnd gives 1 if no value is zero, and otherwise 0. Its empty value is 1.
 	LogicalAnd = Op(op.LogicalAnd)
-	// LogicalOr is 1 if any value is not zero, and otherwise 0. 0.
+	// LogicalOr gives 1 if any value is not zero, and otherwise 0. Its empty value is 0.
 	LogicalOr = Op(op.LogicalOr)
 
-	// SumIgnoreNaN is Sum with each NaN read as +0. +0.
+	// SumIgnoreNaN adds as Sum does, but reads each NaN as +0. Its empty value is +0.
 	SumIgnoreNaN = Op(op.SumIgnoreNaN)
-	// Mean divides Sum by the count, on real floats. It has no prefix form. NaN.
+	// Mean divides the sum of real floats by their count. Its empty value is NaN, and it has no
+	// prefix form.
 	Mean = Op(op.Mean)
-	// MeanIgnoreNaN is the Mean of the values that are not NaN. NaN.
+	// MeanIgnoreNaN gives the mean of the real floats that are not NaN, or NaN if there are
+	// none. It has no prefix form.
 	MeanIgnoreNaN = Op(op.MeanIgnoreNaN)
-	// ExactSum is the exact sum of real floats rounded once, and so the same in any order of
-	// the values. It has no prefix form. +0.
+	// ExactSum gives the exact sum of real floats, rounded once, and so the same bits in any
+	// order of the values. Its empty value is +0, and it has no prefix form.
 	ExactSum = Op(op.ExactSum)
 )
 
@@ -59,7 +68,7 @@ type Option engine.Option
 func option(options engine.Options) Option { return Option(engine.OptionOf(options)) }
 
 // Exclusive makes a prefix end just before each element rather than at it. The first is
-// then the operator's result of empty input, or for a function the zero value.
+// then the operator's empty value, or for a function the zero value.
 func Exclusive() Option { return option(engine.Exclusive) }
 
 // InMySync drops the barrier before a call on arrays, as UPC_IN_MYSYNC does: puts that no
@@ -80,12 +89,13 @@ const (
 	// AnyLayout is the default: the bits depend only on the values, their order and the
 	// operator, in every release.
 	AnyLayout = Level(engine.AnyLayout)
-	// GPUToGPU lets them depend on the rank count and the layout too. A cyclic array then
+	// GPUToGPU lets the bits depend on the rank count and the layout too. A cyclic array then
 	// reduces as fast as a contiguous one, and a function's prefix takes O(n) calls.
 	GPUToGPU = Level(engine.GPUToGPU)
-	// RunToRun lets them depend on the hardware and the release too, for the fastest fixed order.
+	// RunToRun lets the bits depend on the rank count, the layout, the hardware and the release,
+	// for the fastest fixed order.
 	RunToRun = Level(engine.RunToRun)
-	// NotGuaranteed promises nothing more than every level does.
+	// NotGuaranteed lets the bits change from run to run. All ranks still get the same.
 	NotGuaranteed = Level(engine.NotGuaranteed)
 )
 

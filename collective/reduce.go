@@ -26,8 +26,9 @@ func reduce[T any](ctx context.Context, o engine.Operator, a *Array[T], opts []O
 	return result, err
 }
 
-// AllReduceLoc is [AllReduce] for a minimum or maximum, with the lowest index that holds it. For a
-// propagated NaN that is the first NaN's, and if the array is empty or all ignored, -1.
+// AllReduceLoc gives every rank the minimum or maximum of a shared array, and the lowest index that
+// holds it. If the result is a propagated NaN, the index is that of the first NaN. If the array is
+// empty, or every element is an ignored NaN, it is -1.
 func AllReduceLoc[T Real](ctx context.Context, a *Array[T], extremum Op, opts ...Option) (T, int, error) {
 	var result struct {
 		value T
@@ -50,8 +51,8 @@ func PrefixReduce[T Number](ctx context.Context, dst, src *Array[T], op Op, opts
 	return engine.Prefix(ctx, builtin[T](op), dst.engine(), src.engine(), engine.Merge(opts))
 }
 
-// PrefixReduceFunc is [PrefixReduce] with a function, as for [AllReduceFunc]. It calls f
-// O(n log n) times, or O(n) with [Require]([GPUToGPU]).
+// PrefixReduceFunc is [PrefixReduce] with your own associative function, whose left operand always
+// has the lower indices. It calls f O(n log n) times, or O(n) with [Require]([GPUToGPU]).
 func PrefixReduceFunc[T any](ctx context.Context, dst, src *Array[T], f func(left, right T) T, opts ...Option) error {
 	return engine.Prefix(ctx, engine.Func(f), dst.engine(), src.engine(), engine.Merge(opts))
 }

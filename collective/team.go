@@ -57,8 +57,8 @@ func (t *Team) SplitByHost(ctx context.Context) (*Team, error) {
 
 // Close waits for the other ranks, which may still be reading this one's data, and frees the
 // team and its arrays. Closing the team that [Join] returned also closes those made from it,
-// and leaves the job. A broken team is freed too, and Close returns what broke it. Closing
-// a closed or nil team does nothing.
+// and leaves the job; ranks that still make calls on any of them get [ErrMismatch]. A broken
+// team is freed too, and Close returns what broke it. Closing a closed or nil team does nothing.
 func (t *Team) Close(ctx context.Context) error { return t.engine().Close(ctx) }
 
 // Abort breaks the team on all ranks, which get [ErrAborted] with the text of cause, and frees

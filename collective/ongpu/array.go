@@ -1,4 +1,4 @@
-// Package ongpu is package collective for GPU memory, as package bytes is to strings.
+// Package ongpu has the calls of package collective for GPU memory.
 //
 // An array made here is a [collective.Array], so every call on arrays takes it. The other
 // functions are collective's with buffers in place of slices. They are the same calls: ranks

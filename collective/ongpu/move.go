@@ -48,19 +48,22 @@ func ScatterV[T any](ctx context.Context, t *collective.Team, dst, src gpu.Buffe
 	return orNone(piece, err), err
 }
 
-// GatherV is [collective.GatherV] on buffers, with dst as for [ScatterV].
+// GatherV is [collective.GatherV] on buffers. The result is the start of dst,
+// and a dst that is too short is [collective.ErrInvalid].
 func GatherV[T any](ctx context.Context, t *collective.Team, dst, src gpu.Buffer[T], root int) (gathered gpu.Buffer[T], counts []int, err error) {
 	counts, err = team(t).GatherV(ctx, elem.Of[T](), room(dst, &gathered), buffer(src), root)
 	return orNone(gathered, err), counts, err
 }
 
-// AllGatherV is [collective.AllGatherV] on buffers, with dst as for [ScatterV].
+// AllGatherV is [collective.AllGatherV] on buffers. The result is the start of dst,
+// and a dst that is too short is [collective.ErrInvalid].
 func AllGatherV[T any](ctx context.Context, t *collective.Team, dst, src gpu.Buffer[T]) (gathered gpu.Buffer[T], counts []int, err error) {
 	counts, err = team(t).AllGatherV(ctx, elem.Of[T](), room(dst, &gathered), buffer(src))
 	return orNone(gathered, err), counts, err
 }
 
-// AllToAllV is [collective.AllToAllV] on buffers, with dst as for [ScatterV].
+// AllToAllV is [collective.AllToAllV] on buffers. The result is the start of dst,
+// and a dst that is too short is [collective.ErrInvalid].
 func AllToAllV[T any](ctx context.Context, t *collective.Team, dst, src gpu.Buffer[T], counts []int) (received gpu.Buffer[T], receivedCounts []int, err error) {
 	receivedCounts, err = team(t).AllToAllV(ctx, elem.Of[T](), room(dst, &received), buffer(src), counts)
 	return orNone(received, err), receivedCounts, err

@@ -42,7 +42,7 @@ func stepOnCPU(next, now plate, halo []float64, part collective.Extent) error {
 			out[i] = here
 			continue
 		}
-		// The conversions keep Go from fusing a product with a sum, as it would on arm64.
+		// The conversions keep Go from fusing a product with a sum, as it would on arm64 or with GOAMD64=v3.
 		pull := (at(i-1) + at(i+1)) + (at(i-width) + at(i+width)) - float64(4*here)
 		out[i] = here + float64(rate*pull)
 	}

@@ -55,7 +55,7 @@ func solve(ctx context.Context, a matrix, b vector) (x vector, iterations int, e
 func addScaled(dst, x vector, scale float64, y vector) {
 	out, xs, ys := dst.Local(), x.Local(), y.Local()
 	for i := range out {
-		// The conversion keeps Go from fusing the product with the sum, as it would on arm64.
+		// The conversion keeps Go from fusing the product with the sum, as it would on arm64 or with GOAMD64=v3.
 		out[i] = xs[i] + float64(scale*ys[i])
 	}
 }
