@@ -88,7 +88,8 @@ func suffer(t *testing.T, d damage, f func(context.Context, *testing.T, *collect
 			if from != 1 || !strings.Contains(subject, ".data.") || len(data) == packetHeader {
 				return data
 			}
-			if packets++; packets == int(d.packet)+1 {
+			packets++
+			if packets == int(d.packet)+1 {
 				return d.applyTo(data)
 			}
 			return data
@@ -103,7 +104,8 @@ func suffer(t *testing.T, d damage, f func(context.Context, *testing.T, *collect
 			return jobtest.Serve(ctx, m, func(ctx context.Context, team *collective.Team) error { return f(ctx, t, team) })
 		})
 	})
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > allocationLimit {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > allocationLimit {
 		t.Errorf("%+v made the ranks allocate %d MiB", d, (after.TotalAlloc-before.TotalAlloc)>>20)
 	}
 	return packets, errs
@@ -160,7 +162,8 @@ func TestNoDamagedPacketCrashesARankOrReachesOutsideAnArray(t *testing.T) {
 			failed++
 		}
 	}
-	if t.Logf("%d of %d damages to %d packets failed the job", failed, tries, packets); failed == 0 {
+	t.Logf("%d of %d damages to %d packets failed the job", failed, tries, packets)
+	if failed == 0 {
 		t.Error("the damage did not arrive")
 	}
 }

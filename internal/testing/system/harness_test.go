@@ -184,7 +184,8 @@ func (p *process) await(event string) report {
 			if !ok {
 				p.t.Fatalf("%s ended before it was %s; its last error was %q", p.name, event, last.Error)
 			}
-			if last = r; r.Event == event {
+			last = r
+			if r.Event == event {
 				return r
 			}
 		case <-time.After(watchdog):

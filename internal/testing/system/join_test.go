@@ -44,7 +44,8 @@ func overhear(t *testing.T, conn *nats.Conn, subject string) func(wanted func(co
 			var c controlMessage
 			m, err := subscription.NextMsg(watchdog)
 			must(t, err)
-			if must(t, msgpack.Unmarshal(m.Data, &c)); wanted(c) {
+			must(t, msgpack.Unmarshal(m.Data, &c))
+			if wanted(c) {
 				return c
 			}
 		}
@@ -203,7 +204,8 @@ func TestARankMayJoinAgainBeforeRankZeroKnowsOfTheFailure(t *testing.T) {
 				return err
 			}
 			_ = jobtest.Serve(ctx, m, func(_ context.Context, _ *collective.Team) error {
-				if time.Sleep(time.Second); rank == 0 {
+				time.Sleep(time.Second)
+				if rank == 0 {
 					time.Sleep(5 * time.Second)
 				}
 				return errors.New("out of luck")

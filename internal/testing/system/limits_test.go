@@ -89,7 +89,8 @@ func TestAnOldRefusalOnALentConnectionFailsNobody(t *testing.T) {
 		for _, subscription := range subscriptions {
 			must(t, subscription.Unsubscribe())
 		}
-		if must(t, conn.Flush()); conn.LastError() == nil {
+		must(t, conn.Flush())
+		if conn.LastError() == nil {
 			t.Fatal("the server refused nothing")
 		}
 		return conn

@@ -125,7 +125,8 @@ func (c *connection) Publish(subject string, data []byte) error {
 	if len(data) > c.MaxPayload() {
 		panic("a message is larger than max_payload")
 	}
-	if n.published++; n.tap != nil {
+	n.published++
+	if n.tap != nil {
 		data = n.tap(c.rank, subject, data)
 	}
 	for _, s := range n.subscriptions[subject] {

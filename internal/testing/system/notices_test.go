@@ -107,7 +107,8 @@ func TestADeadlineOnAllRanksNeverCostsAllPairs(t *testing.T) {
 		}
 		must(t, errors.Join(n.run(t, size, func(ctx context.Context, world *collective.Team) error {
 			team, err := world.Dup(ctx)
-			if deliveries.Store(0); err != nil || world.Rank() == late {
+			deliveries.Store(0)
+			if err != nil || world.Rank() == late {
 				time.Sleep(2 * time.Second)
 				return err
 			}

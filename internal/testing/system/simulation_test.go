@@ -40,7 +40,8 @@ func (n *network) run(t testing.TB, size int, f rankFunc) []error {
 			errs[rank] = err
 		})
 	}
-	if ranks.Wait(); ctx.Err() != nil {
+	ranks.Wait()
+	if ctx.Err() != nil {
 		t.Errorf("the job hung: %v", errs)
 	}
 	return errs
@@ -73,11 +74,13 @@ func scheduleOf(seed uint64) schedule {
 	if random.IntN(16) == 0 {
 		s.size, s.elements = 2+random.IntN(2), 20_000+random.IntN(40_000) // beyond a lane's credit
 	}
-	if s.delay = upTo(20 * time.Millisecond); random.IntN(4) > 0 {
+	s.delay = upTo(20 * time.Millisecond)
+	if random.IntN(4) > 0 {
 		s.loss, s.duplication, s.overtaking = random.Float64()*0.15, random.Float64()*0.1, random.Float64()*0.2
 	}
 	s.victims, s.at = []int{random.IntN(s.size)}, random.IntN(1+random.IntN(150*s.size))
-	switch s.mishap = []mishap{noMishap, shortOutage, shortOutage, longOutage, partition, crash, crash}[random.IntN(7)]; s.mishap {
+	s.mishap = []mishap{noMishap, shortOutage, shortOutage, longOutage, partition, crash, crash}[random.IntN(7)]
+	switch s.mishap {
 	case shortOutage:
 		s.victims, s.lasts = random.Perm(s.size)[:1+random.IntN(s.size)], upTo(env.DefaultSilence/2)
 	case longOutage, partition:
@@ -95,7 +98,8 @@ func (s *schedule) play(t *testing.T, seed uint64) (errs, causes []error) {
 	n.tap = func(_ int, _ string, data []byte) []byte {
 		if n.published == s.at+1 && s.mishap != noMishap {
 			for _, victim := range s.victims {
-				if n.sides[victim] = offline; s.mishap == partition {
+				n.sides[victim] = offline
+				if s.mishap == partition {
 					n.sides[victim] = island
 				}
 			}
