@@ -32,7 +32,8 @@ func readColumn(path, name string) (times []string, values []float64, err error)
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s, at %s: %w", path, row[0], err)
 		}
-		times, values = append(times, row[0]), append(values, value)
+		times = append(times, row[0])
+		values = append(values, value)
 	}
 	return times, values, nil
 }

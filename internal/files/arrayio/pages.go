@@ -120,7 +120,8 @@ func (w *pageWriter) keepEdge(writer, at int, edge []byte) {
 func (w *pageWriter) exchangeEdges(ctx context.Context) error {
 	sent, counts := []byte(nil), make([]int, len(w.edges))
 	for writer, kept := range w.edges {
-		sent, counts[writer] = append(sent, kept...), len(kept)
+		sent = append(sent, kept...)
+		counts[writer] = len(kept)
 		w.edges[writer] = kept[:0]
 	}
 	edges, _, err := collective.AllToAllV(ctx, teamOf(w.array), nil, sent, counts)

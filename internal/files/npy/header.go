@@ -154,7 +154,9 @@ func parseHeader(text string) (h header, err error) {
 		if err != nil {
 			return h, err
 		}
-		seen, rest, more = append(seen, match[1]), rest[len(match[0]):], match[3] == ","
+		seen = append(seen, match[1])
+		rest = rest[len(match[0]):]
+		more = match[3] == ","
 	}
 	if rest != "}" || len(seen) != 3 {
 		return h, damaged

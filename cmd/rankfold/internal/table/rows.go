@@ -124,7 +124,8 @@ func (r *rowReader) split(text string) []string {
 	default:
 		for i := range len(text) {
 			if text[i] == r.separator {
-				cells, start = append(cells, text[start:i]), i+1
+				cells = append(cells, text[start:i])
+				start = i + 1
 			}
 		}
 	}

@@ -110,7 +110,8 @@ func (r *Run) add(e *trace.Event[trace.Call]) bool {
 	t := r.byID[c.Team]
 	if t == nil {
 		t = &team{id: c.Team}
-		r.byID[c.Team], r.teams = t, append(r.teams, t)
+		r.byID[c.Team] = t
+		r.teams = append(r.teams, t)
 	}
 	// A rank records a team's calls from the first on, until one fails.
 	if c.Number == uint64(len(t.calls)+1) && c.Size > 0 && c.Size <= r.about.Size {

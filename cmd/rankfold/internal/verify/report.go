@@ -58,7 +58,8 @@ type findings struct {
 }
 
 func (r *runner) note(c *vectors.Case, wrong error) {
-	r.kinds, r.wrong = append(r.kinds, c.Kind), append(r.wrong, 0)
+	r.kinds = append(r.kinds, c.Kind)
+	r.wrong = append(r.wrong, 0)
 	if wrong == nil {
 		return
 	}
