@@ -3,6 +3,7 @@ package collective
 import (
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/engine"
+	"github.com/rankfold/rankfold/internal/engine/signature"
 )
 
 // An Op is a built-in operator. Every NaN that one returns is the positive quiet NaN with
@@ -65,19 +66,19 @@ func builtin[T any](o Op) engine.Operator { return engine.Builtin[T](op.Kind(o))
 // An Option changes one call. All ranks give the same options.
 type Option engine.Option
 
-func option(options engine.Options) Option { return Option(engine.OptionOf(options)) }
+func option(options signature.Options) Option { return Option(engine.OptionOf(options)) }
 
 // Exclusive makes a prefix end just before each element rather than at it. The first is
 // then the operator's empty value, or for a function the zero value.
-func Exclusive() Option { return option(engine.Exclusive) }
+func Exclusive() Option { return option(signature.Exclusive) }
 
 // InMySync drops the barrier before a call on arrays, as UPC_IN_MYSYNC does: puts that no
 // barrier has completed may or may not count. It saves a round only if there are such puts.
-func InMySync() Option { return option(engine.InMySync) }
+func InMySync() Option { return option(signature.InMySync) }
 
 // OutMySync drops the barrier after a call on arrays, as UPC_OUT_MYSYNC does: when the call
 // returns, only this rank's part of dst is sure to be written.
-func OutMySync() Option { return option(engine.OutMySync) }
+func OutMySync() Option { return option(signature.OutMySync) }
 
 // A Level is a guarantee of reproducibility. At every level all ranks get the same bits,
 // functions keep their operand order, and operators that do not round give the bits of
@@ -88,19 +89,19 @@ type Level uint8
 const (
 	// AnyLayout is the default: the bits depend only on the values, their order and the
 	// operator, in every release.
-	AnyLayout = Level(engine.AnyLayout)
+	AnyLayout = Level(signature.AnyLayout)
 	// GPUToGPU lets the bits depend on the rank count and the layout too. A cyclic array then
 	// reduces as fast as a contiguous one, and a function's prefix takes O(n) calls.
-	GPUToGPU = Level(engine.GPUToGPU)
+	GPUToGPU = Level(signature.GPUToGPU)
 	// RunToRun lets the bits depend on the rank count, the layout, the hardware and the release,
 	// for the fastest fixed order.
-	RunToRun = Level(engine.RunToRun)
+	RunToRun = Level(signature.RunToRun)
 	// NotGuaranteed lets the bits change from run to run. All ranks still get the same.
-	NotGuaranteed = Level(engine.NotGuaranteed)
+	NotGuaranteed = Level(signature.NotGuaranteed)
 )
 
 // String returns the name of the constant.
-func (l Level) String() string { return engine.Level(l).String() }
+func (l Level) String() string { return signature.Level(l).String() }
 
 // Require states the least that the caller needs. A call may give more, and never gives less.
-func Require(level Level) Option { return option(engine.Require(engine.Level(level))) }
+func Require(level Level) Option { return option(signature.Require(signature.Level(level))) }

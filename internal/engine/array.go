@@ -9,7 +9,9 @@ import (
 
 	"github.com/rankfold/rankfold/internal/arith/elem"
 	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/engine/exchange"
 	"github.com/rankfold/rankfold/internal/engine/rma"
+	"github.com/rankfold/rankfold/internal/engine/signature"
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/memory/layout"
 	"github.com/rankfold/rankfold/internal/memory/view"
@@ -46,79 +48,20 @@ func (t *Typed[T]) Erased() *Array {
 // A store is this rank's memory of an array, which all its views share.
 type store struct {
 	*rma.Array
-	team   *Team
-	elem   *elem.Info
-	free   func() error // nil if the memory is the program's
-	pooled bool         // all ranks' parts are on one GPU of one host
-	shared bool         // all ranks' parts are in the shared memory of one host
-	freed  atomic.Bool
-}
-
-// A Shape is how a new array is to be laid out. The zero value is the default.
-type Shape struct {
-	kind  shapeKind
-	value int
-}
-
-type shapeKind uint8
-
-const (
-	byDefault shapeKind = iota
-	byBlock
-	byLocalLen
-	byConflict
-)
-
-// In a signature, these stand where the block size would.
-const (
-	shapeEven  = -1
-	shapeLocal = -2
-)
-
-// BlockSize deals blocks of b elements round the ranks.
-func BlockSize(b int) Shape { return Shape{byBlock, b} }
-
-// LocalLen gives this rank a contiguous part of n elements.
-func LocalLen(n int) Shape { return Shape{byLocalLen, n} }
-
-// ShapeOf returns the one shape of a list of options.
-func ShapeOf[O ~struct {
-	kind  shapeKind
-	value int
-}](list []O) Shape {
-	var shape Shape
-	for _, o := range list {
-		if next := Shape(o); shape.kind == byDefault || shape.kind == next.kind {
-			shape = next
-		} else if next.kind != byDefault {
-			shape.kind = byConflict
-		}
-	}
-	return shape
-}
-
-func (s Shape) check(n, elemSize int) error {
-	switch {
-	case n < 0:
-		return fault.Invalid("the length is %d", n)
-	case n > maxCount/elemSize:
-		return fault.Invalid("cannot allocate %d elements of %d bytes: an array has at most %d bytes", n, elemSize, maxCount)
-	case s.kind == byConflict:
-		return fault.Invalid("BlockSize and LocalLen exclude each other")
-	case s.kind == byBlock && s.value < 0:
-		return fault.Invalid("the block size is %d", s.value)
-	case s.kind == byLocalLen && (s.value < 0 || s.value > n):
-		return fault.Invalid("the local length is %d, in an array of %d", s.value, n)
-	}
-	return nil
+	team     *Team
+	elem     *elem.Info
+	free     func() error // nil if the memory is the program's
+	onOneGPU bool         // all ranks' parts are on one GPU, which they may share
+	mappable bool         // all ranks' parts are in the shared memory of one host
+	freed    atomic.Bool
 }
 
 // NewArray allocates an array of n zeros, with this rank's part on gpu, or if that is
 // nil on the host.
 func (t *Team) NewArray(ctx context.Context, e *elem.Info, n int, shape Shape, gpu device.GPU) (a *Array, err error) {
-	root := [...]int{byDefault: shapeEven, byBlock: shape.value, byLocalLen: shapeLocal, byConflict: 0}[shape.kind]
-	sig := signature{kind: callNewArray, typ: e.Type, elemSize: uint32(e.Size), fields: e.Fields, count: n, root: root}
-	err = t.run(ctx, &sig, cmp.Or(e.Err, shape.check(n, e.Size)), func(c *call) error {
+	sig := signature.Of(signature.NewArray, e, n)
+	sig.Root = [...]int{byDefault: signature.EvenLayout, byBlock: shape.value, byLocalLen: signature.LocalLayout, byConflict: 0}[shape.kind]
+	err = t.run(ctx, sig, cmp.Or(e.Err, shape.check(n, e.Size)), func(c *call) error {
 		if shape.kind == byLocalLen {
 			a, err = c.create(e, nil, shape.value, Buffer{GPU: gpu}, true)
 			if err == nil && a.Len() != n {
@@ -144,7 +87,7 @@ func (a *Array) NewLike(ctx context.Context) (like *Array, err error) {
 	if a == nil {
 		return nil, errNoArray
 	}
-	err = a.team.run(ctx, new(a.signature(callNewLike, nil)), a.checkLive(), func(c *call) error {
+	err = a.team.run(ctx, new(a.signature(signature.NewLike, nil)), a.checkLive(), func(c *call) error {
 		l := a.layout.Trimmed()
 		like, err = c.create(a.elem, &l, l.Stored(c.rank, l.Len()), Buffer{GPU: a.GPU}, true)
 		return err
@@ -154,8 +97,7 @@ func (a *Array) NewLike(ctx context.Context) (like *Array, err error) {
 
 // Wrap makes an array of the ranks' own memory, end to end.
 func (t *Team) Wrap(ctx context.Context, e *elem.Info, local Buffer) (a *Array, err error) {
-	sig := signature{kind: callWrap, typ: e.Type, elemSize: uint32(e.Size), fields: e.Fields}
-	err = t.run(ctx, &sig, cmp.Or(e.Err, local.Err), func(c *call) error {
+	err = t.run(ctx, signature.Of(signature.Wrap, e, 0), cmp.Or(e.Err, local.Err), func(c *call) error {
 		a, err = c.create(e, nil, local.Size()/e.Size, local, false)
 		return err
 	})
@@ -177,7 +119,8 @@ func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, a
 		Rank: t.rank, Members: t.members, Halt: t.halt, Wrote: &t.wrote,
 		Fail: func(err error) { t.breakWith(t.abortion(err, err.Error(), t.calls())) },
 	})
-	c.arrays[s], c.making.array = true, s
+	t.arrays[s] = true
+	c.making.array = s
 
 	type part struct {
 		count int
@@ -185,21 +128,19 @@ func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, a
 		apart int // 1 unless its peers can map it
 	}
 	mine := part{count: count}
-	if !s.Mapped || slices.ContainsFunc(t.members, func(member int) bool {
-		return t.world.topology.Places[member].Memory != t.world.topology.Places[t.members[0]].Memory
-	}) {
+	if !s.Mapped || !t.topology.sharesMemory() {
 		mine.apart = 1
 	}
 	if local.GPU != nil {
 		mine.gpu = local.GPU.UUID()
 	}
-	all, err := c.gather(view.Of(&mine))
+	all, _, err := c.gather(0, view.Of(&mine))
 	if err != nil {
 		return nil, err
 	}
 	parts := view.As[part](all)
-	s.pooled = t.oneHost && c.size > 1 && local.GPU != nil && !slices.ContainsFunc(parts, func(p part) bool { return p.gpu != mine.gpu })
-	s.shared = c.size > 1 && !slices.ContainsFunc(parts, func(p part) bool { return p.apart != 0 })
+	s.onOneGPU = t.topology.sharesGPUs && c.size > 1 && local.GPU != nil && !slices.ContainsFunc(parts, func(p part) bool { return p.gpu != mine.gpu })
+	s.mappable = c.size > 1 && !slices.ContainsFunc(parts, func(p part) bool { return p.apart != 0 })
 	if l != nil {
 		return &Array{s, *l}, nil
 	}
@@ -208,7 +149,7 @@ func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, a
 		counts[rank] = p.count
 	}
 	if _, err := asCounts(view.Bytes(counts)); err != nil || counts[c.rank] != count {
-		return nil, errProtocol
+		return nil, exchange.ErrProtocol
 	}
 	return &Array{s, layout.Parts(counts)}, nil
 }
@@ -232,15 +173,12 @@ func (a *Array) Free(ctx context.Context) error {
 	if a.free == nil { // the program takes its memory back, whatever the outcome
 		defer a.Unregister()
 	}
-	return a.team.run(ctx, &signature{kind: callFree, src: place{array: a.ID}}, nil, func(c *call) error {
-		f, err := c.exchange(c.lentFlag(), nil)
-		if err == nil && f&flagLent != 0 {
-			err = c.reclaim(false)
-		}
-		if err != nil {
+	sig := signature.Signature{Kind: signature.Free, Src: signature.View{Array: a.ID}}
+	return a.team.run(ctx, &sig, nil, func(c *call) error {
+		if err := c.letGo(); err != nil {
 			return err
 		}
-		delete(c.arrays, a.store)
+		delete(a.team.arrays, a.store)
 		return a.release()
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/engine"
 	"github.com/rankfold/rankfold/internal/engine/rma"
+	"github.com/rankfold/rankfold/internal/engine/signature"
 	"github.com/rankfold/rankfold/internal/memory/view"
 	"github.com/rankfold/rankfold/spec/reference"
 )
@@ -89,7 +90,7 @@ func arrayScenario(random *rand.Rand, ranks int, s *subject, n int) scenario {
 	if random.IntN(3) == 0 {
 		to = from
 	}
-	options := pick(random, 0, engine.Exclusive)
+	options := pick(random, 0, signature.Exclusive)
 	total := lazily(func() []byte { return s.reduce(data) })
 	prefixes := lazily(func() []byte { return s.prefixes(data, options != 0) })
 	location := lazily(func() int {

@@ -3,14 +3,13 @@ package engine
 import (
 	"context"
 	"errors"
-	"time"
 
-	"github.com/rankfold/rankfold/internal/arith/tree"
-	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/engine/exchange"
+	"github.com/rankfold/rankfold/internal/engine/gpushare"
+	"github.com/rankfold/rankfold/internal/engine/signature"
+	"github.com/rankfold/rankfold/internal/engine/trace"
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/lane"
-	"github.com/rankfold/rankfold/internal/tuning"
-	"github.com/rankfold/rankfold/kernels/cpu"
 )
 
 // Team.state has two flags, and above them the count of calls begun, so that one atomic
@@ -23,72 +22,55 @@ const (
 
 func (t *Team) calls() uint64 { return t.state.Load() / oneCall }
 
-// A call is a team's current collective call, and all that calls reuse. It belongs to
-// the goroutine that set inCall.
+// A call is a team's current collective call, and the means that every algorithm has. It belongs
+// to the goroutine that set inCall.
 type call struct {
 	team       *Team
 	rank, size int
 
-	ctx    context.Context
-	sig    signature
+	sig    signature.Signature
 	digest uint64
 	opened bool // the opening exchange has begun
+	traced bool // on some rank, so all add the barriers that keep digests free of races
 	making making
 
-	wires
-	steps     []step
-	rideLimit int // the most bytes that ride on an exchange
-	covers    coverLoad
-	list      listLoad
-	message   []byte // a received message of several frames
-
-	host            device.Device
-	borrowed        device.Device // the last result of borrowCores
-	borrowedThreads int
-	gpus            map[device.GPU]device.Device
-	arrays          map[*store]bool
-	pooling
-	tracing
-
-	local, carry, past tree.Cover
-	dsts, srcs         []device.Span
-	shares             [][]byte
-	plan               plan
-	scratches          [scratchCount][]byte
-
-	slow    *time.Timer
-	slowSet bool
+	peers      *exchange.Peers
+	relay      relay
+	exchanger  *exchange.Exchange
+	gathered   exchange.List
+	devices    devices
+	sharer     *gpushare.Sharer
+	recorder   *trace.Recorder // nil unless this rank is tracing
+	slow       slowWatch
+	workspaces []any // see workspaceOf
 }
-
-// The scratch buffers. Each has one use at a time.
-const (
-	scratchPartials = iota
-	scratchResults
-	scratchValue
-	scratchStaged
-	scratchStarts
-	scratchTraced
-	scratchWindow
-	scratchOtherWindow
-	scratchCount
-)
 
 func (c *call) init(t *Team) {
+	w := t.world
 	c.team, c.rank, c.size = t, t.rank, len(t.members)
-	c.frame, c.lanes = t.world.topology.Frame, make([]lane.Lane, c.size)
-	c.waiter = lane.Waiter{Bell: lane.NewBell(), Halt: t.halt}
-	c.steps, c.rideLimit = stepsOf(c.rank, c.size), max(t.world.topology.Eager, min(c.size*tuning.EagerPerRank, tuning.EagerMost))
-	c.host, c.gpus, c.arrays = cpu.New(t.world.topology.Threads), make(map[device.GPU]device.Device), make(map[*store]bool)
-	c.tracer = t.world.trace
-	c.watchSlowCalls()
+	waiting := &exchange.Waiting{Waiter: lane.Waiter{Bell: lane.NewBell(), Halt: t.halt}}
+	c.peers = exchange.NewPeers(w.network, lane.Channel(t.id), t.members, t.rank, waiting)
+	c.relay = relayOf(t, c.peers)
+	c.exchanger = exchange.New(c.peers, t.topology.hosts)
+	c.devices = devicesOf(w.topology.Threads)
+	c.sharer = gpushare.New(gpushare.Config{Call: sharedCall{c}, Team: t.id, Rank: c.rank, Size: c.size, Ledger: &w.ledger, Log: w.job.Log})
+	if c.recorder = trace.NewRecorder(w.trace, t.id, c.rank, c.size); c.recorder != nil {
+		waiting.Waited = c.recorder.Waited()
+	}
+	waiting.Sleeping = c.slow.watch(t)
 }
 
-// scratch returns n bytes, aligned for any element, with whatever was there before.
-func (c *call) scratch(which, n int) []byte {
-	if cap(c.scratches[which]) < n {
-		c.scratches[which] = make([]byte, max(n, 64))
+// workspaceOf returns the team's one W. An algorithm keeps its scratch in a type of its own, so that
+// a warm call allocates nothing, and no two algorithms can tread on each other.
+func workspaceOf[W any](c *call) *W {
+	for _, workspace := range c.workspaces {
+		if w, ok := workspace.(*W); ok {
+			return w
+		}
 	}
-	return c.scratches[which][:n]
+	w := new(W)
+	c.workspaces = append(c.workspaces, w)
+	return w
 }
 
 var (
@@ -98,7 +80,7 @@ var (
 
 // run is the life of a collective call. invalid is what is wrong with this rank's
 // arguments, or nil. Any error breaks the team on all ranks.
-func (t *Team) run(ctx context.Context, sig *signature, invalid error, body func(*call) error) error {
+func (t *Team) run(ctx context.Context, sig *signature.Signature, invalid error, body func(*call) error) error {
 	c, err := t.begin(ctx, sig, invalid)
 	if err != nil {
 		return err
@@ -106,13 +88,13 @@ func (t *Team) run(ctx context.Context, sig *signature, invalid error, body func
 	return c.complete(body)
 }
 
-func (t *Team) begin(ctx context.Context, sig *signature, invalid error) (*call, error) {
+func (t *Team) begin(ctx context.Context, sig *signature.Signature, invalid error) (*call, error) {
 	if t.isNone() {
 		return nil, errNoTeam
 	}
 	idle := t.state.Load()
 	if t.split.Load() != nil || !t.claim(idle) {
-		err := fault.Invalid("%v began during another call on the same team, or between Notify and Wait; to overlap calls, use Dup", sig.kind)
+		err := fault.Invalid("%v began during another call on the same team, or between Notify and Wait; to overlap calls, use Dup", sig.Kind)
 		t.breakWith(t.abortion(err, err.Error(), t.calls()))
 		return nil, t.Err()
 	}
@@ -125,73 +107,64 @@ func (t *Team) claim(state uint64) bool {
 }
 
 // start begins a call for the goroutine that has claimed the team.
-func (t *Team) start(ctx context.Context, sig *signature, idle uint64, invalid error) (*call, error) {
+func (t *Team) start(ctx context.Context, sig *signature.Signature, idle uint64, invalid error) (*call, error) {
 	c := &t.call
-	c.sig, c.making = *sig, making{}
-	c.sig.call = idle/oneCall + 1
-	c.ctx, c.digest, c.opened = ctx, c.sig.digest(), false
+	c.sig = *sig
+	c.sig.Call = idle/oneCall + 1
+	c.digest, c.opened, c.making = c.sig.Digest(), false, making{}
+	c.peers.Context = ctx
 	if invalid == nil {
 		invalid = ctx.Err()
 	}
-	var err error
-	switch cause := t.cause.Load(); {
-	// A rank hears of its own bad argument, even if another's in this call came first.
-	case invalid != nil && (cause == nil || cause.notice.Call == c.sig.call):
-		err = c.fail(invalid)
-		if c.tracer != nil && cause == nil {
-			c.traceBegin()
-			c.traceEnd(err)
-		}
-	case cause != nil:
-		err = cause.err
-	default:
-		if c.tracer != nil {
-			c.traceBegin()
-		}
-		return c, nil
+	if cause := t.cause.Load(); invalid != nil || cause != nil {
+		return nil, c.refuse(invalid, cause)
 	}
-	c.finish()
-	return nil, err
+	if c.recorder != nil {
+		c.recorder.Begin(&c.sig)
+	}
+	return c, nil
+}
+
+// refuse ends a call that cannot begin, for a bad argument or because the team is broken.
+func (c *call) refuse(invalid error, cause *failure) error {
+	defer c.finish()
+	// A rank hears of its own bad argument, even if another's in this call came first.
+	if cause != nil && (invalid == nil || cause.notice.Call != c.sig.Call) {
+		return cause.err
+	}
+	err := c.fail(invalid)
+	if c.recorder != nil && cause == nil {
+		c.recorder.Begin(&c.sig)
+		c.recorder.End(err)
+	}
+	return err
 }
 
 func (c *call) complete(body func(*call) error) (err error) {
 	err = errPanicked
 	defer func() {
 		if err != nil {
-			c.quiesce()
+			c.devices.quiesce()
 			err = c.fail(err)
 			c.unmake(err)
 		}
-		if c.tracer != nil {
-			c.traceEnd(err)
+		if c.recorder != nil {
+			c.recorder.End(err)
 		}
 		c.finish()
 	}()
 	if err = body(c); err == nil && c.traced {
-		err = c.traceResults()
+		err = c.traceResult()
 	}
 	return err
 }
 
-// quiesce makes sure that no device touches the caller's memory after a failed call.
-func (c *call) quiesce() {
-	for _, dev := range c.gpus {
-		_ = dev.Wait() // the call has its error already
-	}
-}
-
 func (c *call) finish() {
-	if c.slowSet {
-		c.slow.Stop()
-		c.slowSet = false
-	}
-	if len(c.srcs) > 0 { // they would keep the caller's slices alive
-		clear(c.srcs[:cap(c.srcs)])
-		clear(c.dsts[:cap(c.dsts)])
-		c.srcs = c.srcs[:0]
-	}
-	c.ctx = nil
+	c.slow.stop()
+	c.peers.Context = nil
 	if c.team.state.Add(^uint64(inCall-1))&ended != 0 {
 		c.team.release()
 	}
 }
+
+func (c *call) context() context.Context { return c.peers.Context }

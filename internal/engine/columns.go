@@ -2,175 +2,149 @@ package engine
 
 import (
 	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/engine/exchange"
+	"github.com/rankfold/rankfold/internal/engine/signature"
+	"github.com/rankfold/rankfold/internal/engine/trace"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
-// A columns is a reduction across ranks. Picture a table with a row from each rank, or
-// for AllReduceRows any number of them: each column is folded by the tree over its rows.
-// It takes one of three ways:
-//
-//	riding     small: whole rows are the leaves of covers, which the exchange merges
-//	segmented  large: each rank folds a segment of the columns; see segments.go
-//	pooled     GPU buffers of one host: the leaders fold all of it in place
+// A columns is a reduction across ranks. Picture a table with a row from each rank, or for
+// AllReduceRows any number of them: each column is folded by the tree over its rows.
 type columns struct {
 	*call
+	*columnsSpace
 	op       *op.Op
 	dev      device.Device
 	dst, src device.Span
-	gpu      device.GPU // that they are on, if the call may be pooled
+	gpu      device.GPU // that they are on, if this rank would share it
 	width    int        // columns
 	wanted   extent     // the columns whose results dst holds
-	bounds   []int      // ReduceScatter: where each rank's columns start, if not evenly
-	rows     []int      // AllReduceRows: where each rank's rows start
+	receiver int        // who gets the results: a rank, everyone, or the owners
+	prefix   bool       // each rank gets the fold of the rows up to its own
+	bounds   offsets    // ReduceScatter: of each rank's columns, if they are not even
+	rows     offsets    // AllReduceRows: of each rank's rows
 }
 
-// rowsOf returns the leaves that a rank gives.
-func (r *columns) rowsOf(rank int) extent {
+// Receivers other than one rank.
+const (
+	everyone = -1
+	owners   = -2 // each rank gets its own stripe of the columns
+)
+
+// A columnsSpace is the scratch of reductions across ranks.
+type columnsSpace struct {
+	covers     exchange.Covers
+	cover      tree.Cover // the rows that this rank is merging
+	offsets    offsets
+	senders    []sender
+	receivers  []int
+	dsts, srcs []device.Span
+
+	value, staged, results, partials device.Scratch
+}
+
+// forget lets go of the caller's memory.
+func (s *columnsSpace) forget() {
+	clear(s.srcs[:cap(s.srcs)])
+	clear(s.dsts[:cap(s.dsts)])
+}
+
+// prepare fills in r for a call in which every rank gives one row, and gets all results. It works
+// in place, because a literal would be built aside and copied.
+func (r *columns) prepare(c *call, o *op.Op, dst, src *Buffer) (err error) {
+	r.call, r.columnsSpace, r.op = c, workspaceOf[columnsSpace](c), o
+	r.dst, r.src, r.gpu = dst.Span, src.Span, c.gpuToShare(dst, src)
+	r.width, r.wanted, r.receiver = c.sig.Count, extent{0, c.sig.Count}, everyone
+	r.dev, err = c.devices.on(dst.GPU, src.GPU)
+	return err
+}
+
+// rowsOf returns the leaves that some consecutive ranks give.
+func (r *columns) rowsOf(ranks extent) extent {
 	if r.rows == nil {
-		return extent{rank, 1}
+		return ranks
 	}
-	return extent{r.rows[rank], r.rows[rank+1] - r.rows[rank]}
+	return extent{r.rows[ranks.at], r.rows[ranks.end()] - r.rows[ranks.at]}
 }
 
-func (r *columns) leaves() int { return r.rowsOf(r.size - 1).end() }
+func (r *columns) ownRows() extent { return r.rowsOf(extent{r.rank, 1}) }
 
-func (r *columns) isPrefix() bool { return r.sig.kind == callPrefixReduceEach }
+func (r *columns) leaves() int { return r.rowsOf(extent{0, r.size}).size }
 
-// allReduceRow is foldColumns of one row from each rank, with a short cut for the commonest call
-// of all: a small row on the host. That saves a sixth of its time.
-func (c *call) allReduceRow(o *op.Op, dst, src *Buffer) error {
-	whole := extent{0, c.sig.count}
-	if dst.GPU != nil || src.GPU != nil || c.tracer != nil || whole.size == 0 || whole.size*o.PartialSize > c.rideLimit {
-		return c.foldColumns(o, dst, src, whole, nil)
-	}
-	c.covers.reset(o.Rule(whole.size), c.rank, false)
-	o.Lift(c.covers.all.Begin(), src.Bytes())
-	f, err := c.exchange(flagHost, &c.covers)
-	switch {
-	case err != nil:
-		return err
-	case f&flagVoid != 0: // another rank's row is on a GPU
-		r := columns{call: c, op: o, dev: c.host, dst: dst.Span, src: src.Span, width: whole.size, wanted: whole}
-		return r.proceed(f, true)
-	}
-	return c.finishCover(o, &c.covers.all, dst.Bytes(), c.size)
-}
+func (r *columns) isExclusive() bool { return r.sig.Options.Has(signature.Exclusive) }
 
-func (c *call) foldColumns(o *op.Op, dst, src *Buffer, wanted extent, rows []int) (err error) {
-	var r columns // filled in place: a literal would be built aside and copied
-	r.call, r.op, r.width, r.wanted, r.rows = c, o, c.sig.count, wanted, rows
-	r.dst, r.src, r.gpu = dst.Span, src.Span, c.poolOn(dst, src)
-	if r.dev, err = r.deviceFor(dst.GPU, src.GPU); err != nil {
-		return err
-	}
-	if r.tracer != nil {
-		r.traceColumns()
-	}
-	small := r.width*r.op.PartialSize <= r.rideLimit
-	var f flags
-	switch {
-	case r.gpu != nil && r.op.Kind != op.Func && 0 < r.leaves() && r.leaves() <= max(r.size, tuning.GPUSharedRows):
-		f = flagVoid
-	case !small:
-		f = flagVoid | flagHost
-	default:
-		f = flagHost
-		if err := r.loadRows(extent{0, r.width}); err != nil {
-			return err
-		}
-	}
-	if r.sig.kind == callReduceScatter && (r.wanted != r.segment(r.rank) || r.checkScatterOverlap() != nil) {
-		f |= flagUneven
-	}
-	if f, err = r.exchange(f, &r.covers); err != nil {
-		return err
-	}
-	if r.sig.kind == callReduceScatter {
-		return r.scatter(f, small)
-	}
-	return r.proceed(f, small)
-}
-
-// proceed goes on from an exchange that ended with the flags f.
-func (r *columns) proceed(f flags, small bool) error {
-	if f&flagVoid == 0 {
-		return r.unloadRows(extent{0, r.width})
-	}
-	if f&flagHost == 0 {
-		if pooled, err := r.pooled(); err != nil || pooled {
-			return err
-		}
-	}
-	if step := r.segmentStep(); !small && step > 0 {
-		return r.segmented(step)
-	}
-	step := max(r.rideLimit/r.op.PartialSize, 1)
-	for chunk := range chunksIn(r.width, step) {
-		part := extent{0, r.width}.chunk(chunk, step)
-		if err := r.interrupted(); err != nil {
-			return err
-		}
-		if err := r.loadRows(part); err != nil {
-			return err
-		}
-		if _, err := r.exchange(0, &r.covers); err != nil {
-			return err
-		}
-		if err := r.unloadRows(part); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// loadRows makes this rank's load the cover of its rows, in some columns.
-func (r *columns) loadRows(part extent) error {
-	r.covers.reset(r.op.Rule(part.size), r.rowsOf(r.rank).at, r.isPrefix())
-	if part.size == 0 {
-		return nil
-	}
-	if r.rows != nil {
-		return r.foldRows(&r.covers.all, part)
-	}
-	elems, err := r.onHost(r.dev, part.of(r.src, r.op.ElemSize), scratchStaged)
+func (r *columns) run() error {
+	f, err := r.open(0)
 	if err != nil {
 		return err
 	}
-	r.op.Lift(r.covers.all.Begin(), elems)
-	if r.isPrefix() {
-		r.local.Set(&r.covers.all)
-	}
-	return nil
+	return r.proceed(f)
 }
 
-// unloadRows writes the results that this rank wants of the columns just exchanged.
-func (r *columns) unloadRows(part extent) error {
-	lo, hi := max(part.at, r.wanted.at), min(part.end(), r.wanted.end())
-	if lo >= hi {
+// open has the exchange that carries a small call whole, and tells all ranks how a large one goes on.
+func (r *columns) open(f exchange.Flags) (exchange.Flags, error) {
+	if r.recorder != nil {
+		r.trace()
+	}
+	// A leader passes the GPU a pointer to each row.
+	wouldShare := r.gpu != nil && r.op.Kind != op.Func && 0 < r.leaves() && r.leaves() <= max(r.size, tuning.GPUSharedRows)
+	f |= offer(columnsShape{rowBytes: r.width * r.op.PartialSize}.isSmall(&r.team.topology), wouldShare)
+	if !f.Has(exchange.Deferred) {
+		if err := r.loadCovers(extent{0, r.width}); err != nil {
+			return f, err
+		}
+	}
+	return r.exchange(f, &r.covers)
+}
+
+// proceed goes on from an opening exchange that has ended with the flags f.
+func (r *columns) proceed(f exchange.Flags) error {
+	shape := columnsShape{rowBytes: r.width * r.op.PartialSize, columnBytes: r.widestColumn()}
+	switch chooseForColumns(shape, f, &r.team.topology) {
+	case eager:
+		return r.unloadCovers(extent{0, r.width})
+	case eagerRepeat:
+		return r.eagerInChunks()
+	case striped:
+		return r.striped(shape.columnBytes)
+	case stripedByHost:
+		return r.stripedByHost(shape.columnBytes)
+	}
+	if shared, err := r.gpuShared(); shared || err != nil {
+		return err
+	}
+	return r.proceed(f | exchange.OnHost)
+}
+
+// foldRows adds this rank's rows, in some columns, to a cover.
+func (r *columns) foldRows(into *tree.Cover, part extent) error {
+	count, stride := r.ownRows().size, r.width*r.op.ElemSize
+	if count == 0 {
 		return nil
 	}
-	cover, count := &r.covers.all, r.leaves()
-	if r.isPrefix() {
-		cover, count = &r.covers.before, r.rank
-		if r.sig.options&Exclusive == 0 {
-			if cover.End() != r.rank {
-				return errProtocol
-			}
-			cover.Append(&r.local)
-			count++
-		}
+	rows := r.src.Slice(part.at*r.op.ElemSize, (count-1)*stride+part.end()*r.op.ElemSize)
+	return r.dev.FoldRows(r.op, into, rows, count, stride)
+}
+
+// combine folds srcs into dsts, each of which is a row of elements.
+func (r *columns) combine() error {
+	if r.prefix {
+		return r.dev.CombinePrefixes(r.op, r.dsts, r.srcs, r.isExclusive())
 	}
-	if cover.Empty() != (count == 0) {
-		return errProtocol
+	return r.dev.Combine(r.op, r.dsts, r.srcs)
+}
+
+func (r *columns) trace() {
+	in := trace.Operand{Device: r.dev, Span: r.src, ElemSize: r.op.ElemSize, Scope: trace.PerRank}
+	if r.rows != nil {
+		in.Scope, in.First = trace.Shared, r.ownRows().at*r.width
 	}
-	dst := extent{lo - r.wanted.at, hi - lo}.of(r.dst, r.op.ElemSize)
-	return r.writeVia(r.dev, dst, scratchResults, func(results []byte) {
-		if count == 0 {
-			r.op.Empty(results)
-			return
-		}
-		total, size := cover.Total(r.scratch(scratchPartials, cover.Rule().Size)), r.op.PartialSize
-		r.op.Finish(results, total[(lo-part.at)*size:(hi-part.at)*size], count)
-	})
+	out := trace.Operand{Device: r.dev, Span: r.dst, ElemSize: r.op.ElemSize, Scope: trace.Common}
+	if r.prefix || r.receiver != everyone {
+		out.Scope = trace.PerRank
+	}
+	r.recorder.Input(in)
+	r.recorder.Result(out)
 }

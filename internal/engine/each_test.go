@@ -8,6 +8,7 @@ import (
 
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/engine"
+	"github.com/rankfold/rankfold/internal/engine/signature"
 	"github.com/rankfold/rankfold/internal/memory/layout"
 )
 
@@ -30,7 +31,7 @@ func foldColumns(s *subject, table []byte, width, count int) []byte {
 
 func eachScenario(random *rand.Rand, ranks int, s *subject, width int) scenario {
 	table, size := s.values(random, ranks*width), width*s.Size
-	root, inPlace, options := random.IntN(ranks), random.IntN(2) == 0, pick(random, 0, engine.Exclusive)
+	root, inPlace, options := random.IntN(ranks), random.IntN(2) == 0, pick(random, 0, signature.Exclusive)
 	bounds, atFront := cut(random, width, ranks), random.IntN(2) == 0
 	if random.IntN(2) == 0 {
 		for rank := range bounds {

@@ -32,6 +32,17 @@ func checkApart(part, whole device.Span, at int) error {
 	return nil
 }
 
+// checkAlike requires dst to be src, or to have its length and lie apart from it.
+func checkAlike(dst, src *Buffer, elemSize int) error {
+	switch {
+	case dst.Err != nil || src.Err != nil:
+		return cmp.Or(dst.Err, src.Err)
+	case dst.Size() != src.Size():
+		return checkLen("dst", dst, src.Size(), elemSize)
+	}
+	return checkApart(dst.Span, src.Span, 0)
+}
+
 func (t *Team) checkRank(what string, rank int) error {
 	if t != nil && (rank < 0 || rank >= t.Size()) {
 		return fault.Invalid("%s is %d, in a team of %d", what, rank, t.Size())

@@ -5,6 +5,10 @@ import (
 
 	"github.com/rankfold/rankfold/internal/arith/elem"
 	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/engine/exchange"
+	"github.com/rankfold/rankfold/internal/engine/signature"
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/kernels/cpu"
 )
@@ -28,19 +32,24 @@ func Func[T any](f func(left, right T) T) Operator {
 	return Operator{Info: info, user: func(order op.Order) *op.Op { return cpu.Func(f, order) }}
 }
 
-func (o Operator) signature(kind callKind, count int, options Options) *signature {
-	return &signature{kind: kind, typ: o.Type, op: o.kind, elemSize: uint32(o.Size), fields: o.Fields, count: count, options: options}
+func (o Operator) signature(kind signature.Kind, count int, options signature.Options) *signature.Signature {
+	sig := signature.Of(kind, o.Info, count)
+	sig.Op, sig.Options = o.kind, options
+	return sig
 }
+
+// count returns the number of elements in b.
+func (o Operator) count(b *Buffer) int { return b.Size() / o.Size }
 
 // resolve checks that the operator suits the call, and returns it with the given order
 // if it has that.
-func (o Operator) resolve(form op.Form, order op.Order, options Options, prefix bool) (*op.Op, error) {
+func (o Operator) resolve(form op.Form, order op.Order, options signature.Options, prefix bool) (*op.Op, error) {
 	switch {
 	case o.Err != nil:
 		return nil, o.Err
-	case options.level() >= unknownLevel:
+	case options.Level() >= signature.UnknownLevel:
 		return nil, unsupported("Require was given an unknown level")
-	case options&Exclusive != 0 && !prefix:
+	case options.Has(signature.Exclusive) && !prefix:
 		return nil, errNotAPrefix
 	case o.user != nil:
 		return o.user(order), nil
@@ -64,4 +73,19 @@ var (
 // unsupported is for a request that no arguments could make good.
 func unsupported(format string, args ...any) error {
 	return fmt.Errorf("%w (%w): %s", fault.ErrUnsupported, fault.ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// finishCover turns a cover that starts at leaf 0 into results of count leaves each.
+func finishCover(o *op.Op, all *tree.Cover, results []byte, count int, scratch *device.Scratch) error {
+	switch {
+	case count == 0:
+		o.Empty(results)
+	case all.Empty():
+		return exchange.ErrProtocol
+	case len(all.Totals()) == all.Rule().Size: // Total would do too, but costs the smallest calls 8 ns
+		o.Finish(results, all.Totals(), count)
+	default:
+		o.Finish(results, all.Total(scratch.Sized(all.Rule().Size)), count)
+	}
+	return nil
 }

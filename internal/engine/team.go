@@ -3,11 +3,14 @@ package engine
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/rankfold/rankfold/internal/control/job"
+	"github.com/rankfold/rankfold/internal/engine/exchange"
+	"github.com/rankfold/rankfold/internal/engine/signature"
 	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
@@ -18,8 +21,7 @@ type Team struct {
 	rank    int
 	members []int // the job's rank for each of the team's
 
-	hostRank int
-	oneHost  bool
+	topology topology
 
 	state atomic.Uint64 // see inCall
 	wrote atomic.Bool   // to another rank's part of an array, since the last call
@@ -29,17 +31,15 @@ type Team struct {
 	halts sync.Once
 	split atomic.Pointer[splitBarrier] // between Notify and Wait
 
-	call call // the one at a time, and its scratch
+	// These belong to the goroutine that set inCall.
+	call   call
+	arrays map[*store]bool
 }
 
 func (w *world) newTeam(id uint64, members []int, rank int) *Team {
-	t := &Team{world: w, id: id, rank: rank, members: members, done: make(chan struct{}), halt: make(chan struct{}), oneHost: true}
-	for r, member := range members {
-		if w.topology.Places[member].Host != w.topology.Places[w.job.Rank].Host {
-			t.oneHost = false
-		} else if r < rank {
-			t.hostRank++
-		}
+	t := &Team{
+		world: w, id: id, rank: rank, members: members, topology: topologyOf(w.topology, members),
+		done: make(chan struct{}), halt: make(chan struct{}), arrays: make(map[*store]bool),
 	}
 	t.call.init(t)
 	w.mu.Lock()
@@ -59,8 +59,36 @@ func (t *Team) Rank() int { return t.rank }
 // Size returns the number of ranks.
 func (t *Team) Size() int { return len(t.members) }
 
+// rankAndSize is for checking arguments, and so harmless on no team.
+func (t *Team) rankAndSize() (rank, size int) {
+	if t.isNone() {
+		return 0, 1
+	}
+	return t.rank, t.Size()
+}
+
 // HostRank returns how many lower ranks of the team are on this rank's host.
-func (t *Team) HostRank() int { return t.hostRank }
+func (t *Team) HostRank() (count int) {
+	for rank := range t.rank {
+		if t.sharesHostWith(rank) {
+			count++
+		}
+	}
+	return count
+}
+
+func (t *Team) sharesHostWith(rank int) bool {
+	places := t.world.topology.Places
+	return places[t.members[rank]].Host == places[t.world.job.Rank].Host
+}
+
+// Log returns where this rank tells of its choice of device, and of other fallbacks.
+func (t *Team) Log() *slog.Logger {
+	if t.isNone() {
+		return slog.New(slog.DiscardHandler)
+	}
+	return t.world.job.Log
+}
 
 // SplitByHost returns the team of the ranks on this host.
 func (t *Team) SplitByHost(ctx context.Context) (*Team, error) {
@@ -70,15 +98,12 @@ func (t *Team) SplitByHost(ctx context.Context) (*Team, error) {
 	return t.Split(ctx, t.world.topology.Places[t.world.job.Rank].Host, 0)
 }
 
-// newID returns an id for what the current call creates. All ranks arrive at the same
-// one without a word, and none of the reserved ids has the top bit.
-func (c *call) newID(salt uint64) uint64 {
-	return mix(mix(c.team.id^secrets[0], c.sig.call^secrets[1])^secrets[2], salt^secrets[3]) | 1<<63
-}
+// newID returns the id of what the current call creates.
+func (c *call) newID(color uint64) uint64 { return signature.NewID(c.team.id, c.sig.Call, color) }
 
 // Dup returns a new team of the same ranks.
 func (t *Team) Dup(ctx context.Context) (dup *Team, err error) {
-	err = t.run(ctx, &signature{kind: callDup}, nil, func(c *call) error {
+	err = t.run(ctx, &signature.Signature{Kind: signature.Dup}, nil, func(c *call) error {
 		c.making.team = c.newID(0)
 		if err := c.sync(); err != nil {
 			return err
@@ -93,12 +118,12 @@ func (t *Team) Dup(ctx context.Context) (dup *Team, err error) {
 // rank. A negative color gives nil.
 func (t *Team) Split(ctx context.Context, color, key int) (part *Team, err error) {
 	type choice struct{ color, key, member int }
-	err = t.run(ctx, &signature{kind: callSplit}, nil, func(c *call) error {
+	err = t.run(ctx, &signature.Signature{Kind: signature.Split}, nil, func(c *call) error {
 		mine := choice{color, key, t.world.job.Rank}
 		if color >= 0 {
 			c.making.team = c.newID(uint64(color))
 		}
-		all, err := c.gather(view.Of(&mine))
+		all, _, err := c.gather(0, view.Of(&mine))
 		if err != nil || color < 0 {
 			return err
 		}
@@ -107,12 +132,12 @@ func (t *Team) Split(ctx context.Context, color, key int) (part *Team, err error
 		members := make([]int, len(chosen))
 		for rank, other := range chosen {
 			if other.member < 0 || other.member >= t.world.job.Size {
-				return errProtocol
+				return exchange.ErrProtocol
 			}
 			members[rank] = other.member
 		}
 		if !slices.Contains(members, mine.member) {
-			return errProtocol
+			return exchange.ErrProtocol
 		}
 		part = t.world.newTeam(c.making.team, members, slices.Index(members, mine.member))
 		return nil

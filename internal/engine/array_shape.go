@@ -1,0 +1,56 @@
+package engine
+
+import "github.com/rankfold/rankfold/internal/fault"
+
+// A Shape is how a new array is to be laid out. The zero value is the default.
+type Shape struct {
+	kind  shapeKind
+	value int
+}
+
+type shapeKind uint8
+
+const (
+	byDefault shapeKind = iota
+	byBlock
+	byLocalLen
+	byConflict
+)
+
+// BlockSize deals blocks of b elements round the ranks.
+func BlockSize(b int) Shape { return Shape{byBlock, b} }
+
+// LocalLen gives this rank a contiguous part of n elements.
+func LocalLen(n int) Shape { return Shape{byLocalLen, n} }
+
+// ShapeOf returns the one shape of a list of options.
+func ShapeOf[O ~struct {
+	kind  shapeKind
+	value int
+}](list []O) Shape {
+	var shape Shape
+	for _, o := range list {
+		if next := Shape(o); shape.kind == byDefault || shape.kind == next.kind {
+			shape = next
+		} else if next.kind != byDefault {
+			shape.kind = byConflict
+		}
+	}
+	return shape
+}
+
+func (s Shape) check(n, elemSize int) error {
+	switch {
+	case n < 0:
+		return fault.Invalid("the length is %d", n)
+	case n > maxCount/elemSize:
+		return fault.Invalid("cannot allocate %d elements of %d bytes: an array has at most %d bytes", n, elemSize, maxCount)
+	case s.kind == byConflict:
+		return fault.Invalid("BlockSize and LocalLen exclude each other")
+	case s.kind == byBlock && s.value < 0:
+		return fault.Invalid("the block size is %d", s.value)
+	case s.kind == byLocalLen && (s.value < 0 || s.value > n):
+		return fault.Invalid("the local length is %d, in an array of %d", s.value, n)
+	}
+	return nil
+}

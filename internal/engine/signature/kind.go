@@ -1,0 +1,94 @@
+package signature
+
+import "strconv"
+
+// A Kind says which collective a call is. The values travel, so a new one goes at the end.
+type Kind uint8
+
+// The kinds.
+const (
+	Barrier Kind = iota
+	Dup
+	Split
+	Close
+	NewArray
+	NewLike
+	Wrap
+	Free
+	Copy
+	AllReduce
+	AllReduceLoc
+	Dot
+	PrefixReduce
+	AllReduceValue
+	AllReduceEach
+	PrefixReduceEach
+	ReduceEach
+	ReduceScatter
+	AllReduceRows
+	Broadcast
+	Scatter
+	ScatterV
+	Gather
+	GatherV
+	AllGather
+	AllGatherV
+	AllToAll
+	AllToAllV
+	Permute
+)
+
+// Traits are what the code that all calls share must know of each kind.
+type Traits uint8
+
+// The traits.
+const (
+	Folds       Traits = 1 << iota // it takes an operator
+	ReadsArray                     // its input is a shared array
+	WritesArray                    // its result is a shared array
+)
+
+var kinds = [...]struct {
+	name   string
+	traits Traits
+}{
+	Barrier:          {"Barrier", 0},
+	Dup:              {"Dup", 0},
+	Split:            {"Split", 0},
+	Close:            {"Close", 0},
+	NewArray:         {"NewArray", 0},
+	NewLike:          {"NewLike", 0},
+	Wrap:             {"Wrap", 0},
+	Free:             {"Free", 0},
+	Copy:             {"Copy", ReadsArray | WritesArray},
+	AllReduce:        {"AllReduce", Folds | ReadsArray},
+	AllReduceLoc:     {"AllReduceLoc", Folds | ReadsArray},
+	Dot:              {"Dot", Folds | ReadsArray},
+	PrefixReduce:     {"PrefixReduce", Folds | ReadsArray | WritesArray},
+	AllReduceValue:   {"AllReduceValue", Folds},
+	AllReduceEach:    {"AllReduceEach", Folds},
+	PrefixReduceEach: {"PrefixReduceEach", Folds},
+	ReduceEach:       {"ReduceEach", Folds},
+	ReduceScatter:    {"ReduceScatter", Folds},
+	AllReduceRows:    {"AllReduceRows", Folds},
+	Broadcast:        {"Broadcast", 0},
+	Scatter:          {"Scatter", 0},
+	ScatterV:         {"ScatterV", 0},
+	Gather:           {"Gather", 0},
+	GatherV:          {"GatherV", 0},
+	AllGather:        {"AllGather", 0},
+	AllGatherV:       {"AllGatherV", 0},
+	AllToAll:         {"AllToAll", 0},
+	AllToAllV:        {"AllToAllV", 0},
+	Permute:          {"Permute", 0},
+}
+
+// Has reports whether calls of this kind have a trait.
+func (k Kind) Has(trait Traits) bool { return kinds[k].traits&trait != 0 }
+
+func (k Kind) String() string {
+	if int(k) >= len(kinds) { // as a peer may claim
+		return "call of kind " + strconv.Itoa(int(k))
+	}
+	return kinds[k].name
+}

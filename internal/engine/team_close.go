@@ -1,0 +1,145 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rankfold/rankfold/internal/control/job"
+	"github.com/rankfold/rankfold/internal/engine/exchange"
+	"github.com/rankfold/rankfold/internal/engine/signature"
+	"github.com/rankfold/rankfold/internal/fault"
+	"github.com/rankfold/rankfold/internal/tuning"
+)
+
+var closed = &failure{err: fmt.Errorf("the team is %w", fault.ErrClosed)}
+
+// Close waits for all ranks and frees the team. The root team's takes the teams derived
+// from it along, and leaves the job. On a broken team it frees, and returns the cause.
+func (t *Team) Close(ctx context.Context) error {
+	if t.isNone() || t.cause.Load() == closed {
+		return nil
+	}
+	if t.isRoot() {
+		return t.closeJob(ctx)
+	}
+	return t.conclude(t.run(ctx, &signature.Signature{Kind: signature.Close}, nil, (*call).letGo))
+}
+
+// letGo waits for all ranks, and has them unmap the GPU memory that they have lent each other.
+func (c *call) letGo() error {
+	f, err := c.exchange(lentIf(c.sharer.Lending()), nil)
+	if err != nil || !f.Has(exchange.Lent) {
+		return err
+	}
+	return c.sharer.Reclaim()
+}
+
+// lentIf returns the flags with which a rank asks for its GPU memory back.
+func lentIf(lent bool) exchange.Flags {
+	if lent {
+		return exchange.Lent
+	}
+	return 0
+}
+
+// conclude frees the team after its Close call, which has ended with err.
+func (t *Team) conclude(err error) error {
+	if err != nil {
+		t.Abort(err)
+		return err
+	}
+	t.end(closed)
+	return nil
+}
+
+func (t *Team) closeJob(ctx context.Context) error {
+	w := t.world
+	w.job.Retire()
+	derived := w.closeDerived()
+	err := t.run(ctx, &signature.Signature{Kind: signature.Close}, nil, func(c *call) error {
+		f, err := c.exchange(lentIf(w.ledger.Used()), nil)
+		if err != nil {
+			return err
+		}
+		derived.finish(closed)
+		if !f.Has(exchange.Lent) {
+			return nil
+		}
+		return c.sharer.ReclaimAll(len(w.liveTeams()) > 1) // a team keeps its mappings until its call returns
+	})
+	derived.finish(t.cause.Load())
+	if err := t.conclude(err); err != nil {
+		return cmp.Or(derived.mismatch, err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, w.job.Silence)
+	defer cancel()
+	return cmp.Or(derived.mismatch, w.leave(ctx, true))
+}
+
+// Abort breaks the team on all ranks and frees it here. The root team's leaves the job.
+func (t *Team) Abort(cause error) {
+	if t.isNone() || t.cause.Load() == closed {
+		return
+	}
+	if cause == nil {
+		cause = errors.New("no cause given")
+	}
+	state := t.state.Load()
+	call := state / oneCall
+	if state&inCall == 0 {
+		call++
+	}
+	err := fault.Blame([]int{t.rank}, "%w by rank %d: %w", fault.ErrAborted, t.rank, cause)
+	t.breakWith(t.abortion(err, cause.Error(), call))
+	first := t.cause.Load()
+	if !t.end(first) || !t.isRoot() {
+		return
+	}
+
+	// Whoever hears that this rank has left should hear the first cause before it.
+	w := t.world
+	w.job.Announce(first.notice)
+	w.job.Announce(job.Notice{Failure: job.Left, Ranks: []int{w.job.Rank}, Text: cause.Error()})
+	w.endDerived(first)
+	ctx, cancel := context.WithTimeout(context.Background(), tuning.LastWords)
+	defer cancel()
+	if err := w.leave(ctx, false); err != nil {
+		w.job.Log.Warn("leaving the job", "error", err)
+	}
+}
+
+// end frees the team now, or when its call returns. It reports whether it was the first to.
+func (t *Team) end(cause *failure) bool {
+	t.record(cause)
+	t.haltNow()
+	before := t.state.Or(ended)
+	if before&(inCall|ended) == 0 {
+		t.release()
+	}
+	if split := t.split.Load(); split != nil { // its goroutine may be the one to free the team
+		<-split.ended
+	}
+	return before&ended == 0
+}
+
+func (t *Team) release() {
+	w, c := t.world, &t.call
+	c.peers.Drop()
+	if c.relay.near != nil {
+		c.relay.near.Drop()
+	}
+	err := errors.Join(c.devices.close(), c.sharer.Close())
+	for s := range t.arrays {
+		err = errors.Join(err, s.release())
+	}
+	if err != nil {
+		w.job.Log.Warn("freeing a team", "error", err)
+	}
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.teams, t.id)
+	w.ended.Add(t.id, t.calls())
+}
