@@ -9,12 +9,13 @@ import (
 // Where hosts go first, the stripes and their owners stay those of columns_striped.go, and proxies
 // (see relay.go) cut down what crosses the network.
 //
-// On the way to an owner elsewhere, a run of ranks sends the cover of its rows, if that is shorter
+// On the way to an owner elsewhere, a run of ranks sends the cover of its rows, unless that is longer
 // than the rows. On the way back, results that all ranks get reach each host once. So H hosts that
 // each hold the same power-of-two run send 2B(H-1)/H each, for a row of B bytes.
 //
 // The results of a prefix differ from rank to rank. A run gets the cover of all before it, and its
-// proxy works out each rank's result from that and the run's rows.
+// proxy works out each rank's result from that and the run's rows. The tree needs each block of that
+// cover apart, so on average log2(H)/2 rows come back.
 
 // combines reports whether a run speaks through a proxy.
 func (r *columns) combines(run extent) bool {
@@ -25,7 +26,7 @@ func (r *columns) combines(run extent) bool {
 	if r.prefix {
 		together, apart = together+r.prefixBytes(run), 2*apart
 	}
-	return together < apart && together <= r.peers.Frame
+	return run.size > 1 && together <= apart && together <= r.peers.Frame
 }
 
 // prefixBytes returns the bytes in which one column of a prefix travels back to some ranks.

@@ -53,15 +53,15 @@ func TestEveryCallAgainstTheReference(t *testing.T) {
 }
 
 // thresholdScenarios has lengths on either side of where the algorithms change.
-func thresholdScenarios(ranks, burst, frame int) []scenario {
+func thresholdScenarios(ranks, least, frame int) []scenario {
 	random := rand.New(rand.NewPCG(7, uint64(ranks)))
-	ride := max(burst, ranks*tuning.EagerPerRank)
+	eager := max(least, ranks*tuning.EagerPerRank)
 	var all []scenario
 	for _, past := range []int{0, 1} {
-		for _, bytes := range []int{0, ride, frame - 32, ranks * frame} {
+		for _, bytes := range []int{0, eager, frame - 32, ranks * frame} {
 			all = append(all, eachScenario(random, ranks, float32Sum, bytes/4+past), rowsScenario(random, ranks, float32Sum, bytes/4+past, ranks+1))
 		}
-		for _, bytes := range []int{ride / ranks / ranks, ride / ranks, ride, frame} {
+		for _, bytes := range []int{eager / ranks / ranks, eager / ranks, eager, frame} {
 			all = append(all, moveScenario(random, ranks, bytes/12+past))
 		}
 		for _, bytes := range []int{2 * tuning.LeastRegion, 3 * ranks * tuning.LargeBlock, ranks * ranks * frame} {
@@ -74,16 +74,16 @@ func thresholdScenarios(ranks, burst, frame int) []scenario {
 func TestLengthsAroundEveryThreshold(t *testing.T) {
 	jobtest.Each(t, func(t *testing.T, transport jobtest.Transport) {
 		t.Parallel()
-		burst, frame, lanes := tuning.SharedEager, tuning.SharedFrame, tuning.SharedLanes
+		least, frame, lanes := tuning.SharedEager, tuning.SharedFrame, tuning.SharedLanes
 		if transport == jobtest.NATS || transport == jobtest.MixedHosts {
-			burst, lanes = tuning.NetworkEager, tuning.NATSLanes
+			least, lanes = tuning.NetworkEager, tuning.NATSLanes
 		}
 		if transport == jobtest.NATS {
 			frame = tuning.NATSFrame
 		}
 		for _, ranks := range []int{2, 3} {
 			if ranks == 3 || !testing.Short() {
-				jobtest.Run(t, transport, ranks, play(onHost, thresholdScenarios(ranks, burst, lane.FrameSize(ranks, frame, lanes))))
+				jobtest.Run(t, transport, ranks, play(onHost, thresholdScenarios(ranks, least, lane.FrameSize(ranks, frame, lanes))))
 			}
 		}
 	})
