@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -115,14 +116,18 @@ func configureFrom(read func(func(string) string) (env.Job, error), opts []JoinO
 			}
 		}
 	}
-	switch {
-	case j.log != nil:
-	case j.LogLevel != nil:
-		j.log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: j.LogLevel}))
-	default:
-		j.log = slog.New(slog.DiscardHandler)
+	if j.log == nil {
+		j.log = loggerAt(j.LogLevel)
 	}
 	return &j, nil
+}
+
+// loggerAt returns a logger to standard error, or for no level a silent one.
+func loggerAt(level *slog.Level) *slog.Logger {
+	if level == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 }
 
 // Join waits for all ranks of the job that the environment describes, and returns their
@@ -192,10 +197,8 @@ func (j *joining) startLocal(ranks int) ([]*Team, error) {
 	}
 	teams, run := make([]*Team, ranks), rand.Uint64()
 	for rank, m := range members {
-		var failed error
-		if teams[rank], failed = j.start(m, run); failed != nil {
-			err = failed
-		}
+		team, failed := j.start(m, run)
+		teams[rank], err = team, cmp.Or(err, failed)
 	}
 	if err != nil {
 		for _, team := range teams {

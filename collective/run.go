@@ -85,7 +85,8 @@ func RunLocal(ctx context.Context, ranks int, f func(ctx context.Context, team *
 			err = team.serve(ctx, f)
 		})
 	}
-	if running.Wait(); panicked != "" {
+	running.Wait()
+	if panicked != "" {
 		panic(panicked)
 	}
 	return first

@@ -62,7 +62,7 @@ func TestSeveralLeadersPassTheProbeOnOneCard(t *testing.T) {
 	gpu := onGPU(t, 1)(0)
 	gpuOf := func(rank int) device.GPU { return alias{gpu, byte(rank%2 + 1)} }
 	const size = 1 << 20
-	pools := func(r *rank) error {
+	shares := func(r *rank) error {
 		b := r.junk(size)
 		if err := r.AllReduceEach(r.ctx, float32Sum.Operator, &b, &b, 0); err != nil {
 			return err
@@ -72,7 +72,7 @@ func TestSeveralLeadersPassTheProbeOnOneCard(t *testing.T) {
 		}
 		return nil
 	}
-	jobtest.Processes(t, launch.Config{Ranks: 3}, play(gpuOf, append([]scenario{pools}, randomScenarios(24, 3, 3, 300_000)...)))
+	jobtest.Processes(t, launch.Config{Ranks: 3}, play(gpuOf, append([]scenario{shares}, randomScenarios(24, 3, 3, 300_000)...)))
 }
 
 func TestEveryCallBetweenProcesses(t *testing.T) {

@@ -36,11 +36,11 @@ const (
 // It is a bound on memory, and was not chosen for speed.
 const NATSEarly = 32 << 20
 
-// The most bytes that ride on the opening exchange, rather than stream after it.
+// The most bytes of an eager call, which its opening exchange carries. Larger calls stream after it.
 const (
-	// Riding over streaming at 4, 8 and 16 KiB: 0.74, 0.93, 1.15.
+	// Eager over streaming at 4, 8 and 16 KiB: 0.74, 0.93, 1.15.
 	SharedEager = 8 << 10
-	// The same at 64, 128 and 500 KiB: 0.56, 0.53, 0.98. More ranks send what rides more often.
+	// The same at 64, 128 and 500 KiB: 0.56, 0.53, 0.98. More ranks send an eager payload more often.
 	NetworkEager = 128 << 10
 	// Streaming sends every peer a message. On 16 ranks, at 12 and 32 KiB: 0.54, 0.99.
 	EagerPerRank = 2 << 10
@@ -74,7 +74,7 @@ const (
 
 // GPU ranks of one host, on an H100.
 const (
-	// The most rows of an AllReduceRows that one launch takes a pointer to. Pooled over not,
+	// The most rows of an AllReduceRows that one launch takes a pointer to. Shared over not,
 	// with 256, 1,024 and 4,096 rows of 1 KiB: 0.16, 0.47, 1.66.
 	GPUSharedRows = 1024
 	// The scratch through which cyclic arrays and swaps in place pass. AllReduce of 1 GiB in blocks
@@ -93,7 +93,7 @@ const (
 	// LeastBorrowing is the least that a rank folds with the cores of idle ranks too. With them over
 	// without, when one of two ranks holds 8, 32 and 128 MiB of float64: 1.23, 0.61, 0.68.
 	LeastBorrowing = 64 << 20
-	// LeastBalanced is the least folding that a prefix spends a round on sparing each rank. With over
+	// LeastBalanced is the least folding that a prefix must spare each rank, to spend a round on balancing it. With over
 	// without, on two ranks, at 2, 8 and 128 MiB of float64: 0.90, 0.89, 0.82. But an array that was
 	// just written lies in its owner's cache: then, at 1, 2 and 4 MiB, 1.21, 1.10 and 1.05.
 	LeastBalanced = 2 << 20

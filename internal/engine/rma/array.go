@@ -98,15 +98,17 @@ func (a *Array) findRoute(caller context.Context, owner int) ([]byte, error) {
 		return nil, context.Cause(ctx)
 	}
 
+	if r := a.routes[owner].Load(); r != nil { // found meanwhile
+		return r.memory, nil
+	}
 	found := new(route)
-	switch {
-	case a.routes[owner].Load() != nil:
-	case owner != a.Rank:
+	if owner != a.Rank {
 		var err error
-		if found.memory, found.release, err = a.service.mapper.Import(ctx, a.Members[owner], a.ID); err != nil && ctx.Err() != nil {
+		found.memory, found.release, err = a.service.mapper.Import(ctx, a.Members[owner], a.ID)
+		if err != nil && ctx.Err() != nil { // after any other error, requests serve
 			return nil, context.Cause(ctx)
 		}
-	case a.Mapped:
+	} else if a.Mapped {
 		found.memory = a.Span.Bytes()
 	}
 	if !a.routes[owner].CompareAndSwap(nil, found) && found.release != nil {
@@ -157,7 +159,8 @@ func (a *Array) updateLocal(offset int, atomic Atomic) (old uint64, err error) {
 		if err := a.transfer(Get, word, staged); err != nil {
 			return err
 		}
-		if old = atomic.apply(staged); atomic.Op == Load {
+		old = atomic.apply(staged)
+		if atomic.Op == Load {
 			return nil
 		}
 		return a.transfer(Put, word, staged)

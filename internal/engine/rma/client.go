@@ -166,14 +166,8 @@ func (c *client) receive(ctx context.Context, dst []byte) error {
 			return errMalformed
 		}
 		status := view.At[reply](frame).status
-		switch {
-		case dst == nil, status == replyVoid: // nobody is waiting for it
-		case status == replyFreed:
-			err = ErrFreed
-		case status == replyFailed:
-			err = fmt.Errorf("rank %d of the job: %s", c.peer, frame[replySize:])
-		default:
-			dst = dst[copy(dst, frame[replySize:]):]
+		if dst != nil {
+			dst, err = c.take(dst, status, frame[replySize:])
 		}
 		c.lane.Release()
 		c.owed = status < replyLast
@@ -186,6 +180,19 @@ func (c *client) receive(ctx context.Context, dst []byte) error {
 		}
 	}
 	return nil
+}
+
+// take acts on one frame of a reply, and returns what is still to be filled of dst.
+func (c *client) take(dst []byte, status replyStatus, data []byte) ([]byte, error) {
+	switch status {
+	case replyEmpty:
+		return dst, nil
+	case replyFreed:
+		return dst, ErrFreed
+	case replyFailed:
+		return dst, fmt.Errorf("rank %d of the job: %s", c.peer, data)
+	}
+	return dst[copy(dst, data):], nil
 }
 
 // call sends a request and reads its reply into dst.

@@ -37,7 +37,7 @@ type replyStatus uint8
 
 const (
 	replyMore   replyStatus = iota // data, and more follows
-	replyVoid                      // no data; a failure follows
+	replyEmpty                     // no data; a failure follows
 	replyLast                      // the last data
 	replyFailed                    // the end, and why
 	replyFreed                     // the end, for the array is gone

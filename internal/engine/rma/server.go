@@ -78,7 +78,7 @@ func (v *server) answer(size int, fill func(at int, data []byte) error) error {
 		at += n
 		status := replyMore
 		if failure != nil {
-			status = replyVoid
+			status = replyEmpty
 		} else if at == size {
 			status = replyLast
 		}

@@ -134,7 +134,8 @@ func (w *Writer) Begin(c *Call) {
 // End records how c has ended.
 func (w *Writer) End(c *Call, err error) {
 	now := time.Now()
-	if c.Worked = now.Sub(c.began) - c.Waited; err != nil {
+	c.Worked = now.Sub(c.began) - c.Waited
+	if err != nil {
 		c.Error = err.Error()
 	}
 	w.record("E", c, now)
