@@ -1,6 +1,7 @@
 // Package control is what a rank needs to join a job, and what it then has. The packages below it
 // are the control plane, which moves no data: env reads the settings, bus carries messages over
-// NATS, and job has the ranks meet, watch each other and report failures.
+// NATS, flatmap encodes them, membership is the protocol by which ranks join, watch each other and
+// report failures, and job runs that protocol for one rank.
 package control
 
 import (

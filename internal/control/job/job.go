@@ -1,6 +1,8 @@
-// Package job is a rank's control plane: how the ranks find each other, how they know
-// that the others are alive, and how the first failure reaches them all. It moves no
-// data. Its bus may lose anything, so every message is either repeated or expendable.
+// Package job is a rank's handle on its job: it joins, hears of failures, reports its own, and leaves.
+// It moves no data.
+//
+// The protocol is the state machine of package membership. This package gives that a clock and a bus,
+// and connects it to the engine and to the log; driver.go has the rules for doing so.
 package job
 
 import (
@@ -8,95 +10,97 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rankfold/rankfold/internal/control/bus"
-	"github.com/rankfold/rankfold/internal/control/recent"
+	"github.com/rankfold/rankfold/internal/control/membership"
+)
+
+// The parts of the protocol that a job's users handle. Package membership describes them.
+type (
+	// A Card is what a rank tells all others while they join.
+	Card = membership.Card
+	// Constants are the values, by name, that all ranks of a job must have been built with.
+	Constants = membership.Constants
+	// A Notice tells all ranks of a failure.
+	Notice = membership.Notice
+	// A Failure is a kind of notice.
+	Failure = membership.Failure
+	// A Roll says which ranks are late for a call.
+	Roll = membership.Roll
+)
+
+// The failures.
+const (
+	Lost     = membership.Lost     // the ranks died or went silent
+	Left     = membership.Left     // the rank gave up the whole job
+	Aborted  = membership.Aborted  // the rank broke one team
+	Mismatch = membership.Mismatch // the ranks of one team disagreed
+)
+
+const (
+	// RootTeam is the id of the team of all ranks.
+	RootTeam = membership.RootTeam
+	// MaxCardBody is the length that the body of a card may have.
+	MaxCardBody = membership.MaxCardBody
 )
 
 // Config says which job to join, and as whom.
 type Config struct {
 	Name, Attempt string
 	Rank, Size    int
-	Silence       time.Duration // how long a rank may be unheard of before it is lost
+	Silence       time.Duration // how long a rank may be silent before it is lost
 	Constants     Constants
 	Log           *slog.Logger
+}
+
+// A Listener is the job's view of the teams. The job calls its methods one at a time, in order, and
+// with no lock held. Meet, Announce, Recall, Absent and Close wait for them, so they must return
+// promptly and must not call any of those.
+type Listener interface {
+	// Hear is told of each failure at least once.
+	Hear(Notice)
+	// Arrived reports whether this rank has begun a team's call.
+	Arrived(team, call uint64) bool
+	// Members returns the ranks of a team, or nil if this rank does not have it.
+	Members(team uint64) []int
 }
 
 // A Job is one rank's membership. Its methods are safe for concurrent use.
 type Job struct {
 	Config
-	subjects subjects
-	built    string // Constants, as a hello carries them
-	instance uint64 // tells this process from another that claims its rank
-	began    time.Time
-	post     *post
-	stop     chan struct{}
-	ticking  sync.WaitGroup
+	instance  uint64
+	bus       bus.Bus
+	listener  atomic.Pointer[Listener]
+	inquiries atomic.Uint64 // counts the calls of Absent, to give each an id
 
-	mu        sync.Mutex
-	session   uint64 // rank 0's instance, once known; tells this run from earlier ones
-	cancels   []func()
-	closed    bool
-	meeting   *meeting   // the round of the rendezvous that this rank is in
-	registrar *registrar // on rank 0
-	watched   map[int]*watch
-	listener  Listener
-	gone      []bool   // by rank: lost, or left
-	departed  []Notice // why
-	broken    recent.Map[uint64, Notice]
-	repeats   []Notice // of departures, which this rank has announced
-	bulletin  bulletin
-	heardUpTo map[int]uint64 // by rank, how many of its bulletin's notices have arrived
-	instances []uint64       // by rank, once the ranks have met
-	inquiries map[callKey][]*inquiry
-	rollCalls map[callKey]*rollCall
+	toBus, toListener, toLog, busChecks queue
+
+	mu      sync.Mutex
+	machine *membership.Machine
+	timer   *time.Timer          // calls tick at the machine's deadline
+	met     chan membership.Met  // for the round under way
+	rolls   map[uint64]chan Roll // by the id of the inquiry
+	cancels []func()             // of subscriptions, and of DependOn
+	closed  bool
 }
 
 // Open starts to listen for the job on b. The ranks then call Meet.
 func Open(b bus.Bus, config Config) (*Job, error) {
-	j := &Job{
-		Config: config, subjects: subjectsOf(config.Name), built: config.Constants.String(),
-		instance: rand.Uint64() | 1, began: time.Now(),
-		post: newPost(b), stop: make(chan struct{}), gone: make([]bool, config.Size),
-		watched: make(map[int]*watch), rollCalls: make(map[callKey]*rollCall),
-		heardUpTo: make(map[int]uint64), inquiries: make(map[callKey][]*inquiry), instances: make([]uint64, config.Size),
-	}
-	listenTo := []string{j.subjects.all(), j.subjects.to(j.instance)}
-	if j.Rank == 0 {
-		j.registrar = &registrar{job: j}
-		listenTo = append(listenTo, j.subjects.hello())
-	}
-	for _, subject := range listenTo {
-		cancel, err := j.post.listen(subject, j.handle)
-		if err != nil {
+	j := &Job{Config: config, instance: rand.Uint64() | 1, bus: b, rolls: make(map[uint64]chan Roll)}
+	j.machine = membership.New(membership.Config{
+		Name: j.Name, Attempt: j.Attempt, Rank: j.Rank, Size: j.Size,
+		Instance: j.instance, Silence: j.Silence, Constants: j.Constants,
+	}, time.Now())
+	for _, output := range j.machine.Outputs() {
+		if err := j.subscribe(output.(membership.Subscribe).Subject); err != nil {
 			j.Close(context.Background(), false)
 			return nil, err
 		}
-		j.cancels = append(j.cancels, cancel)
 	}
 	j.DependOn(b)
 	return j, nil
-}
-
-// DependOn makes this rank give up as soon as b is unusable, so that nobody else is blamed for that.
-func (j *Job) DependOn(b bus.Bus) {
-	stop := context.AfterFunc(b.Usable(), func() {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		n := Notice{Failure: Lost, Ranks: []int{j.Rank}, Text: "cannot use the NATS server: " + context.Cause(b.Usable()).Error()}
-		switch {
-		case j.closed || j.gone[j.Rank]:
-			return
-		case j.session == 0: // it is in no run yet, and a notice with no session would end any
-			j.learn(n)
-		default:
-			j.announce(n)
-		}
-	})
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.cancels = append(j.cancels, func() { stop() })
 }
 
 // Local returns the memberships of ranks that share this process. They need not meet,
@@ -109,10 +113,43 @@ func Local(size int, log *slog.Logger) ([]*Job, error) {
 		if err != nil {
 			return nil, err
 		}
-		j.session, j.instances, jobs[rank] = 1, instances, j
-		instances[rank] = j.instance
+		jobs[rank], instances[rank] = j, j.instance
+	}
+	for _, j := range jobs {
+		j.step(func(time.Time) { j.machine.MeetLocally(instances) })
 	}
 	return jobs, nil
+}
+
+// DependOn makes this rank give up as soon as b is unusable, so that nobody else is blamed for that.
+func (j *Job) DependOn(b bus.Bus) {
+	stop := context.AfterFunc(b.Usable(), func() {
+		cause := context.Cause(b.Usable())
+		j.step(func(time.Time) { j.machine.Disconnect(cause) })
+	})
+	j.onClose(func() { stop() })
+}
+
+// Meet gives all ranks a card with this body, and returns the cards of all. Rounds count from 0, and
+// follow one another. From the end of the first, the ranks watch each other's heartbeats.
+func (j *Job) Meet(ctx context.Context, round int, body []byte) ([]Card, error) {
+	done := make(chan membership.Met, 1)
+	j.step(func(now time.Time) {
+		j.met = done
+		j.machine.Meet(now, round, body)
+	})
+	var met membership.Met
+	select {
+	case met = <-done:
+	case <-ctx.Done():
+		trouble, cause := j.bus.Trouble(), ctx.Err()
+		j.step(func(time.Time) {
+			j.machine.ReportTrouble(trouble)
+			j.machine.StopMeeting(cause)
+		})
+		met = <-done
+	}
+	return met.Roster, met.Err
 }
 
 // Instance returns the random number that names this rank's process.
@@ -122,83 +159,93 @@ func (j *Job) Instance() uint64 { return j.instance }
 func (j *Job) Session() uint64 {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.session
+	return j.machine.Session()
 }
 
 // DataSubjects returns the subject on which each rank receives data, once the ranks have met.
 func (j *Job) DataSubjects() func(rank int) string {
-	session := j.Session()
-	return func(rank int) string { return j.subjects.data(session, rank) }
+	subjects, session := membership.SubjectsOf(j.Name), j.Session()
+	return func(rank int) string { return subjects.Data(session, rank) }
 }
 
-// send signs m and posts it. The caller holds j.mu.
-func (j *Job) send(subject string, m message) {
-	m.Attempt, m.Session, m.Rank, m.Instance = j.Attempt, j.session, j.Rank, j.instance
-	j.post.send(subject, m)
+// Listen sets the listener. Recall tells it of the failures that came before.
+func (j *Job) Listen(l Listener) { j.listener.Store(&l) }
+
+// Recall tells the listener again what concerns a team that it has only now created, and returns when
+// it has heard that.
+func (j *Job) Recall(team uint64) {
+	j.step(func(time.Time) { j.machine.Recall(team) })
+	j.toListener.wait(context.Background())
 }
 
-func (j *Job) handle(m *message) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	switch {
-	case j.closed:
-	case m.Kind == kindHello:
-		if j.registrar != nil {
-			j.registrar.greet(m)
-		}
-	case m.Kind == kindWithdrawn:
-		if j.registrar != nil {
-			j.registrar.forget(m)
-		}
-	case m.Kind == kindCalling, m.Kind == kindWaiting, m.Kind == kindRefused, m.Kind == kindEnding, m.Kind == kindRoster:
-		if j.meeting != nil {
-			j.meeting.hear(m)
-		}
-	case m.Version != Version || m.Attempt != j.Attempt || m.Rank >= j.Size:
-	case m.Session != 0 && j.gone[m.Rank] && m.Kind == kindNotice:
-		// A rank that was cut off has lost all the others, and says so when it comes back.
-	case m.Kind == kindNotice:
-		// A launcher's notices name no session: they are for whichever is running.
-		if m.Session == j.session || m.Session == 0 && (m.Except == 0 || m.Except != j.session) {
-			j.noteNumber(m)
-			j.learn(noticeOf(m, j.Size))
-		}
-	case m.Session == j.session && m.Rank != j.Rank && !j.gone[m.Rank]:
-		j.handleFailures(m)
+// Announce tells all ranks of a failure, and returns when this rank's listener has heard of it.
+func (j *Job) Announce(n Notice) {
+	j.step(func(time.Time) { j.machine.Announce(n) })
+	j.toListener.wait(context.Background())
+}
+
+// Second is for a broken team that another rank has undertaken to announce. It returns at once, and
+// announces n only if no notice of the team has come after a while.
+func (j *Job) Second(n Notice) {
+	j.step(func(now time.Time) { j.machine.Second(now, n) })
+}
+
+// Suspect reports that a transport has lost a rank. Unless that rank turns out to have
+// left on purpose, it is soon announced as lost. Suspect does not block.
+func (j *Job) Suspect(rank int, how string) {
+	j.step(func(now time.Time) { j.machine.Suspect(now, rank, how) })
+}
+
+// Absent finds the members of a team that have not begun a call. A rank that is giving the call up
+// must then Announce that, or Second it if the roll says Reported. Closing stop ends the wait with an empty roll.
+func (j *Job) Absent(team, call uint64, members []int, givingUp bool, stop <-chan struct{}) Roll {
+	id, which := j.inquiries.Add(1), membership.Call{Team: team, Number: call}
+	done := make(chan Roll, 1)
+	j.step(func(now time.Time) {
+		j.rolls[id] = done
+		j.machine.Inquire(now, id, which, members, givingUp)
+	})
+	select {
+	case roll := <-done:
+		return roll
+	case <-stop:
+		j.step(func(time.Time) { j.machine.StopInquiry(id, which) })
+		return <-done
 	}
 }
 
 // Retire stops refusing newcomers: this run is ending, and they may be of the next.
 func (j *Job) Retire() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.registrar != nil {
-		j.registrar.retired = true
-	}
+	j.step(func(time.Time) { j.machine.Retire() })
 }
 
-// Close leaves the job, and waits for its last messages to go out as long as ctx allows.
-// finished says that no rank needs this one any more, so that nobody misses it.
+// Close leaves the job. For as long as ctx allows, it waits for its last messages to reach the server,
+// and for the listener and the log to be up to date. finished says that no rank needs this one any
+// more, so that nobody misses it.
 func (j *Job) Close(ctx context.Context, finished bool) {
-	j.mu.Lock()
-	if finished && len(j.watched) > 0 {
-		j.send(j.subjects.beat(j.session, j.Rank), message{Kind: kindGoodbye})
-		j.send(j.subjects.goodbye(), message{Kind: kindGoodbye})
-	}
-	if j.session == 0 {
-		j.send(j.subjects.hello(), message{Kind: kindWithdrawn})
-	}
-	j.closed = true
-	cancels := j.cancels
-	for _, w := range j.watched {
-		cancels = append(cancels, w.cancel)
-	}
-	j.mu.Unlock()
-
-	close(j.stop)
+	var cancels []func()
+	j.step(func(time.Time) {
+		j.machine.Close(finished)
+		j.closed = true
+		cancels, j.cancels = j.cancels, nil
+	})
 	for _, cancel := range cancels {
 		cancel()
 	}
-	j.post.close(ctx)
-	j.ticking.Wait()
+	flush(ctx, &j.toBus, j.bus)
+	j.toListener.wait(ctx)
+	j.toLog.wait(ctx)
+}
+
+// onClose has Close call cancel, or calls it now if Close has begun.
+func (j *Job) onClose(cancel func()) {
+	j.mu.Lock()
+	closed := j.closed
+	if !closed {
+		j.cancels = append(j.cancels, cancel)
+	}
+	j.mu.Unlock()
+	if closed {
+		cancel()
+	}
 }

@@ -7,17 +7,19 @@ import (
 	"time"
 
 	"github.com/rankfold/rankfold/internal/control/bus"
+	"github.com/rankfold/rankfold/internal/control/membership"
 )
 
 // supervisorPeriod is how often exits are announced, to reach ranks that join late.
 const supervisorPeriod = 100 * time.Millisecond
 
-// A Supervisor is a launcher's voice in a job. It sees a process end long before the
-// ranks would notice its silence, and tells them.
+// A Supervisor speaks for a launcher on a job's subjects. A launcher sees a process end long before
+// the ranks would notice its silence, and tells them.
 type Supervisor struct {
-	subjects subjects
+	subjects membership.Subjects
 	attempt  string
-	post     *post
+	bus      bus.Bus
+	toBus    queue
 	cancels  []func()
 	stop     chan struct{}
 	ticking  sync.WaitGroup
@@ -25,7 +27,7 @@ type Supervisor struct {
 	mu       sync.Mutex
 	finished map[int]uint64 // the session in which each rank last said goodbye
 	exits    []exit
-	culprit  int
+	culprit  int // whom the first failure of the whole job blames, or -1
 }
 
 type exit struct {
@@ -37,11 +39,11 @@ type exit struct {
 // Supervise starts to listen to a job on b.
 func Supervise(b bus.Bus, name, attempt string) (*Supervisor, error) {
 	s := &Supervisor{
-		subjects: subjectsOf(name), attempt: attempt, post: newPost(b),
+		subjects: membership.SubjectsOf(name), attempt: attempt, bus: b,
 		stop: make(chan struct{}), finished: make(map[int]uint64), culprit: -1,
 	}
-	for _, subject := range []string{s.subjects.all(), s.subjects.goodbye()} {
-		cancel, err := s.post.listen(subject, s.handle)
+	for _, subject := range []string{s.subjects.All(), s.subjects.Goodbye()} {
+		cancel, err := subscribe(b, subject, s.handle)
 		if err != nil {
 			s.Close()
 			return nil, err
@@ -61,16 +63,19 @@ func Supervise(b bus.Bus, name, attempt string) (*Supervisor, error) {
 	return s, nil
 }
 
-func (s *Supervisor) handle(m *message) {
+func (s *Supervisor) handle(m *membership.Message) {
+	if m.Version != membership.Version || m.Attempt != s.attempt || m.Rank > math.MaxUint16 {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case m.Version != Version || m.Attempt != s.attempt || m.Rank > math.MaxUint16:
-	case m.Kind == kindGoodbye:
+	switch m.Kind {
+	case membership.KindGoodbye:
 		s.finished[m.Rank] = m.Session
-	case m.Kind == kindNotice && s.culprit < 0:
-		n := noticeOf(m, math.MaxInt32)
-		if len(n.Ranks) > 0 && (n.Departure() || n.Team == RootTeam) && (m.Except == 0 || m.Session != 0) {
+	case membership.KindNotice:
+		n := m.Notice(math.MaxInt32)
+		exitAfterGoodbye := m.Session == 0 && m.Except != 0
+		if s.culprit < 0 && len(n.Ranks) > 0 && n.EndsRun() && !exitAfterGoodbye {
 			s.culprit = n.Ranks[0]
 		}
 	}
@@ -91,8 +96,8 @@ func (s *Supervisor) Exited(rank int, how string, success bool) {
 	}
 }
 
-// announceExits sends the earliest few: they hold the first failure, and the heartbeats
-// cover for the rest.
+// announceExits sends the earliest few exits. They hold the first failure, and missing heartbeats
+// reveal the rest.
 func (s *Supervisor) announceExits() {
 	const most = 16
 	s.mu.Lock()
@@ -100,15 +105,15 @@ func (s *Supervisor) announceExits() {
 	sent := 0
 	for _, e := range s.exits {
 		if sent < most && !time.Now().Before(e.due) {
-			m := Notice{Failure: Lost, Ranks: []int{e.rank}, Text: e.how}.message()
+			m := Notice{Failure: Lost, Ranks: []int{e.rank}, Text: e.how}.Message()
 			m.Attempt, m.Except = s.attempt, s.finished[e.rank]
-			s.post.send(s.subjects.all(), m)
+			publish(&s.toBus, s.bus, s.subjects.All(), m)
 			sent++
 		}
 	}
 }
 
-// FirstFailure returns the rank that the first failure of the whole job was laid to.
+// FirstFailure returns the rank that the first failure of the whole job blames.
 func (s *Supervisor) FirstFailure() (rank int, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -124,5 +129,5 @@ func (s *Supervisor) Close() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	s.post.close(ctx)
+	flush(ctx, &s.toBus, s.bus)
 }

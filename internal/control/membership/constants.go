@@ -1,4 +1,4 @@
-package job
+package membership
 
 import (
 	"cmp"
@@ -20,7 +20,7 @@ func (c Constants) String() string {
 	return strings.Join(words, " ")
 }
 
-// firstDifference returns what each of two such lists says of the first constant in which they differ.
+// firstDifference returns the first word in which two lists of NAME=VALUE words differ, as each has it.
 func firstDifference(a, b string) (inA, inB string) {
 	wordsA, wordsB := wordsByName(a), wordsByName(b)
 	for _, name := range slices.Sorted(maps.Keys(wordsByName(a + " " + b))) {
