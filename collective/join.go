@@ -148,6 +148,7 @@ func Join(ctx context.Context, opts ...JoinOption) (*Team, error) {
 	config := control.Config{
 		Config:    job.Config{Name: j.Name, Attempt: j.Attempt, Rank: j.Rank, Size: j.Size, Silence: j.Silence, Log: j.log.With("rank", j.Rank)},
 		Transport: j.Transport,
+		Links:     j.Links,
 	}
 	var m control.Member
 	if config.Control, config.Data, err = j.connect(ctx); err == nil {

@@ -6,6 +6,7 @@ package control
 
 import (
 	"github.com/rankfold/rankfold/internal/control/bus"
+	"github.com/rankfold/rankfold/internal/control/env"
 	"github.com/rankfold/rankfold/internal/control/job"
 	"github.com/rankfold/rankfold/internal/lane"
 )
@@ -17,6 +18,7 @@ type Config struct {
 	// where there can be two. Joining takes both over, and closes them in the end.
 	Control, Data bus.Bus
 	Transport     string // the name of a transport.Choice
+	Links         env.Links
 	Host          string // if not empty, stands for this host's identity
 }
 

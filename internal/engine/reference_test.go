@@ -75,10 +75,10 @@ func TestLengthsAroundEveryThreshold(t *testing.T) {
 	jobtest.Each(t, func(t *testing.T, transport jobtest.Transport) {
 		t.Parallel()
 		least, frame, lanes := tuning.SharedEager, tuning.SharedFrame, tuning.SharedLanes
-		if transport == jobtest.NATS || transport == jobtest.MixedHosts {
+		if transport != jobtest.InProcess && transport != jobtest.SharedMemory {
 			least, lanes = tuning.NetworkEager, tuning.NATSLanes
 		}
-		if transport == jobtest.NATS {
+		if transport == jobtest.NATS || transport == jobtest.TCP {
 			frame = tuning.NATSFrame
 		}
 		for _, ranks := range []int{2, 3} {

@@ -25,6 +25,14 @@ const (
 	NATSWrite = 256 << 10
 )
 
+// Direct links.
+const (
+	// CipherChunk is what is encrypted for one write, and what one read of records takes.
+	CipherChunk = 128 << 10
+	// PollLease is the longest that a socket goes unwatched after a call has polled it.
+	PollLease = 4 * time.Millisecond
+)
+
 // What a team's lanes hold in each direction, at most.
 const (
 	SharedLanes = 16 << 20

@@ -16,6 +16,9 @@ import (
 var private = strings.Fields(`
 	tuning.NATSWrite tuning.Spins tuning.Yields tuning.CrowdedYields tuning.CrowdedGoroutineYields
 	tuning.FoldPiece tuning.FuncPiece tuning.Ballast tuning.PutDelay tuning.LastWords
+	tuning.CipherChunk tuning.PollLease
+
+	lane.Unused lane.SharedMemory lane.TLS lane.TCP lane.NATS
 
 	tuning.ThreadBytes tuning.StreamBytes tuning.TreeBytes tuning.FlatBytes tuning.PieceBytes tuning.TileBytes
 	tuning.StripBytes tuning.RowStripBytes tuning.BlockRows tuning.PairedBytes tuning.NarrowBytes

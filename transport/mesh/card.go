@@ -16,6 +16,7 @@ type card struct {
 	Host uint64 `msgpack:"host"` // equal for ranks that share it
 	coreClaim
 	SharedMemory bool `msgpack:"shm"` // the rank listens; in the second round, its memory was verified
+	DirectLinks  bool `msgpack:"tcp"` // the rank answers offers of direct links
 	SharesGPU    bool `msgpack:"gpu"` // the ranks of its host may map its GPU memory
 }
 

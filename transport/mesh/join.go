@@ -13,12 +13,18 @@ import (
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/tuning"
+	"github.com/rankfold/rankfold/transport/internal/backoff"
 	"github.com/rankfold/rankfold/transport/internal/nats"
+	"github.com/rankfold/rankfold/transport/internal/reliable"
 	"github.com/rankfold/rankfold/transport/internal/shm"
+	"github.com/rankfold/rankfold/transport/internal/tcp"
 )
 
 // leastPayload is the smallest max_payload that a server may have.
 const leastPayload = 64 << 10
+
+// leastStreamPatience keeps a delayed acknowledgement from breaking a link under a tiny silence limit.
+const leastStreamPatience = 250 * time.Millisecond
 
 // Join meets the other ranks twice. The first round tells who is where. The second
 // tells whose shared memory has been seen to work, and that all are ready for data.
@@ -54,12 +60,13 @@ func join(ctx context.Context, config control.Config) (_ *mesh, err error) {
 	}
 	var mine card
 	mine.Host, mine.coreClaim = identify(config.Host)
+	mine.DirectLinks = config.Transport != "nats" && tcp.Supported
 	if config.Transport == "auto" {
 		mine.SharesGPU = true
 		if listener, err = shm.Listen(m.job.Instance()); err == nil {
 			mine.SharedMemory = true
 		} else {
-			config.Log.Info("no shared memory; using NATS", "cause", err)
+			config.Log.Info("no shared memory; using the network", "cause", err)
 		}
 	}
 	cards, err := m.meet(ctx, 0, mine)
@@ -67,12 +74,12 @@ func join(ctx context.Context, config control.Config) (_ *mesh, err error) {
 		return nil, err
 	}
 
-	neighbours, crowded := m.survey(cards)
+	neighbours := m.survey(cards)
 	mine.SharedMemory = false
-	if listener != nil && len(neighbours) > 1 && m.startSharing(ctx, listener, cards, neighbours[0], crowded) {
+	if listener != nil && len(neighbours) > 1 && m.startSharing(ctx, listener, cards, neighbours[0]) {
 		mine.SharedMemory = true
 	}
-	if err := m.startNATS(ctx, config); err != nil {
+	if err := m.startRemote(ctx, config, cards); err != nil {
 		return nil, err
 	}
 	if cards, err = m.meet(ctx, 1, mine); err != nil {
@@ -121,8 +128,8 @@ func checkPayload(ctx context.Context, b bus.Bus) error {
 }
 
 // survey works out what follows from who is where. It returns the ranks of this host
-// that offer shared memory, and whether this rank's cores are too few for their users.
-func (m *mesh) survey(cards []card) (neighbours []int, crowded bool) {
+// that offer shared memory.
+func (m *mesh) survey(cards []card) (neighbours []int) {
 	mine := cards[m.job.Rank]
 	offers := make(map[uint64]int)
 	limit := tuning.NATSFrame
@@ -143,17 +150,18 @@ func (m *mesh) survey(cards []card) (neighbours []int, crowded bool) {
 	}
 	m.topology.Frame = lane.FrameSize(len(cards), limit, budget)
 	share := shareOf(cards, mine.coreClaim, runtime.NumCPU(), findQuota("/"))
-	m.topology.Threads, m.rationed = min(share.threads, runtime.GOMAXPROCS(0)), share.rationed
-	return neighbours, share.crowded
+	m.topology.Threads = min(share.threads, runtime.GOMAXPROCS(0))
+	m.load = backoff.Load{Crowded: share.crowded, Rationed: share.rationed}
+	return neighbours
 }
 
 // startSharing reports whether this rank shares memory with the first of its host.
-func (m *mesh) startSharing(ctx context.Context, listener *shm.Listener, cards []card, first int, crowded bool) bool {
+func (m *mesh) startSharing(ctx context.Context, listener *shm.Listener, cards []card, first int) bool {
 	instances := make([]uint64, len(cards))
 	for rank, c := range cards {
 		instances[rank] = c.instance
 	}
-	config := shm.Config{Rank: m.job.Rank, Frame: m.topology.Frame, Crowded: crowded, Rationed: m.rationed, Events: events{m}}
+	config := shm.Config{Rank: m.job.Rank, Frame: m.topology.Frame, Load: m.load, Events: events{m}}
 	m.shm = listener.Start(config, m.job.Session(), instances)
 	if m.job.Rank == first {
 		return true
@@ -162,18 +170,27 @@ func (m *mesh) startSharing(ctx context.Context, listener *shm.Listener, cards [
 	defer cancel()
 	err := m.shm.Verify(ctx, first, m.job.Session())
 	if err != nil {
-		m.job.Log.Info("no shared memory; using NATS", "cause", err)
+		m.job.Log.Info("no shared memory; using the network", "cause", err)
 	}
 	return err == nil
 }
 
-func (m *mesh) startNATS(ctx context.Context, config control.Config) (err error) {
-	m.nats, err = nats.New(config.Data, nats.Config{
-		Rank: config.Rank, Size: config.Size, Frame: m.topology.Frame, Subject: m.job.DataSubjects(), Events: events{m},
-		Patience: config.Silence + 2*time.Second, // so that the heartbeats explain a death first
+// startRemote starts the transport to the ranks that share no memory with this one.
+func (m *mesh) startRemote(ctx context.Context, config control.Config, cards []card) (err error) {
+	m.remote, err = nats.New(config.Data, m.job.DataSubjects(), reliable.Config{
+		Rank: config.Rank, Size: config.Size, Frame: m.topology.Frame, Load: m.load, Events: events{m},
+		Patience:       config.Silence + 2*time.Second, // so that the heartbeats explain a death first
+		StreamPatience: max(config.Silence/4, leastStreamPatience),
 	})
 	if err != nil {
 		return fmt.Errorf("subscribe: %w", err)
+	}
+	if mine := cards[config.Rank]; mine.DirectLinks {
+		tcp.Start(m.remote.Transport, tcp.Config{
+			Rank: config.Rank, Frame: m.topology.Frame, Settings: config.Links, Log: config.Log,
+			Accepts: func(peer int) bool { return cards[peer].DirectLinks },
+			IsLocal: func(peer int) bool { return cards[peer].Host == mine.Host },
+		})
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()

@@ -1,5 +1,5 @@
 // Package mesh joins a rank to the others of its job, each by the fastest transport that works:
-// shared memory on one host, otherwise NATS.
+// shared memory on one host, otherwise a direct link, and failing that NATS.
 //
 // It is for the runtime, and takes and returns the runtime's own types. Programs join with package
 // collective, and choose with package transport.
@@ -20,19 +20,20 @@ import (
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/memory/mapping"
 	"github.com/rankfold/rankfold/internal/tuning"
+	"github.com/rankfold/rankfold/transport/internal/backoff"
 	"github.com/rankfold/rankfold/transport/internal/nats"
 	"github.com/rankfold/rankfold/transport/internal/shm"
 )
 
-// A mesh is one rank's connections: a lane.Network and a lane.Mapper.
+// A mesh is one rank's connections: a lane.Network, a lane.Mapper and a lane.PathReporter.
 type mesh struct {
 	job      *job.Job
 	topology lane.Topology
 
 	processes bool // some of the ranks that share its memory are other processes
-	rationed  bool // a quota leaves this rank less than a core
+	load      backoff.Load
 	shm       *shm.Transport
-	nats      *nats.Transport
+	remote    *nats.Transport // with direct links, where they can be had
 	buses     []bus.Bus
 	unshared  sync.Once // logs the first array that peers cannot map
 	incoming  atomic.Pointer[func(peer int, channel lane.Channel)]
@@ -54,7 +55,7 @@ func Local(size int, log *slog.Logger) ([]control.Member, error) {
 	meshes, configs := make([]*mesh, size), make([]shm.Config, size)
 	for rank := range size {
 		meshes[rank] = &mesh{job: jobs[rank], topology: topology}
-		configs[rank] = shm.Config{Rank: rank, Frame: topology.Frame, Crowded: size > cores, Events: events{meshes[rank]}}
+		configs[rank] = shm.Config{Rank: rank, Frame: topology.Frame, Load: backoff.Load{Crowded: size > cores}, Events: events{meshes[rank]}}
 	}
 	members := make([]control.Member, size)
 	for rank, transport := range shm.Local(configs) {
@@ -87,9 +88,9 @@ func (m *mesh) Open(peer int, channel lane.Channel, bell lane.Bell) (l lane.Lane
 	if m.isNear(peer) {
 		l, err = m.shm.Open(peer, channel, bell)
 	} else {
-		l, err = m.nats.Open(peer, channel, bell)
+		l, err = m.remote.Open(peer, channel, bell)
 	}
-	if err == nil && m.nats != nil { // the peers may be other processes
+	if err == nil && m.remote != nil { // the peers may be other processes
 		l = showOrder(l)
 	}
 	return l, err
@@ -99,15 +100,22 @@ func (m *mesh) Drop(channel lane.Channel) {
 	if m.shm != nil {
 		m.shm.Drop(channel)
 	}
-	if m.nats != nil {
-		m.nats.Drop(channel)
+	if m.remote != nil {
+		m.remote.Drop(channel)
 	}
 }
 
 func (m *mesh) Abandon(peer int) {
 	if !m.isNear(peer) {
-		m.nats.Abandon(peer)
+		m.remote.Abandon(peer)
 	}
+}
+
+func (m *mesh) Path(peer int) lane.Path {
+	if m.isNear(peer) {
+		return lane.SharedMemory
+	}
+	return m.remote.Path(peer)
 }
 
 func (m *mesh) Allocate(id uint64, size int) (memory []byte, free func(), err error) {
@@ -156,8 +164,8 @@ func (m *mesh) Import(ctx context.Context, peer int, id uint64) (memory []byte, 
 
 // Close also waits briefly, whatever ctx says, for the rank's last words to go out.
 func (m *mesh) Close(ctx context.Context, finished bool) {
-	if m.nats != nil {
-		m.nats.Close(ctx)
+	if m.remote != nil {
+		m.remote.Close(ctx)
 	}
 	lastWords, cancel := context.WithTimeout(context.Background(), tuning.LastWords)
 	defer cancel()

@@ -36,6 +36,7 @@ type Job struct {
 	Trace     string
 	LogLevel  *slog.Level // nil for silence
 	NATS      bus.Address
+	Links     Links
 }
 
 // Read returns the job that getenv describes. Without one, the process is rank 0 of 1.
@@ -86,6 +87,9 @@ func ReadSettings(getenv func(string) string) (Job, error) {
 	}
 	if err := CheckTransport(job.Transport); err != nil {
 		return Job{}, fmt.Errorf("RANKFOLD_TRANSPORT: %w", err)
+	}
+	if err := job.Links.check(); err != nil {
+		return Job{}, err
 	}
 	if err := CheckDevice(job.Device); err != nil {
 		return Job{}, fmt.Errorf("RANKFOLD_DEVICE: %w", err)
@@ -146,6 +150,9 @@ func (j *Job) texts() []text {
 	return []text{
 		{"RANKFOLD_ATTEMPT", &j.Attempt, "0"},
 		{"RANKFOLD_TRANSPORT", &j.Transport, "auto"},
+		{"RANKFOLD_INTERFACES", &j.Links.Interfaces, ""},
+		{"RANKFOLD_PORTS", &j.Links.Ports, ""},
+		{"RANKFOLD_ENCRYPT", &j.Links.Encrypt, ""},
 		{"RANKFOLD_DEVICE", &j.Device, "auto"},
 		{"RANKFOLD_TRACE", &j.Trace, ""},
 		{"RANKFOLD_NATS_TOKEN", &j.NATS.Token, ""},

@@ -20,7 +20,10 @@ func limit(resource int) int {
 
 // IsScarce reports whether half of this process's descriptors were taken when file was
 // opened. The system hands out the lowest free number, so there is no need to count.
-func IsScarce(file *os.File) bool { return int(file.Fd()) >= limit(unix.RLIMIT_NOFILE)/2 }
+func IsScarce(file *os.File) bool { return IsScarceDescriptor(int(file.Fd())) }
+
+// IsScarceDescriptor is [IsScarce] for a bare descriptor.
+func IsScarceDescriptor(fd int) bool { return fd >= limit(unix.RLIMIT_NOFILE)/2 }
 
 // Explain adds to an error of the system the setting behind it, if there is one.
 func Explain(err error) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/control"
 	"github.com/rankfold/rankfold/internal/control/bus"
+	"github.com/rankfold/rankfold/internal/control/env"
 	"github.com/rankfold/rankfold/internal/control/job"
 	"github.com/rankfold/rankfold/internal/engine"
 	"github.com/rankfold/rankfold/internal/lane"
@@ -30,7 +31,8 @@ const (
 	InProcess    Transport = "in-process"
 	SharedMemory Transport = "shared-memory"
 	NATS         Transport = "nats"
-	MixedHosts   Transport = "mixed-hosts" // ranks 0, 1, 4, 5, ... on one host and the rest on another
+	TCP          Transport = "tcp"         // direct links that are not encrypted
+	MixedHosts   Transport = "mixed-hosts" // ranks 0, 1, 4, 5, ... on one host and the rest on another, with TLS between them
 )
 
 // Transports returns those that this system has.
@@ -38,7 +40,7 @@ func Transports() []Transport {
 	if runtime.GOOS != "linux" {
 		return []Transport{InProcess, NATS}
 	}
-	return []Transport{InProcess, SharedMemory, NATS, MixedHosts}
+	return []Transport{InProcess, SharedMemory, NATS, MixedHosts, TCP}
 }
 
 // Each runs test as a subtest for each transport.
@@ -148,11 +150,14 @@ func joiner(t testing.TB, transport Transport, hostOf Placement, ranks int) join
 		config := control.Config{
 			Config:    job.Config{Name: "test", Attempt: "0", Rank: rank, Size: ranks, Silence: silence, Log: log},
 			Transport: "auto",
+			Links:     env.Links{Interfaces: "127.0.0.1"}, // pretend hosts must not use this machine's network
 		}
-		if transport == NATS {
+		switch transport {
+		case NATS:
 			config.Transport = "nats"
-		}
-		if transport == MixedHosts {
+		case TCP:
+			config.Transport, config.Links.Encrypt = "tcp", "never"
+		case MixedHosts:
 			config.Host = fmt.Sprint("host", hostOf(rank))
 		}
 		if config.Control, err = bus.Dial(ctx, address, "control", silence); err != nil {

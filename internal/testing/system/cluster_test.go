@@ -10,11 +10,11 @@ import (
 )
 
 // startOnFourHosts starts two ranks on each of four hosts, the first three of which have a server.
-func startOnFourHosts(t *testing.T, program string, silence time.Duration) (hosts []*host, servers, ranks group) {
+func startOnFourHosts(t *testing.T, program string, silence time.Duration, env ...string) (hosts []*host, servers, ranks group) {
 	hosts = newHosts(t, 4)
 	servers, address := startCluster(t, hosts[:3])
 	for rank := range 8 {
-		ranks = append(ranks, plan{program: program, size: 8, nats: address, silence: silence, host: hosts[rank/2]}.start(t, rank))
+		ranks = append(ranks, plan{program: program, size: 8, nats: address, silence: silence, host: hosts[rank/2], env: env}.start(t, rank))
 	}
 	ranks.await("running")
 	return hosts, servers, ranks
@@ -23,7 +23,7 @@ func startOnFourHosts(t *testing.T, program string, silence time.Duration) (host
 // Rules: FAIL-6.
 func TestFourHostsKeepTheirBitsThroughPacketLossAndAServersDeath(t *testing.T) {
 	slow(t)
-	hosts, servers, ranks := startOnFourHosts(t, "busy", 30*time.Second)
+	hosts, servers, ranks := startOnFourHosts(t, "busy", 30*time.Second, "RANKFOLD_INTERFACES=none") // so the servers carry the data
 	for _, h := range hosts {
 		h.drop(1)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -147,7 +148,8 @@ func TestSharedMemoryIsForOneUserAndFallsBackToNATS(t *testing.T) {
 				t.Skip("needs root, to become another user")
 			}
 			server := natstest.Start(t)
-			p := plan{program: "large", size: 2, nats: server.Address(), env: []string{mib}}
+			noLinks := fmt.Sprint("RANKFOLD_PORTS=", server.NATS().Addr().(*net.TCPAddr).Port) // which is taken
+			p := plan{program: "large", size: 2, nats: server.Address(), env: []string{mib, noLinks}}
 			first := p.start(t, 0)
 			p.env = append(p.env, test.env...)
 			group{first, p.start(t, 1)}.finish()

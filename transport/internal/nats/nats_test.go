@@ -3,15 +3,11 @@ package nats
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/rankfold/rankfold/internal/control/bus"
@@ -27,7 +23,7 @@ const patience = time.Minute
 func start(t *testing.T, b bus.Bus, rank, size, frame int, events lane.Events) *Transport {
 	t.Helper()
 	subject := func(rank int) string { return fmt.Sprint("test.", rank) }
-	transport, err := New(b, Config{Rank: rank, Size: size, Frame: frame, Subject: subject, Patience: patience, Events: events})
+	transport, err := New(b, subject, reliable.Config{Rank: rank, Size: size, Frame: frame, Patience: patience, Events: events})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,7 +57,7 @@ type lossy struct {
 func (l *lossy) Publish(subject string, data []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	h, _ := reliable.Parse(data)
+	h := reliable.ParseHeader(data)
 	switch fate := l.random.IntN(50); {
 	case fate == 0 && h.Kind != reliable.Finish:
 		return nil
@@ -82,13 +78,13 @@ func TestOverLossyNATS(t *testing.T) {
 
 // Rules: WIRE-8.
 func TestPiecesOfTwoLanesJoinUpDespiteLosses(t *testing.T) {
-	const frame = 128 << 10
+	const frame, pieceSize = 128 << 10, tuning.NATSMessage - reliable.HeaderSize
 	server, random := natstest.Start(t), rand.NewChaCha8([32]byte{})
 	var waiters [2]lane.Waiter
 	var lanes [2][2]lane.Lane // by rank and channel
 	for rank := range lanes {
 		b := &lossy{Bus: server.Dial(), random: rand.New(rand.NewPCG(uint64(rank), 1))}
-		transport := start(t, b, rank, 2, frame, make(losses))
+		transport := start(t, b, rank, 2, frame, silent{})
 		defer transport.Close(t.Context())
 		waiters[rank].Bell = lane.NewBell()
 		for channel := range lanes[rank] {
@@ -117,88 +113,7 @@ func TestPiecesOfTwoLanesJoinUpDespiteLosses(t *testing.T) {
 	}
 }
 
-// Rules: WIRE-16.
-func TestEndlessPiecesStayWithinAFrame(t *testing.T) {
-	const frame, pieces = 32 << 10, 100
-	transport := start(t, new(bus.Memory), 0, 2, frame, make(losses))
-	defer transport.Close(t.Context())
-	l, _ := transport.Open(1, 7, lane.NewBell())
-	for i, kind := range append(slices.Repeat([]reliable.Kind{reliable.Piece}, pieces), reliable.Frame) {
-		packet := make([]byte, Overhead+pieceSize)
-		(&reliable.Header{From: 1, Kind: kind, Seq: uint64(i), Channel: 7}).Put(packet)
-		transport.receive(packet)
-	}
-	if got := len(l.Peek()); got != frame {
-		t.Errorf("the frame has %d bytes", got)
-	}
-}
+type silent struct{}
 
-type losses chan string
-
-func (losses) Incoming(int, lane.Channel)  {}
-func (l losses) Gone(peer int, how string) { l <- fmt.Sprint("rank ", peer, " ", how) }
-
-// Rules: FAIL-3.
-func TestAPeerThatAcknowledgesNothingIsReported(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		lost, began := make(losses, 1), time.Now()
-		transport := start(t, new(bus.Memory), 0, 2, lane.MinFrame, lost)
-		l, _ := transport.Open(1, 7, lane.NewBell())
-		l.Reserve(1)
-		l.Commit()
-		transport.Close(t.Context())
-		if how := <-lost; !strings.HasPrefix(how, "rank 1 acknowledged no data") || time.Since(began).Round(time.Second) != patience {
-			t.Errorf("after %v: %s", time.Since(began), how)
-		}
-	})
-}
-
-func heap() int {
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
-// Rules: WIRE-16.
-func TestFramesThatNobodyAskedForTakeBoundedMemory(t *testing.T) {
-	const frame = 32 << 10
-	for name, flood := range map[string]struct{ packets, size, channels int }{
-		"beyond a lane's credit": {4096, frame, 1},
-		"large, on new channels": {4096, frame, 4096},
-		"small, on new channels": {200_000, 1, 200_000},
-	} {
-		t.Run(name, func(t *testing.T) {
-			transport, before := start(t, new(bus.Memory), 0, 2, frame, make(losses)), heap()
-			for i := range flood.packets {
-				packet := make([]byte, Overhead+flood.size)
-				(&reliable.Header{From: 1, Kind: reliable.Frame, Early: true, Seq: uint64(i), Channel: uint64(i % flood.channels)}).Put(packet)
-				transport.receive(packet)
-			}
-			if grown := heap() - before; grown > tuning.NATSEarly*3/2 {
-				t.Errorf("the heap grew by %d MiB", grown>>20)
-			}
-			transport.Close(t.Context())
-		})
-	}
-}
-
-// A troubled bus has lost its server.
-type troubled struct{ bus.Memory }
-
-func (*troubled) Trouble() error { return errors.New("offline") }
-
-// Rules: FAIL-4.
-func TestARankThatCannotSendReportsItself(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		lost, b := make(losses, 1), new(troubled)
-		transport := start(t, b, 0, 2, lane.MinFrame, lost)
-		l, _ := transport.Open(1, 7, lane.NewBell())
-		l.Reserve(1)
-		l.Commit()
-		transport.Close(t.Context())
-		if how := <-lost; how != "rank 0 could send no data for 1m0s (offline)" {
-			t.Error(how)
-		}
-	})
-}
+func (silent) Incoming(int, lane.Channel) {}
+func (silent) Gone(int, string)           {}

@@ -28,16 +28,16 @@ func (e *end) receive(t *testing.T, i int) {
 	t.Helper()
 	h := e.inbound[i]
 	e.inbound = slices.Delete(e.inbound, i, i+1)
-	if e.Receive(h) {
-		if h.Released != e.taken {
-			t.Fatalf("delivered packet %d in place of %d", h.Released, e.taken)
+	if e.Receive(h, 0) {
+		if h.Count != e.taken {
+			t.Fatalf("delivered packet %d in place of %d", h.Count, e.taken)
 		}
 		e.taken++
 	}
 }
 
 func (e *end) send() {
-	e.Send(Packet{Header: Header{Kind: Credit, Released: e.queued}})
+	e.Send(Packet{Header: Header{Kind: Credit, Count: e.queued}})
 	e.queued++
 }
 
@@ -100,16 +100,74 @@ func TestASlowPeerGetsNothingTwiceAndAtMostAWindow(t *testing.T) {
 	}
 }
 
-func TestALullThinsOutProbes(t *testing.T) {
-	for lull, want := range map[int]int{0: 2 + 40, 3: 2 + 10} {
-		sender, receiver := end{Link: Link{Lull: lull}}, end{}
+func TestSkippedTicksThinOutProbes(t *testing.T) {
+	for skips, want := range map[int]int{0: 2 + 40, 3: 2 + 10} {
+		sender, receiver := end{Link: Link{ProbeSkips: skips}}, end{}
 		sender.send()
 		for range 40 * probeEvery {
 			sender.Tick()
 			sender.transmit(&receiver, func() int { return 1 })
 		}
 		if probes := len(receiver.inbound) - 1; probes != want {
-			t.Errorf("a lull of %d gave %d probes, want %d", lull, probes, want)
+			t.Errorf("skipping %d gave %d probes, want %d", skips, probes, want)
+		}
+	}
+}
+
+// Both carriers lose and delay packets here, and the sender changes between them at any moment.
+//
+// Rules: WIRE-8.
+func TestFramesArriveOnceAndInOrderWhateverCarriesThem(t *testing.T) {
+	const frames, frameSize = 30, 3 * pieceSize
+	memory := make([]byte, frameSize)
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		sender, receiver := Link{Frame: frameSize}, Link{Frame: frameSize}
+		var sizes []int
+		for i := range uint64(frames) {
+			sizes = append(sizes, 1+random.IntN(frameSize))
+			sender.Send(Packet{Header: Header{Kind: Frame, Count: i}, Data: memory[:sizes[i]]})
+		}
+		var onTheWay [2][]Packet // by the relay, and by streams
+		taken, joined := 0, 0
+		for step := 0; !sender.Delivered(); step++ {
+			if step > 1e6 {
+				t.Fatalf("seed %d: stuck after %d frames", seed, taken)
+			}
+			carrier := random.IntN(2)
+			switch action := random.IntN(40); {
+			case action == 0 && sender.streaming:
+				sender.UseRelay()
+			case action == 0:
+				sender.UseStream()
+			case action < 5:
+				sender.Tick()
+				receiver.Tick()
+			case action < 10 && receiver.Ready():
+				sender.Receive(receiver.Next().Header, 0)
+			case action < 20 && sender.Ready() && sender.streaming == (carrier == 1):
+				onTheWay[carrier] = append(onTheWay[carrier], sender.Next())
+			case len(onTheWay[carrier]) > 0:
+				p := onTheWay[carrier][0]
+				onTheWay[carrier] = onTheWay[carrier][1:]
+				if action == 39 || !receiver.Receive(p.Header, len(p.Data)) {
+					continue
+				}
+				if carrier == 1 {
+					joined = 0
+				}
+				joined += len(p.Data)
+				if p.Kind == Piece {
+					continue
+				}
+				if int(p.Count) != taken || joined != sizes[taken] {
+					t.Fatalf("seed %d: got frame %d with %d bytes, want frame %d with %d", seed, p.Count, joined, taken, sizes[taken])
+				}
+				taken, joined = taken+1, 0
+			}
+		}
+		if taken != frames {
+			t.Fatalf("seed %d: all is acknowledged after %d frames", seed, taken)
 		}
 	}
 }
@@ -122,8 +180,8 @@ func FuzzPackets(f *testing.F) {
 		var e, peer end
 		for packet := range slices.Chunk(data, HeaderSize) {
 			e.send()
-			if h, ok := Parse(packet); ok {
-				e.Receive(h)
+			if len(packet) == HeaderSize {
+				e.Receive(ParseHeader(packet), 0)
 			}
 			e.transmit(&peer, func() int { return 0 })
 			if e.acked > e.cursor || e.cursor > e.sent || e.acked+uint64(len(e.queue)) != e.queued {

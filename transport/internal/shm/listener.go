@@ -43,7 +43,7 @@ func (l *Listener) Close() {
 // Start returns the transport between processes, which takes over the listener.
 // instances holds each rank's.
 func (l *Listener) Start(config Config, session uint64, instances []uint64) *Transport {
-	t := newTransport(config, false)
+	t := newTransport(config)
 	f := newHostFabric(t, l, session, instances)
 	t.fabric = f
 	binary.LittleEndian.PutUint64(l.proof.Bytes(), session)

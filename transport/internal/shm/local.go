@@ -6,7 +6,8 @@ import "context"
 func Local(configs []Config) []*Transport {
 	all := make([]*Transport, len(configs))
 	for rank, config := range configs {
-		all[rank] = newTransport(config, true)
+		config.Load.InProcess = true
+		all[rank] = newTransport(config)
 		all[rank].fabric = localFabric{rank, all}
 	}
 	return all

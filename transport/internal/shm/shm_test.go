@@ -11,13 +11,14 @@ import (
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/lane/lanetest"
 	"github.com/rankfold/rankfold/internal/memory/mapping"
+	"github.com/rankfold/rankfold/transport/internal/backoff"
 )
 
 const testSession = 77
 
 func configsOf(frame int, events []lane.Events) (configs []Config) {
 	for rank, e := range events {
-		configs = append(configs, Config{Rank: rank, Frame: frame, Crowded: rank%2 == 0, Events: e})
+		configs = append(configs, Config{Rank: rank, Frame: frame, Load: backoff.Load{Crowded: rank%2 == 0}, Events: e})
 	}
 	return configs
 }

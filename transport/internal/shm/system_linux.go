@@ -8,8 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func yieldProcessor() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
-
 func peerUser(raw syscall.RawConn) (user int, err error) {
 	var peer *unix.Ucred
 	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })

@@ -4,11 +4,8 @@ package shm
 
 import (
 	"errors"
-	"runtime"
 	"syscall"
 )
-
-func yieldProcessor() { runtime.Gosched() }
 
 func peerUser(syscall.RawConn) (int, error) { return 0, errors.ErrUnsupported }
 

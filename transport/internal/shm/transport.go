@@ -12,21 +12,21 @@ import (
 	"github.com/rankfold/rankfold/internal/control/recent"
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/memory/mapping"
+	"github.com/rankfold/rankfold/transport/internal/backoff"
 )
 
 // Config is what a transport needs to know of its job.
 type Config struct {
-	Rank     int
-	Frame    int  // the job's frame size
-	Crowded  bool // ranks outnumber cores
-	Rationed bool // a quota leaves the rank less than a core
-	Events   lane.Events
+	Rank   int
+	Frame  int // the job's frame size
+	Load   backoff.Load
+	Events lane.Events
 }
 
 // A Transport is a lane.Transport that can also share arrays.
 type Transport struct {
 	config Config
-	pace   pace
+	pacer  backoff.Pacer // each lane gets a copy
 	fabric fabric
 
 	mu      sync.Mutex
@@ -54,9 +54,9 @@ type fabric interface {
 
 var errNotExported = errors.New("the rank does not share that memory")
 
-func newTransport(config Config, inProcess bool) *Transport {
+func newTransport(config Config) *Transport {
 	return &Transport{
-		config: config, pace: paceOf(config, inProcess),
+		config: config, pacer: backoff.For(config.Load),
 		lanes: make(map[lane.Channel]map[int]*ringLane), exports: make(map[uint64]*mapping.Mapping),
 	}
 }
@@ -69,7 +69,7 @@ func (t *Transport) laneAt(key laneKey) *ringLane {
 		t.lanes[key.channel] = peers
 	}
 	if peers[key.peer] == nil {
-		peers[key.peer] = &ringLane{transport: t, key: key}
+		peers[key.peer] = &ringLane{transport: t, key: key, pacer: t.pacer}
 	}
 	return peers[key.peer]
 }

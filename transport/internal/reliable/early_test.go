@@ -1,11 +1,10 @@
-package nats
+package reliable
 
 import (
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/rankfold/rankfold/internal/control/bus"
 	"github.com/rankfold/rankfold/internal/lane"
 )
 
@@ -34,8 +33,8 @@ func waiting(t *Transport) int {
 func TestAnAllowanceIsKeptToAndComesBack(t *testing.T) {
 	const fit, batch = 4, 20
 	synctest.Test(t, func(t *testing.T) {
-		shared := new(bus.Memory)
-		from, to := start(t, shared, 0, crowd, lane.MinFrame, make(losses)), start(t, shared, 1, crowd, lane.MinFrame, make(losses))
+		shared := new(hub)
+		from, to := shared.start(0, crowd, lane.MinFrame, make(losses)), shared.start(1, crowd, lane.MinFrame, make(losses))
 		for first := lane.Channel(0); first < 3*batch; first += batch {
 			sendOnEach(from, first, first+batch)
 			time.Sleep(2 * patience)
@@ -60,8 +59,8 @@ func TestAnAllowanceIsKeptToAndComesBack(t *testing.T) {
 // Rules: WIRE-10.
 func TestCloseWaitsForHeldFramesOnlyWhileTheirReaderStays(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		shared, began := new(bus.Memory), time.Now()
-		from, to := start(t, shared, 0, crowd, lane.MinFrame, make(losses)), start(t, shared, 1, crowd, lane.MinFrame, make(losses))
+		shared, began := new(hub), time.Now()
+		from, to := shared.start(0, crowd, lane.MinFrame, make(losses)), shared.start(1, crowd, lane.MinFrame, make(losses))
 		sendOnEach(from, 0, 20)
 		time.AfterFunc(time.Hour, func() { to.Close(t.Context()) })
 		if from.Close(t.Context()); time.Since(began).Round(time.Second) != time.Hour {

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package backoff
+
+import "runtime"
+
+func yieldProcessor() { runtime.Gosched() }

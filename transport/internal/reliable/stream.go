@@ -1,0 +1,171 @@
+package reliable
+
+import (
+	"errors"
+	"time"
+
+	"github.com/rankfold/rankfold/internal/lane"
+)
+
+// A Stream carries whole packets to and from one peer, in order, until it breaks. It takes them from
+// [Transport.NextPacket], and brings them to [Transport.ReceivePacket] whether or not it is polled.
+// No method waits for the peer. Only ID, Path and Break are called with the transport locked.
+type Stream interface {
+	// ID returns a number other than 0 that both ends know, and that no other stream has.
+	ID() uint64
+	// Path returns what kind of stream it is.
+	Path() lane.Path
+	// Flush writes the packets that are ready, now or as soon as there is room.
+	Flush()
+	// Poll reads what has arrived. alone says that no caller sleeps on any of the peer's lanes.
+	Poll(alone bool)
+	// Watch says that a caller has stopped polling, and will sleep until a packet arrives.
+	Watch()
+	// Break has the stream close and detach itself, soon.
+	Break(cause error)
+}
+
+// A Linker makes streams, and attaches them to its transport. All its methods but Close are called
+// with the transport locked, and so leave their work to other goroutines.
+type Linker interface {
+	// Connect asks for a stream to a peer, for as long as that stays.
+	Connect(peer int)
+	// Offered brings what the peer's linker has given to [Transport.SendOffer].
+	Offered(peer int, offer []byte)
+	// Abandon says that a peer needs no new stream.
+	Abandon(peer int)
+	// Close closes all streams.
+	Close()
+}
+
+// An attachment is a stream and, under the transport's lock, what the transport knows of it.
+type attachment struct {
+	Stream
+	header   [HeaderSize]byte // the packet that is being written, if it has no data
+	writing  bool             // the stream may still be reading the last packet that it took
+	finished bool             // it has taken Finish
+	ticks    int              // since it was attached
+}
+
+// SetLinker lets a transport use streams. No lane may have been used yet, here or by a peer.
+func (t *Transport) SetLinker(linker Linker) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.linker = linker
+}
+
+// SendOffer passes some bytes, at most lane.MinFrame, to a peer's [Linker].
+func (t *Transport) SendOffer(rank int, offer []byte) {
+	t.mu.Lock()
+	defer t.unlock()
+	if t.closing {
+		return
+	}
+	p := t.peerAt(rank)
+	buffer := NewBuffer(len(offer))
+	copy(buffer.Bytes(), offer)
+	p.Send(Packet{Header: Header{Kind: Offer}, Data: buffer.Bytes(), Buffer: buffer})
+	t.changed(p)
+}
+
+// Attach moves a peer's link to a stream. Any earlier one must have been detached.
+func (t *Transport) Attach(rank int, stream Stream) {
+	t.mu.Lock()
+	defer t.unlock()
+	p := t.peerAt(rank)
+	p.stream.Store(&attachment{Stream: stream})
+	p.path = stream.Path()
+	p.UseStream()
+	t.changed(p)
+}
+
+// Detach moves a peer's link back to the relay, once its stream has stopped reading and writing.
+// It reports whether that is a loss, which it is not if either rank is leaving.
+func (t *Transport) Detach(rank int) (missed bool) {
+	t.mu.Lock()
+	defer t.unlock()
+	p := t.peerAt(rank)
+	p.lostStream = p.stream.Swap(nil).ID()
+	p.UseRelay()
+	t.changed(p)
+	if t.closed || p.Abandoned() {
+		return false
+	}
+	p.path = lane.NATS
+	return true
+}
+
+// NextPacket returns what a peer's attached stream is to write next, or nil. The bytes are valid
+// until the stream calls this again, or is detached.
+func (t *Transport) NextPacket(rank int) []byte {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := t.peers[rank]
+	stream := p.stream.Load()
+	p.Reclaim()
+	var next Packet
+	switch {
+	case t.closed && !stream.finished:
+		next.Kind = Finish
+		stream.finished = true
+	case !t.closed && p.Ready():
+		next = p.next()
+	default:
+		stream.writing = false
+		return nil
+	}
+	stream.writing = true
+	packet := stream.header[:]
+	if next.Buffer != nil {
+		packet = next.Buffer.packet()
+	}
+	next.Prefix = uint32(len(next.Data))
+	next.Put(packet)
+	return packet
+}
+
+// ReceivePacket takes a well-formed packet of a peer's stream, and keeps its data, which may be nil.
+func (t *Transport) ReceivePacket(rank int, h Header, data *Buffer) {
+	t.receive(rank, h, arrival{data.Bytes(), data}, true)
+}
+
+// next is Link.Next, with a probe that names the last stream that was lost. Otherwise a peer that
+// has seen nothing wrong would go on sending its acknowledgements there.
+func (p *peer) next() Packet {
+	packet := p.Next()
+	if packet.Kind == Probe {
+		packet.Channel = p.lostStream
+	}
+	return packet
+}
+
+var errLostByPeer = errors.New("the other rank has given it up")
+
+// noteLostStream breaks the stream that a peer's probe names, if this rank still uses it.
+func (p *peer) noteLostStream(id uint64) {
+	if stream := p.stream.Load(); stream != nil && stream.ID() == id {
+		stream.Break(errLostByPeer)
+	}
+}
+
+// answerTime is how long a peer that seems to have ended has to show otherwise.
+const answerTime = 300 * time.Millisecond
+
+// Suspect says that a peer's process seems to have ended. A proxy can fake that, so the peer is
+// first sent a packet to acknowledge, and is reported only if it does not.
+func (t *Transport) Suspect(rank int) {
+	t.mu.Lock()
+	defer t.unlock()
+	p := t.peerAt(rank)
+	before := p.end
+	p.tell(Refund, 0, p.reportedFreed) // which repeats what the peer knows
+	t.changed(p)
+	time.AfterFunc(answerTime, func() {
+		t.mu.Lock()
+		silent := !t.closed && p.acked <= before
+		t.mu.Unlock()
+		if silent {
+			t.config.Events.Gone(rank, "ended without leaving the job")
+		}
+	})
+}

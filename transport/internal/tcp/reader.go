@@ -1,0 +1,75 @@
+package tcp
+
+import (
+	"errors"
+
+	"github.com/rankfold/rankfold/transport/internal/reliable"
+)
+
+// stagingSize is what one read takes between packets. A small packet comes whole in it, and the
+// bulk of a large one is read straight into its own buffer.
+const stagingSize = 4 << 10
+
+// A packetReader cuts a stream's bytes into packets. It does no I/O: its user reads into room,
+// and calls advance.
+type packetReader struct {
+	frame   int // the most data that a packet may have
+	deliver func(reliable.Header, *reliable.Buffer)
+
+	staging [stagingSize]byte
+	staged  int // the bytes in staging, fewer than a header's
+
+	// The packet whose data is arriving, if missing is not empty.
+	header  reliable.Header
+	data    *reliable.Buffer
+	missing []byte
+}
+
+var errMalformed = errors.New("a packet is malformed")
+
+// room returns where the next bytes go. It is never empty.
+func (r *packetReader) room() []byte {
+	if r.isMidway() {
+		return r.missing
+	}
+	return r.staging[r.staged:]
+}
+
+// isMidway reports whether the data of a packet is incomplete.
+func (r *packetReader) isMidway() bool { return len(r.missing) > 0 }
+
+// advance takes the first n bytes of room, and delivers each packet that they complete.
+// After an error, the stream makes no more sense.
+func (r *packetReader) advance(n int) error {
+	if r.isMidway() {
+		r.fill(n)
+		return nil
+	}
+	rest := r.staging[:r.staged+n]
+	for len(rest) >= reliable.HeaderSize {
+		r.header = reliable.ParseHeader(rest)
+		rest = rest[reliable.HeaderSize:]
+		size := int(r.header.Prefix)
+		if size > r.frame || !r.header.Allows(size) || r.header.Kind == reliable.Piece {
+			return errMalformed
+		}
+		if size > 0 {
+			r.data = reliable.NewBuffer(size)
+		}
+		r.missing = r.data.Bytes()
+		copied := copy(r.missing, rest)
+		rest = rest[copied:]
+		r.fill(copied)
+	}
+	r.staged = copy(r.staging[:], rest)
+	return nil
+}
+
+func (r *packetReader) fill(n int) {
+	r.missing = r.missing[n:]
+	if len(r.missing) == 0 {
+		data := r.data
+		r.data, r.missing = nil, nil
+		r.deliver(r.header, data)
+	}
+}
