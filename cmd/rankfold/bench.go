@@ -148,6 +148,8 @@ func (f *benchFlags) finish(report *bench.Report, out io.Writer) error {
 		if err := json.NewEncoder(out).Encode(report); err != nil {
 			return err
 		}
+	} else if len(report.Paths) > 0 {
+		fmt.Fprintln(out, "#", report.Paths)
 	}
 	if f.plot != "" {
 		if err := report.Plot(f.plot); err != nil {

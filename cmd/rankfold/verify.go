@@ -13,6 +13,7 @@ import (
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/control/env"
 	"github.com/rankfold/rankfold/internal/files/agree"
+	"github.com/rankfold/rankfold/internal/testing/bench"
 	"github.com/rankfold/rankfold/kernels/cpu"
 )
 
@@ -62,19 +63,26 @@ func runVectors(ctx context.Context, team *collective.Team, config verify.Config
 	if err != nil {
 		return err
 	}
+	paths, err := bench.CountPaths(ctx, team)
+	if err != nil {
+		return err
+	}
 	if team.Rank() == 0 {
-		err = printVerdict(report, team.Size(), onGPU)
+		err = printVerdict(report, paths, team.Size(), onGPU)
 	}
 	return agree.On(ctx, team, cmp.Or(report.Err(), err))
 }
 
-func printVerdict(report *verify.Report, ranks, onGPU int) error {
+func printVerdict(report *verify.Report, paths bench.Paths, ranks, onGPU int) error {
 	settings, err := env.ReadSettings(os.Getenv)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%s, %d on GPUs; transport %s; CPU kernels %s\nlayouts: %s\n\n",
-		counted(ranks, "rank"), onGPU, settings.Transport, cpu.Path(), strings.Join(report.Layouts, ", "))
+	fmt.Printf("%s, %d on GPUs; transport %s; CPU kernels %s\n", counted(ranks, "rank"), onGPU, settings.Transport, cpu.Path())
+	if len(paths) > 0 {
+		fmt.Println(paths)
+	}
+	fmt.Printf("layouts: %s\n\n", strings.Join(report.Layouts, ", "))
 	if err := report.WriteTable(os.Stdout); err != nil || report.Err() != nil {
 		return err
 	}

@@ -54,7 +54,8 @@ func Run(ctx context.Context, team *collective.Team, config Config, progress fun
 		report.Results = append(report.Results, result)
 		progress(report)
 	}
-	return report, nil
+	report.Paths, err = CountPaths(ctx, team)
+	return report, err
 }
 
 // A trial is one collective at one size, on one rank.

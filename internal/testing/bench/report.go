@@ -20,6 +20,7 @@ type Report struct {
 	Ranks      int      `json:"ranks"`
 	Device     string   `json:"device"` // "cpu", or the model of this rank's GPU
 	Results    []Result `json:"results"`
+	Paths      Paths    `json:"paths,omitempty"` // at the end
 }
 
 // A Result is the measurement at one size.
