@@ -79,7 +79,7 @@ func testMachine(t *testing.T) *machine {
 func TestPeersInGoRun(t *testing.T) {
 	t.Setenv("GORACE", "atexit_sleep_ms=0")
 	m := testMachine(t)
-	for _, p := range []probe{plainCopy(kib), bareRequest(), bareExchange(window*chunkBytes + 5)} {
+	for _, p := range []probe{plainCopy(kib), bareRequest(), bareExchange(window*chunkBytes + 5), socketRoundTrip(), socketTLSSum(600 * kib)} {
 		if got, err := p.run(m); err != nil || got.microseconds <= 0 {
 			t.Errorf("%s: got %v, %v", p.label, got, err)
 		}

@@ -28,6 +28,10 @@ func runChild(args []string) error {
 	case args[0] == "copy":
 		dst, src := make([]byte, size), bytes.Repeat([]byte{1}, size)
 		return printTime(func() error { copy(dst, src); return nil }, alone)
+	case len(args) == 2:
+		return leadSocketPeer(args[0], size)
+	case len(args) == 3:
+		return followSocketPeer(args[0], size, args[2])
 	case len(args) == 5:
 		return runBare(args[0], size, args[2], args[3], args[4])
 	}

@@ -30,6 +30,7 @@ type machine struct {
 	scratch, kept  string            // folders; scratch is removed at the end
 	found          map[string]string // the paths of peers' programs, empty for those that are missing
 	server         *server.Server
+	env            []string // what programs get besides this one's environment
 }
 
 func newMachine(ctx context.Context, rankfold, keep string) (m *machine, err error) {
@@ -82,6 +83,7 @@ func (m *machine) output(program string, args ...string) (string, error) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // so that a launcher ends its ranks
+	cmd.Env = append(os.Environ(), m.env...)
 	cmd.WaitDelay = 5 * time.Second
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {

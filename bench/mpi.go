@@ -32,18 +32,21 @@ type mpiSetup struct {
 // a hardware thread, so that is always stated. Naming its transport also spares it a slow search.
 const openMPIFlags = "--oversubscribe --mca pml ob1 --mca mpi_yield_when_idle "
 
+const loopbackTCP = " --mca btl self,tcp --mca btl_tcp_if_include 127.0.0.0/8"
+
 var (
-	openMPI         = mpiSetup{"Open MPI", openMPILibrary, openMPIFlags + "0 --mca btl self,vader"}
-	openMPIYielding = mpiSetup{"Open MPI, yielding", openMPILibrary, openMPIFlags + "1 --mca btl self,vader"}
-	openMPIOverTCP  = mpiSetup{"Open MPI, TCP", openMPILibrary, openMPIFlags + "0 --mca btl self,tcp --mca btl_tcp_if_include 127.0.0.0/8"}
-	mpich           = mpiSetup{"MPICH", mpichLibrary, ""}
+	openMPI                = mpiSetup{"Open MPI", openMPILibrary, openMPIFlags + "0 --mca btl self,vader"}
+	openMPIYielding        = mpiSetup{"Open MPI, yielding", openMPILibrary, openMPIFlags + "1 --mca btl self,vader"}
+	openMPIOverTCP         = mpiSetup{"Open MPI, TCP", openMPILibrary, openMPIFlags + "0" + loopbackTCP}
+	openMPIYieldingOverTCP = mpiSetup{"Open MPI, TCP, yielding", openMPILibrary, openMPIFlags + "1" + loopbackTCP}
+	mpich                  = mpiSetup{"MPICH", mpichLibrary, ""}
 )
 
 func eitherMPI(w work) []probe { return []probe{mpi(openMPI, w), mpi(mpich, w)} }
 
 // mpi times w with peers/mpi.c.
 func mpi(setup mpiSetup, w work) probe {
-	return probe{key: setup.label + w.name(), label: setup.label, run: func(m *machine) (sample, error) {
+	return probe{key: setup.label + w.at("").name(), label: setup.label, run: func(m *machine) (sample, error) {
 		mpirun, args, err := setup.command(m, w.ranks, w.typ)
 		if err != nil {
 			return sample{}, err

@@ -31,7 +31,7 @@ func allRows() (groups []group) {
 	for _, rows := range []func(typ string) []group{cpuArrayRows, sharedMemoryRows, natsRows, fileRows, gpuRows} {
 		groups = slices.Concat(groups, rows("float32"), rows("float64"))
 	}
-	return slices.Concat(groups, movementRows(), oneSidedRows(), scalingRows(), startRows())
+	return slices.Concat(groups, directLinkRows(), movementRows(), oneSidedRows(), scalingRows(), startRows())
 }
 
 // against returns the row that compares w with peers.
@@ -122,6 +122,26 @@ func natsRows(typ string) (groups []group) {
 		})
 	}
 	return groups
+}
+
+func directLinkRows() (groups []group) {
+	each := work{place: overTCP, ranks: 2, collective: "all-reduce-each", typ: "float32"}
+	for _, size := range []struct {
+		bytes  int
+		target float64
+	}{{8, 1}, {kib, 1}, {64 * kib, 1}, {mib, 1}, {16 * mib, 0.8}, {128 * mib, 0.7}} {
+		plain := each.sized(size.bytes)
+		encrypted, crowded := plain.at(overTLS), plain.on(4)
+		groups = append(groups, group{
+			plain.against(size.target, mpi(openMPIOverTCP, plain)),
+			encrypted.against(1.15, socketTLSSum(size.bytes)),
+			encrypted.against(0, mpi(openMPIOverTCP, plain)).as("mpi"),
+		}, group{crowded.against(1, mpi(openMPIYieldingOverTCP, crowded))})
+	}
+	get, large := work{place: overTCP, ranks: 2, collective: "get", typ: "float64", bytes: 8}, each.sized(256*mib)
+	return append(groups,
+		group{get.against(1.2, socketRoundTrip())},
+		group{large.at(onGPUOverTCP).against(1.15, rankfold(large).called("ours on host slices"))})
 }
 
 func oneSidedRows() []group {

@@ -8,14 +8,18 @@ import (
 	"strconv"
 
 	"github.com/rankfold/rankfold/gpu"
+	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/testing/bench"
 )
 
 // The places where work runs, which start the names of rows.
 const (
-	onCPU    = "cpu" // over shared memory
-	overNATS = "nats"
-	onGPU    = "gpu"
+	onCPU        = "cpu" // over shared memory
+	overNATS     = "nats"
+	overTCP      = "tcp" // direct links that are not encrypted
+	overTLS      = "tls"
+	onGPU        = "gpu"
+	onGPUOverTCP = "gpu-tcp"
 )
 
 // A work is one collective at one size, in the terms of "rankfold bench".
@@ -27,6 +31,7 @@ type work struct {
 	flags             map[string]string // any others
 }
 
+func (w work) at(place string) work      { w.place = place; return w }
 func (w work) of(collective string) work { w.collective = collective; return w }
 func (w work) on(ranks int) work         { w.ranks = ranks; return w }
 func (w work) sized(bytes int) work      { w.bytes = bytes; return w }
@@ -64,13 +69,21 @@ func rankfold(w work) probe {
 		if err != nil {
 			return sample{}, err
 		}
-		out, err := m.output(m.rankfold, append(args, where...)...)
+		settings := *m
+		settings.env = []string{"RANKFOLD_ENCRYPT=never"}
+		if w.place == overTLS {
+			settings.env = []string{"RANKFOLD_ENCRYPT=always"}
+		}
+		out, err := settings.output(m.rankfold, append(args, where...)...)
 		if err != nil {
 			return sample{}, err
 		}
 		var report bench.Report
 		if json.Unmarshal([]byte(out), &report) != nil || len(report.Results) != 1 {
 			return sample{}, fmt.Errorf("rankfold printed %.200q, not one result", out)
+		}
+		if w.place != overNATS && report.Paths[lane.NATS] > 0 {
+			return sample{}, fmt.Errorf("rankfold fell back to NATS; %v", report.Paths)
 		}
 		return sample{report.Results[0].Microseconds, report.Results[0].Allocs}, nil
 	}}
@@ -81,11 +94,19 @@ func (m *machine) placeFlags(place string) ([]string, error) {
 	case overNATS:
 		url, err := m.natsURL()
 		return []string{"--device", "cpu", "--transport", "nats", "--nats", url}, err
+	case overTCP, overTLS:
+		return []string{"--device", "cpu", "--transport", "tcp"}, nil
 	case onGPU:
-		if _, err := gpu.Count(); err != nil {
-			return nil, missing("a GPU")
-		}
-		return []string{"--device", "gpu", "--transport", "auto"}, nil
+		return []string{"--device", "gpu", "--transport", "auto"}, needGPU()
+	case onGPUOverTCP:
+		return []string{"--device", "gpu", "--transport", "tcp"}, needGPU()
 	}
 	return []string{"--device", "cpu", "--transport", "auto"}, nil
+}
+
+func needGPU() error {
+	if _, err := gpu.Count(); err != nil {
+		return missing("a GPU")
+	}
+	return nil
 }
