@@ -82,7 +82,7 @@ func rankfold(w work) probe {
 		if json.Unmarshal([]byte(out), &report) != nil || len(report.Results) != 1 {
 			return sample{}, fmt.Errorf("rankfold printed %.200q, not one result", out)
 		}
-		if w.place != overNATS && report.Paths[lane.NATS] > 0 {
+		if w.place != overNATS && report.Paths.Has(lane.NATS) {
 			return sample{}, fmt.Errorf("rankfold fell back to NATS; %v", report.Paths)
 		}
 		return sample{report.Results[0].Microseconds, report.Results[0].Allocs}, nil
