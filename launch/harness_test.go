@@ -21,6 +21,7 @@ import (
 
 	"github.com/rankfold/rankfold/internal/control/bus"
 	"github.com/rankfold/rankfold/internal/control/env"
+	"github.com/rankfold/rankfold/internal/control/exitreport"
 	"github.com/rankfold/rankfold/internal/control/job"
 )
 
@@ -33,6 +34,8 @@ func TestMain(m *testing.M) {
 		check(Run(context.Background(), config))
 	case "main":
 		mainProgram()
+	case "reporter":
+		reporterProgram()
 	case "rank":
 		rankProgram(os.Args[1])
 	default:
@@ -119,6 +122,23 @@ func rankProgram(act string) {
 		check(notice.Err())
 	}
 }
+
+// reporterProgram fails with a report. The last rank's is the cause, and comes last.
+func reporterProgram() {
+	e, err := env.Read(os.Getenv)
+	check(err)
+	report := exitreport.Report{Text: "another rank has failed", Status: 1, Secondary: true}
+	if e.Rank == e.Size-1 {
+		time.Sleep(100 * time.Millisecond)
+		report = exitreport.Report{Text: longCause, Status: 2}
+	}
+	fmt.Print("no line end")
+	check(exitreport.Send(report))
+	syscall.Exit(report.Status)
+}
+
+// longCause is more than a pipe holds.
+var longCause = strings.Repeat("the cause\n", 20_000)
 
 func mainProgram() {
 	word := flag.String(cmp.Or(os.Getenv("TEST_FLAG"), "word"), "", "the program's own flag")

@@ -112,15 +112,7 @@ func Run(ctx context.Context, config Config) error {
 
 	l := newLauncher(p)
 	defer l.close()
-	var failure *Error
-	if err := l.prepare(interruptible); err == nil {
-		failure = l.watch(interruptible, signals)
-	} else if interruptible.Err() != nil {
-		failure = interruption(interruptible)
-	} else {
-		failure = failf("%v", err)
-	}
-	switch failure {
+	switch failure := l.run(interruptible, signals); failure {
 	case nil:
 		return nil
 	case errCancelled:

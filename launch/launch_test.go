@@ -10,6 +10,7 @@ import (
 
 	"github.com/rankfold/rankfold/internal/control/bus"
 	"github.com/rankfold/rankfold/internal/control/env"
+	"github.com/rankfold/rankfold/internal/control/exitreport"
 	"github.com/rankfold/rankfold/internal/testing/natstest"
 )
 
@@ -149,6 +150,21 @@ func TestFirstFailure(t *testing.T) {
 				t.Errorf("got %#v and %q, want %#v and %q", err, stderr, c.want, c.said)
 			}
 		})
+	}
+}
+
+func TestTheReportOfTheCauseBecomesTheError(t *testing.T) {
+	t.Parallel()
+	config := Config{Ranks: 3, Command: []string{self(), "reporter"}, Env: []string{exitreport.Request}}
+	stdout, stderr, err := run(t, config)
+	if got, ok := errors.AsType[*Error](err); !ok || *got != (Error{Message: longCause, Rank: 2, Status: 2}) || stderr != "" {
+		t.Errorf("got %.80v, and %.80q on standard error", err, stderr)
+	}
+	expectLines(t, stdout, "no line end", "no line end", "no line end")
+
+	config.Env = nil
+	if _, stderr, _ := run(t, config); !strings.Contains(stderr, "names no pipe") {
+		t.Errorf("ranks that were offered no pipe printed %q", stderr)
 	}
 }
 

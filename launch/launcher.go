@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -50,6 +51,18 @@ func newLauncher(p *plan) *launcher {
 	}
 }
 
+// run starts the job, follows it to its end, and returns its first failure, if any.
+func (l *launcher) run(ctx context.Context, signals <-chan syscall.Signal) *Error {
+	err := l.prepare(ctx)
+	if err == nil {
+		return l.watch(ctx, signals)
+	}
+	if ctx.Err() != nil {
+		return interruption(ctx)
+	}
+	return failf("%v", err)
+}
+
 // prepare does all that can fail before any rank starts.
 func (l *launcher) prepare(ctx context.Context) error {
 	if err := l.startAgents(); err != nil {
@@ -59,7 +72,8 @@ func (l *launcher) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if l.nats = l.job.NATS; l.nats.Empty() {
+	l.nats = l.job.NATS
+	if l.nats.Empty() {
 		if err := l.embedServer(ourIP); err != nil {
 			return err
 		}
@@ -75,7 +89,8 @@ func (l *launcher) startAgents() error {
 	for name, ranks := range l.ranksByHost() {
 		streams := agent.Streams{Output: l.output.print, Log: l.output}
 		if slices.Contains(ranks, 0) {
-			if streams.Stdin = l.Stdin; inBackgroundOf(l.Stdin) {
+			streams.Stdin = l.Stdin
+			if inBackgroundOf(l.Stdin) {
 				streams.Stdin = strings.NewReader("")
 			}
 			if f, ok := l.Stderr.(*os.File); ok && l.Terminal && term.IsTerminal(int(f.Fd())) {
@@ -157,7 +172,8 @@ func (l *launcher) embedServer(ourIP string) (err error) {
 func (l *launcher) dial(ctx context.Context) (err error) {
 	// Node 0, and its server with it, may start well after this one.
 	awaitsNode0 := l.Node > 0 && l.job.NATS.Empty()
-	for deadline := time.Now().Add(l.meetingTime()); ; {
+	deadline := time.Now().Add(l.meetingTime())
+	for {
 		l.bus, err = bus.Dial(ctx, l.nats, "rankfold launcher of "+l.job.Name, l.job.Silence)
 		switch {
 		case !awaitsNode0 || err == nil:

@@ -47,10 +47,16 @@ func Main() {
 
 	isRank, err := becomeRank(config)
 	if err != nil {
-		err = &Error{Message: err.Error(), Rank: -1, Status: 2}
-	} else if isRank {
-		return
-	} else if err = Run(context.Background(), config); err == nil {
+		exit(&Error{Message: err.Error(), Rank: -1, Status: 2})
+	}
+	if !isRank {
+		exit(Run(context.Background(), config))
+	}
+}
+
+// exit ends the process with the status of err, which it prints unless it is nil.
+func exit(err error) {
+	if err == nil {
 		os.Exit(0)
 	}
 	fmt.Fprintf(os.Stderr, "%s: %v\n", filepath.Base(os.Args[0]), err)

@@ -3,137 +3,173 @@ package launch
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
+	"syscall"
 	"time"
+
+	"github.com/rankfold/rankfold/internal/control/flatmap"
 )
 
 // nodes keeps the launchers of one job in step, so that they start together, stop when any rank
 // fails, and exit alike, and so that node 0's server outlives every rank.
 //
 // Each node tells node 0 its state, and node 0 tells all the job's: on every change and, as
-// messages may be lost, on every beat. That is O(nodes) messages a beat.
+// messages may be lost, on every heartbeat. That is O(nodes) messages a heartbeat.
+//
+// Launchers do not join as ranks do, because they need the opposite rules. A conflict before all have
+// shown up must fail every node, where a job refuses the one rank and waits on. And after a loss they
+// must go on agreeing, on who is done and on the exit status, where a job's rounds end.
 type nodes struct {
 	*launcher
-	subject     string // where we publish
+	subject     string // on which this node publishes
 	unsubscribe func()
-	inbox       chan note
+	inbox       chan nodeState
 	beats       *time.Ticker
-	born        time.Time
+	began       time.Time
 
-	own   note          // as last sent
+	own   nodeState     // as last sent
 	peers map[int]*peer // node 0 hears all others, and they hear node 0
 	busy  int           // peers that are not done
 
 	met     bool   // every node has shown up
-	verdict *Error // node 0's last word on the job's first failure
+	verdict *Error // the job's first failure, as node 0 last gave it
 }
 
-// A note is a node's state. Node 0's speaks for the job.
-type note struct {
-	Node, Nodes, Ranks int
-	ID                 string // tells two launchers with one number apart
-	To                 string // the ID of a launcher that node 0 turns away; others ignore the note
-	Met, Done          bool
-	Failure            *Error
+// A nodeState is the one message between launchers. Node 0's speaks for the whole job.
+type nodeState struct {
+	Node  int    `msgpack:"node"`
+	Nodes int    `msgpack:"nodes"`
+	Ranks int    `msgpack:"ranks"`
+	ID    string `msgpack:"id"` // tells two launchers with one number apart
+	To    string `msgpack:"to"` // the ID of a launcher that node 0 refuses; others ignore the message
+	Met   bool   `msgpack:"met"`
+	Done  bool   `msgpack:"done"`
+
+	// The first failure, if Status is not 0.
+	Message string         `msgpack:"message"`
+	Rank    int            `msgpack:"rank"`
+	Status  int            `msgpack:"status"`
+	Signal  syscall.Signal `msgpack:"signal"`
 }
 
+func (s *nodeState) setFailure(e *Error) {
+	s.Message, s.Rank, s.Status, s.Signal = e.Message, e.Rank, e.Status, e.Signal
+}
+
+func (s *nodeState) failure() *Error {
+	if s.Status == 0 {
+		return nil
+	}
+	return &Error{Message: s.Message, Rank: s.Rank, Status: s.Status, Signal: s.Signal}
+}
+
+// A peer is what this node knows of another.
 type peer struct {
-	id    string
-	heard time.Time
-	done  bool
+	id        string
+	lastHeard time.Time
+	done      bool
 }
 
-// maxNote bounds what a malformed note can cost.
-const maxNote = 16 << 10
+// maxNodeState bounds what a malformed message can cost.
+const maxNodeState = 16 << 10
 
 func joinNodes(l *launcher) (*nodes, error) {
 	prefix := fmt.Sprintf("rankfold.%s.%s.launchers.", l.job.Name, l.job.Attempt)
-	listen, speak := prefix+"job", prefix+"node"
+	incoming, outgoing := prefix+"job", prefix+"node"
 	if l.Node == 0 {
-		listen, speak = speak, listen
+		incoming, outgoing = outgoing, incoming
 	}
 	n := &nodes{
-		launcher: l, subject: speak, born: time.Now(),
-		inbox: make(chan note, l.Nodes+16), beats: time.NewTicker(min(l.job.Silence/10, time.Second)),
-		own:   note{Node: l.Node, Nodes: l.Nodes, Ranks: l.job.Size, ID: rand.Text()},
+		launcher: l, subject: outgoing, began: time.Now(),
+		inbox: make(chan nodeState, l.Nodes+16), beats: time.NewTicker(min(l.job.Silence/10, time.Second)),
+		own:   nodeState{Node: l.Node, Nodes: l.Nodes, Ranks: l.job.Size, ID: rand.Text()},
 		peers: map[int]*peer{},
 	}
 	var err error
-	if n.unsubscribe, err = l.bus.Subscribe(listen, n.receive); err != nil {
+	n.unsubscribe, err = l.bus.Subscribe(incoming, n.receive)
+	if err != nil {
 		return nil, err
 	}
 	n.send(n.own)
 	return n, nil
 }
 
+// receive puts a well-formed message in the inbox.
 func (n *nodes) receive(data []byte) {
-	var m note
-	if len(data) > maxNote || json.Unmarshal(data, &m) != nil || m.Node < 0 || m.Node >= m.Nodes || (m.Node == 0) == (n.Node == 0) {
+	var s nodeState
+	if len(data) > maxNodeState || flatmap.Decode(data, &s) != nil {
 		return
 	}
-	if m.Failure != nil && (m.Failure.Status < 1 || m.Failure.Status > 255) {
+	inRange := 0 <= s.Node && s.Node < s.Nodes && 0 <= s.Status && s.Status <= 255
+	fromPeer := (s.Node == 0) != (n.Node == 0)
+	if !inRange || !fromPeer {
 		return
 	}
 	select {
-	case n.inbox <- m:
+	case n.inbox <- s:
 	default: // it will be repeated
 	}
 }
 
-func (n *nodes) send(m note) {
-	if data, err := json.Marshal(m); err == nil {
-		_ = n.bus.Publish(n.subject, data) // the next beat repeats it
-	}
+func (n *nodes) send(s nodeState) {
+	_ = n.bus.Publish(n.subject, flatmap.Encode(&s)) // the next heartbeat repeats it
 }
 
-// hear takes in a note, and returns the failure that it brings, if any.
-func (n *nodes) hear(m note) *Error {
-	if m.To != "" && m.To != n.own.ID {
+// hear takes in a peer's state, and returns the failure that it brings, if any.
+func (n *nodes) hear(s nodeState) *Error {
+	if s.To != "" && s.To != n.own.ID {
 		return nil
 	}
-	if conflict := n.conflict(m); conflict != nil && m.To == "" {
-		if n.Node != 0 {
-			return nil // node 0 judges
-		}
-		refusal := n.own
-		refusal.To, refusal.Done, refusal.Failure = m.ID, true, conflict
-		n.send(refusal)
-		if n.met {
-			return nil // a stray does not end a job that is under way
-		}
-		return conflict
+	if conflict := n.conflict(s); conflict != nil && s.To == "" {
+		return n.refuse(s.ID, conflict)
 	}
-	p := n.peers[m.Node]
+	p := n.peers[s.Node]
 	if p == nil {
-		p = &peer{id: m.ID}
-		n.peers[m.Node] = p
+		p = &peer{id: s.ID}
+		n.peers[s.Node] = p
 		n.busy++
 		if n.Node != 0 {
-			n.send(n.own) // our first note may have come before node 0 listened
+			n.send(n.own) // the first may have been sent before node 0 listened
 		}
 	}
-	p.heard = time.Now()
-	if m.Done {
+	p.lastHeard = time.Now()
+	if s.Done {
 		n.finish(p)
 	}
 	if n.Node == 0 {
 		n.met = len(n.peers) == n.Nodes-1
 	} else {
-		n.met, n.verdict = n.met || m.Met, m.Failure
+		n.met = n.met || s.Met
+		n.verdict = s.failure()
 	}
-	return m.Failure
+	return s.failure()
 }
 
-func (n *nodes) conflict(m note) *Error {
-	if m.Nodes != n.Nodes || m.Ranks != n.job.Size {
+// conflict returns why the sender of s cannot be in one job with this node, or nil.
+func (n *nodes) conflict(s nodeState) *Error {
+	if s.Nodes != n.Nodes || s.Ranks != n.job.Size {
 		return failf("node %d expects %d ranks on %d nodes, but node %d expects %d on %d",
-			m.Node, m.Ranks, m.Nodes, n.Node, n.job.Size, n.Nodes)
+			s.Node, s.Ranks, s.Nodes, n.Node, n.job.Size, n.Nodes)
 	}
-	if p := n.peers[m.Node]; p != nil && p.id != m.ID {
-		return failf("two launchers claim to be node %d", m.Node)
+	if p := n.peers[s.Node]; p != nil && p.id != s.ID {
+		return failf("two launchers claim to be node %d", s.Node)
 	}
 	return nil
+}
+
+// refuse turns a launcher away, which only node 0 may do. It returns the conflict if that fails the job too.
+func (n *nodes) refuse(id string, conflict *Error) *Error {
+	if n.Node != 0 {
+		return nil
+	}
+	refusal := n.own
+	refusal.To, refusal.Done = id, true
+	refusal.setFailure(conflict)
+	n.send(refusal)
+	if n.met {
+		return nil // a stray launcher does not end a job that is under way
+	}
+	return conflict
 }
 
 func (n *nodes) finish(p *peer) {
@@ -143,19 +179,20 @@ func (n *nodes) finish(p *peer) {
 	}
 }
 
-// beat repeats our state, and returns a failure if a node is late or has fallen silent.
+// beat repeats this node's state, and returns a failure if a node is late or has fallen silent.
 func (n *nodes) beat() *Error {
 	n.send(n.own)
 	for node, p := range n.peers {
-		if !p.done && time.Since(p.heard) > n.job.Silence {
+		if !p.done && time.Since(p.lastHeard) > n.job.Silence {
 			n.finish(p)
 			if n.own.Done {
-				return nil // we may just have missed node 0's farewell
+				return nil // node 0's last message may just have been lost
 			}
 			return failf("the launcher of node %d has been silent for %v", node, n.job.Silence)
 		}
 	}
-	if n.met || time.Since(n.born) < n.meetingTime() || n.Node != 0 && n.busy > 0 {
+	node0Decides := n.Node != 0 && n.busy > 0
+	if n.met || node0Decides || time.Since(n.began) < n.meetingTime() {
 		return nil
 	}
 	missing := 0
@@ -173,9 +210,12 @@ func (n *nodes) beat() *Error {
 func (n *nodes) update(failure *Error, done bool) (over bool) {
 	over = done && n.busy == 0
 	next := n.own
-	next.Failure, next.Met, next.Done = failure, n.met, done
+	next.Met, next.Done = n.met, done
 	if n.Node == 0 {
 		next.Done = over
+	}
+	if failure != nil {
+		next.setFailure(failure)
 	}
 	if next != n.own {
 		n.own = next
@@ -184,7 +224,7 @@ func (n *nodes) update(failure *Error, done bool) (over bool) {
 	return over
 }
 
-// leave sees our last note out.
+// leave stops listening. Node 0 first waits for the server to take its last message.
 func (n *nodes) leave() {
 	n.beats.Stop()
 	n.unsubscribe()

@@ -105,6 +105,19 @@ func TestNodesRefuseStrangers(t *testing.T) {
 	}
 }
 
+func TestNodesThatDisagreeAllFailBeforeAnyRankStarts(t *testing.T) {
+	t.Parallel()
+	config := Config{Nodes: 2, NATS: natstest.Start(t).URL(), Job: "mine", Command: shell("echo started")}
+	first := start(t, config)
+	config.Node, config.Ranks = 1, 4
+	for _, p := range []*process{first, start(t, config)} {
+		p.expect(t, 1, "node 1 expects 4 ranks on 2 nodes, but node 0 expects 2 on 2")
+		if p.stdout.String() != "" {
+			t.Error("a rank was started")
+		}
+	}
+}
+
 func TestMissingNodeIsNamed(t *testing.T) {
 	t.Parallel()
 	for node, want := range []string{"node 1 did not show up", "node 0 did not answer"} {

@@ -60,7 +60,7 @@ func newPlan(config Config) (*plan, error) {
 
 func (p *plan) setServers() error {
 	if p.NATS != "" {
-		p.job.NATS.Pin = "" // that of an enclosing job's server
+		p.job.NATS.Pin = "" // it would be that of an enclosing job's server
 		if err := p.job.NATS.SetURLs(p.NATS); err != nil {
 			return fmt.Errorf("NATS servers: %w", err)
 		}
@@ -98,18 +98,19 @@ func (p *plan) setSize() error {
 
 func (p *plan) setName() error {
 	name := p.Job
-	if os.Getenv("RANKFOLD_RANK") == "" { // otherwise the variable names the job that we are a rank of
+	if os.Getenv("RANKFOLD_RANK") == "" { // otherwise the variable names the job that this process is a rank of
 		name = cmp.Or(name, os.Getenv("RANKFOLD_JOB"))
 	}
 	name = cmp.Or(name, p.job.Name)
-	switch {
-	case name != "":
-	case p.Nodes <= 1:
-		name = rand.Text()
-	case p.job.NATS.Empty():
-		name = "job" // the embedded server has no other
-	default:
-		return errors.New("several nodes need a job name to meet on a shared NATS server")
+	if name == "" {
+		switch {
+		case p.Nodes <= 1:
+			name = rand.Text()
+		case p.job.NATS.Empty():
+			name = "job" // the embedded server has no other
+		default:
+			return errors.New("several nodes need a job name to meet on a shared NATS server")
+		}
 	}
 	if err := env.CheckName(name); err != nil {
 		return fmt.Errorf("job name: %w", err)

@@ -25,34 +25,34 @@ import (
 // handshakeSeconds leaves time for many ranks that start at once on few cores.
 const handshakeSeconds = 30
 
-// An embedded is the launcher's own NATS server, as each node can work it out.
-type embedded struct {
+// An embeddedServer describes the launcher's own NATS server. Every node works out the same description.
+type embeddedServer struct {
 	host, port string // an empty port is any free one
 	token      string
 	cert       *tls.Certificate // nil: no TLS
 }
 
 // onLoopback describes the server of a job that stays on this host.
-func onLoopback() embedded { return embedded{host: "127.0.0.1", token: rand.Text()} }
+func onLoopback() embeddedServer { return embeddedServer{host: "127.0.0.1", token: rand.Text()} }
 
 // onNetwork describes the server of a job that spans hosts. Its token and its TLS key both derive from
 // the secret, so nodes that share one recognise the server with no authority and no exchange of files.
-func onNetwork(address, secret, job string) (embedded, error) {
+func onNetwork(address, secret, job string) (embeddedServer, error) {
 	keys, err := hkdf.Key(sha256.New, []byte(secret), []byte(job), "rankfold embedded server", 2*ed25519.SeedSize)
 	if err != nil {
-		return embedded{}, err
+		return embeddedServer{}, err
 	}
 	key := ed25519.NewKeyFromSeed(keys[:ed25519.SeedSize])
 	template := &x509.Certificate{NotBefore: time.Now(), NotAfter: time.Now().AddDate(10, 0, 0)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
-		return embedded{}, err
+		return embeddedServer{}, err
 	}
 	leaf, err := x509.ParseCertificate(der)
 	if err != nil {
-		return embedded{}, err
+		return embeddedServer{}, err
 	}
-	e := embedded{token: hex.EncodeToString(keys[ed25519.SeedSize:])}
+	e := embeddedServer{token: hex.EncodeToString(keys[ed25519.SeedSize:])}
 	e.host, e.port = splitAddress(address)
 	e.cert = &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}
 	return e, nil
@@ -67,7 +67,7 @@ func splitAddress(address string) (host, port string) {
 	return host, port
 }
 
-func (e *embedded) address() bus.Address {
+func (e *embeddedServer) address() bus.Address {
 	hostPort := net.JoinHostPort(e.host, e.port)
 	if e.cert == nil {
 		return bus.Address{URLs: []string{"nats://" + hostPort}, Token: e.token}
@@ -76,7 +76,7 @@ func (e *embedded) address() bus.Address {
 }
 
 // start starts the server, and settles e's host and port.
-func (e *embedded) start() (*server.Server, error) {
+func (e *embeddedServer) start() (*server.Server, error) {
 	listen, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(e.host, cmp.Or(e.port, "0")))
 	if err != nil {
 		return nil, err

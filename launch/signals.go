@@ -22,7 +22,7 @@ func catchSignals(parent context.Context) (ctx context.Context, others <-chan sy
 		signal.Notify(caught, syscall.SIGHUP)
 	}
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
-	// The caller may cancel on the very signal that we are about to see, which says more.
+	// The caller may cancel on the very signal that is about to arrive here, which says more.
 	stopFollowing := context.AfterFunc(parent, func() {
 		time.AfterFunc(20*time.Millisecond, func() { cancel(errCancelled) })
 	})

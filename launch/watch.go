@@ -15,11 +15,11 @@ import (
 type stage int
 
 const (
-	meeting  stage = iota // no rank has started
-	running               // no limit
-	draining              // a rank has failed, or all have exited and left descendants: reportTime
-	stopping              // signalled: Config.Grace
-	killing               // killTime, after which a host is abandoned
+	meeting  stage = iota // no rank has started yet
+	running               // the ranks run, for as long as they like
+	draining              // a rank has failed, or all have exited and left descendants; lasts reportTime
+	stopping              // the processes have been asked to stop; lasts Config.Grace
+	killing               // they have been sent SIGKILL; after killTime, their hosts are abandoned
 )
 
 const (
@@ -36,24 +36,27 @@ type watcher struct {
 	stage       stage
 	stageEnds   <-chan time.Time
 	interrupted bool
-	failures    []*Error // in the order seen, and without the ranks that we stopped
-	stopped     []int    // those ranks
+	failures    []*Error      // in the order seen, without those of stopped ranks
+	stopped     []int         // the ranks that exited after the launcher had signalled them
+	cause       *agent.Report // the first report of a rank's own failure, or else the first of any
 }
 
 // watch runs the job and returns its first failure, if any.
 func (l *launcher) watch(ctx context.Context, signals <-chan syscall.Signal) *Error {
 	w := &watcher{launcher: l}
-	var notes <-chan note
+	var states <-chan nodeState
 	var beats <-chan time.Time
 	if l.Nodes > 1 {
 		var err error
-		if w.nodes, err = joinNodes(l); err != nil {
+		w.nodes, err = joinNodes(l)
+		if err != nil {
 			return failf("%v", err)
 		}
 		defer w.nodes.leave()
-		notes, beats = w.nodes.inbox, w.nodes.beats.C
+		states, beats = w.nodes.inbox, w.nodes.beats.C
 	}
-	for interrupt := ctx.Done(); w.advance(); {
+	interrupt := ctx.Done()
+	for w.advance() {
 		select {
 		case e := <-l.events:
 			w.handle(e)
@@ -68,8 +71,8 @@ func (l *launcher) watch(ctx context.Context, signals <-chan syscall.Signal) *Er
 		case <-interrupt:
 			interrupt = nil
 			w.interrupt(interruption(ctx))
-		case n := <-notes:
-			w.fail(w.nodes.hear(n))
+		case s := <-states:
+			w.fail(w.nodes.hear(s))
 		case <-beats:
 			w.fail(w.nodes.beat())
 		}
@@ -115,6 +118,7 @@ func (w *watcher) anyBusy() bool {
 	return false
 }
 
+// escalate moves on from a stage whose time is up.
 func (w *watcher) escalate() {
 	switch w.stage {
 	case draining:
@@ -178,8 +182,14 @@ func (w *watcher) handle(e agent.Event) {
 	if e.Gone {
 		w.forget(e.Agent)
 	}
+	if h == nil { // it was abandoned
+		return
+	}
 	switch {
-	case h == nil: // abandoned
+	case e.Report != nil:
+		if w.cause == nil || w.cause.Secondary && !e.Report.Secondary {
+			w.cause = e.Report
+		}
 	case e.Exit != nil:
 		h.running = slices.DeleteFunc(h.running, func(rank int) bool { return rank == e.Exit.Rank })
 		w.exited(e.Agent, *e.Exit)
@@ -222,20 +232,31 @@ func (w *watcher) firstFailure() *Error {
 	if len(w.failures) == 0 {
 		return nil
 	}
+	first := w.failures[0]
 	blamed, ok := w.supervisor.FirstFailure()
-	if i := slices.IndexFunc(w.failures, func(e *Error) bool { return ok && e.Rank == blamed }); i >= 0 && w.failures[0].Rank >= 0 {
+	if !ok || first.Rank < 0 {
+		return first
+	}
+	if i := slices.IndexFunc(w.failures, func(e *Error) bool { return e.Rank == blamed }); i >= 0 {
 		return w.failures[i]
 	}
-	return w.failures[0]
+	return first
 }
 
-// verdict returns the first failure, and points to the culprit if that hung until we stopped it.
+// verdict returns the first failure, in a rank's own words if any has reported them. Otherwise it
+// points to the culprit if that hung until it was stopped.
 func (w *watcher) verdict() *Error {
 	first := w.firstFailure()
 	if w.nodes != nil && first != errCancelled {
 		first = cmp.Or(w.nodes.verdict, first)
 	}
-	if blamed, ok := w.supervisor.FirstFailure(); ok && first != nil && first.Rank >= 0 && slices.Contains(w.stopped, blamed) {
+	if first == nil || first == errCancelled {
+		return first
+	}
+	if w.cause != nil && first.Signal == 0 {
+		return &Error{Message: w.cause.Text, Rank: w.cause.Rank, Status: w.cause.Status}
+	}
+	if blamed, ok := w.supervisor.FirstFailure(); ok && first.Rank >= 0 && slices.Contains(w.stopped, blamed) {
 		explained := *first
 		explained.Message += fmt.Sprintf(" after a failure of rank %d", blamed)
 		return &explained

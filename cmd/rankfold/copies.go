@@ -1,74 +1,33 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"os"
 
 	"github.com/rankfold/rankfold/collective"
+	"github.com/rankfold/rankfold/internal/control/exitreport"
 	"github.com/rankfold/rankfold/launch"
 )
 
-// The copies that a command starts of itself print no errors. Each sends its own to the launcher, as
-// a marked line of standard output, and the launcher prints the one that caused the others.
-const (
-	reportVariable = "RANKFOLD_REPORT_TO_LAUNCHER"
-	reportMark     = "\x00failure "
-)
-
-// A report is one rank's failure.
-type report struct {
-	Text   string
-	Status int
-	Echo   bool // it only passes on another rank's failure
+// launchCopies runs copies of this command as the ranks of a job. They print no errors: each reports
+// its own to the launcher, which returns the one that caused the others.
+func launchCopies(ctx context.Context, config launch.Config) error {
+	config.Env = append(config.Env, exitreport.Request)
+	return launch.Run(ctx, config)
 }
 
-func (r *report) Error() string { return r.Text }
-func (r *report) ExitCode() int { return r.Status }
-
+// reportToLauncher hands a copy's error to the launcher, and returns what is left for the copy to do
+// about it: to exit, or to print the error after all if it could not be handed over.
 func reportToLauncher(err error) error {
 	if err == nil {
 		return nil
 	}
-	r := report{err.Error(), statusOf(err), errors.Is(err, collective.ErrAborted) || errors.Is(err, collective.ErrRankLost)}
-	line, failed := json.Marshal(r)
-	if failed != nil {
+	report := exitreport.Report{
+		Text: err.Error(), Status: statusOf(err),
+		Secondary: errors.Is(err, collective.ErrAborted) || errors.Is(err, collective.ErrRankLost),
+	}
+	if exitreport.Send(report) != nil {
 		return err
 	}
-	fmt.Printf("%s%s\n", reportMark, line)
-	return exitStatus(r.Status)
-}
-
-func launchCopies(ctx context.Context, config launch.Config) error {
-	reports := &reportFilter{out: os.Stdout}
-	config.Env, config.Stdout = append(config.Env, reportVariable+"=1"), reports
-	err := launch.Run(ctx, config)
-	if failure, ok := errors.AsType[*launch.Error](err); !ok || failure.Signal != 0 || reports.cause == nil {
-		return err
-	}
-	return reports.cause
-}
-
-// A reportFilter takes the reports out of the ranks' output, which the launcher writes in whole lines.
-type reportFilter struct {
-	out   io.Writer
-	cause *report
-}
-
-func (f *reportFilter) Write(lines []byte) (int, error) {
-	for line := range bytes.Lines(lines) {
-		var r report
-		if text, marked := bytes.CutPrefix(line, []byte(reportMark)); !marked || json.Unmarshal(text, &r) != nil {
-			if _, err := f.out.Write(line); err != nil {
-				return 0, err
-			}
-		} else if f.cause == nil || f.cause.Echo && !r.Echo {
-			f.cause = &r
-		}
-	}
-	return len(lines), nil
+	return exitStatus(report.Status)
 }

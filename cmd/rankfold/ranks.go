@@ -12,6 +12,7 @@ import (
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/control/env"
+	"github.com/rankfold/rankfold/internal/control/exitreport"
 	"github.com/rankfold/rankfold/internal/files/agree"
 )
 
@@ -34,7 +35,7 @@ func (f *jobFlags) runRanks(cmd *cobra.Command, work rankFunc) error {
 	if !job.Launched && config.Ranks > 1 {
 		return launchCopies(cmd.Context(), config)
 	}
-	isCopy := job.Launched && os.Getenv(reportVariable) != ""
+	isCopy := job.Launched && exitreport.Expected()
 	if !isCopy { // a copy has these in its environment, and its --nats lacks the credentials
 		if err := env.Export(config.Device, config.Transport, config.NATS); err != nil {
 			return err

@@ -20,12 +20,12 @@ import (
 type Agent struct {
 	Host string // empty for this host
 
-	cmd     *exec.Cmd
-	input   io.Closer
-	link    *link
-	orders  chan message
-	streams Streams
-	direct  [2]int // its descriptors for rank 0's standard input and error
+	cmd      *exec.Cmd
+	input    io.Closer
+	link     *link
+	commands chan message
+	streams  Streams
+	direct   [2]int // the descriptors that the agent has inherited for rank 0's standard input and error
 }
 
 // Streams connects an agent to the launcher's standard streams.
@@ -36,18 +36,19 @@ type Streams struct {
 	Log      io.Writer   // for what ssh, a login script or the agent itself has to say
 }
 
-// An Event is news from an agent. Ready comes first, unless it fails to start, and Gone last.
+// An Event is news from an agent. Its first is Ready, unless it fails to start, and its last is Gone.
 type Event struct {
 	Agent *Agent
 
 	Ready      bool
 	LauncherIP string // with Ready: where the host's sshd sees the launcher
 
-	Exit *Exit
-	Idle bool // no process is left, though output may be
+	Exit   *Exit
+	Report *Report
+	Idle   bool // no process is left, though output may be
 
 	Gone bool  // the agent has ended, and its output is delivered
-	Err  error // with Gone: why, should it be early
+	Err  error // with Gone: why it ended, which matters only if it was not Idle
 }
 
 // Start starts an agent: on this host if host is empty, otherwise through the command ssh.
@@ -62,7 +63,8 @@ func Start(host string, ssh []string, streams Streams, events chan<- Event) (*Ag
 	if host == "" {
 		stdin, _ := streams.Stdin.(*os.File)
 		for i, file := range []*os.File{stdin, streams.Terminal} {
-			if direct[i] = inheritable(file); direct[i] != 0 {
+			direct[i] = inheritable(file)
+			if direct[i] != 0 {
 				defer func() { _ = syscall.Close(direct[i]) }()
 			}
 		}
@@ -86,7 +88,7 @@ func Start(host string, ssh []string, streams Streams, events chan<- Event) (*Ag
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	a := &Agent{Host: host, cmd: cmd, input: input, link: newLink(input), orders: make(chan message, 64), streams: streams, direct: direct}
+	a := &Agent{Host: host, cmd: cmd, input: input, link: newLink(input), commands: make(chan message, 64), streams: streams, direct: direct}
 	go a.listen(bufio.NewReaderSize(output, chunkSize), events)
 	return a, nil
 }
@@ -108,8 +110,10 @@ func (a *Agent) listen(r *bufio.Reader, events chan<- Event) {
 	launcherIP, err := a.awaitGreeting(r)
 	if err == nil {
 		events <- Event{Agent: a, Ready: true, LauncherIP: launcherIP}
-		go a.sendOrders()
-		a.link.receive(r, a.streams.Output, func(m message) { events <- Event{Agent: a, Exit: m.Exit, Idle: m.Idle} })
+		go a.sendCommands()
+		a.link.receive(r, a.streams.Output, func(m message) {
+			events <- Event{Agent: a, Exit: m.Exit, Report: m.Report, Idle: m.Idle}
+		})
 	}
 	_ = a.input.Close()
 	events <- Event{Agent: a, Gone: true, Err: cmp.Or(a.cmd.Wait(), err, io.ErrUnexpectedEOF)}
@@ -118,8 +122,8 @@ func (a *Agent) listen(r *bufio.Reader, events chan<- Event) {
 func (a *Agent) awaitGreeting(r *bufio.Reader) (launcherIP string, err error) {
 	for {
 		line, err := r.ReadString('\n')
-		chatter, rest, found := strings.Cut(line, greeting)
-		_, _ = io.WriteString(a.streams.Log, chatter)
+		loginOutput, rest, found := strings.Cut(line, greeting)
+		_, _ = io.WriteString(a.streams.Log, loginOutput)
 		if err != nil {
 			return "", errors.New("it ended without a greeting")
 		}
@@ -134,11 +138,11 @@ func (a *Agent) awaitGreeting(r *bufio.Reader) (launcherIP string, err error) {
 	}
 }
 
-// sendOrders spares the launcher a wait on a host that has stopped reading.
-func (a *Agent) sendOrders() {
+// sendCommands spares the launcher a wait on a host that has stopped reading.
+func (a *Agent) sendCommands() {
 	for {
 		select {
-		case m := <-a.orders:
+		case m := <-a.commands:
 			a.link.send(m)
 			if m.Plan != nil && m.Plan.StdinFD == 0 && a.streams.Stdin != nil {
 				go a.sendStdin()
@@ -172,14 +176,14 @@ func (a *Agent) sendStdin() {
 // Run starts the ranks. It is called at most once.
 func (a *Agent) Run(plan Plan) {
 	plan.StdinFD, plan.StderrFD = a.direct[0], a.direct[1]
-	a.orders <- message{Plan: &plan}
+	a.commands <- message{Plan: &plan}
 }
 
 // Signal sends sig to the ranks and their descendants. It does not block.
 func (a *Agent) Signal(sig syscall.Signal) {
 	select {
-	case a.orders <- message{Signal: sig}:
-	default: // the host is deaf, and will be abandoned
+	case a.commands <- message{Signal: sig}:
+	default: // the host has stopped reading, and will be abandoned
 	}
 }
 

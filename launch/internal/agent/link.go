@@ -4,13 +4,18 @@
 // launcher over its standard input and output. Being a process of its own, it outlives a launcher
 // that is killed: its input ends, and it kills everything below it. Commands and secrets travel
 // over that link, so no shell reads them and no command line shows them.
+//
+// After a line of greeting, the link is a stream of MessagePack values of type message, each way.
 package agent
 
 import (
-	"encoding/gob"
 	"io"
 	"sync"
 	"syscall"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/rankfold/rankfold/internal/control/exitreport"
 )
 
 // A Plan tells an agent what to start.
@@ -37,6 +42,12 @@ type Exit struct {
 	Error  string         // why it could not start
 }
 
+// A Report is a rank's own account of why it is about to exit.
+type Report struct {
+	Rank int
+	exitreport.Report
+}
+
 // A Chunk is a piece of a standard stream. Output is cut after a line's end where it can be.
 type Chunk struct {
 	Rank   int
@@ -48,10 +59,10 @@ const (
 	// flag is the only argument of an agent.
 	flag = "--rankfold-agent"
 
-	// greeting starts an agent's first line, and the link's version follows it. What comes
-	// before is the chatter of a login script.
+	// greeting starts an agent's first line, and the link's version follows it. Whatever comes
+	// before it was printed by a login script.
 	greeting = "rankfold agent "
-	version  = "1"
+	version  = "2"
 
 	// window is the number of chunks that may await their Ack.
 	window    = 8
@@ -65,8 +76,9 @@ type message struct {
 	Signal syscall.Signal
 
 	// To the launcher.
-	Exit *Exit
-	Idle bool // no process is left, though output may be
+	Exit   *Exit
+	Report *Report
+	Idle   bool // no process is left, though output may be
 
 	// Both ways.
 	Chunk *Chunk
@@ -77,19 +89,23 @@ type message struct {
 // a stream that nobody reads never holds up a signal or the news of an exit.
 type link struct {
 	mu      sync.Mutex
-	encoder *gob.Encoder
+	w       io.Writer
 	unacked chan struct{}
 	broken  chan struct{} // closed once nothing more will arrive
 }
 
 func newLink(w io.Writer) *link {
-	return &link{encoder: gob.NewEncoder(w), unacked: make(chan struct{}, window), broken: make(chan struct{})}
+	return &link{w: w, unacked: make(chan struct{}, window), broken: make(chan struct{})}
 }
 
 func (l *link) send(m message) {
+	data, err := msgpack.Marshal(&m)
+	if err != nil {
+		panic(err) // the fields are plain values, and the buffer is memory
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_ = l.encoder.Encode(m) // receive notices when the other side is gone
+	_, _ = l.w.Write(data) // receive notices when the other side is gone
 }
 
 // sendChunk waits for credit, and reports whether the link still stands.
@@ -114,7 +130,8 @@ func (l *link) receive(r io.Reader, consume func(Chunk), handle func(message)) {
 			l.send(message{Ack: true})
 		}
 	})
-	for decoder := gob.NewDecoder(r); ; {
+	decoder := msgpack.NewDecoder(r)
+	for {
 		var m message
 		if decoder.Decode(&m) != nil {
 			break

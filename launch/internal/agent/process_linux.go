@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// becomeKeeper keeps every descendant below this process, whichever session or group it moves to,
+// becomeSubreaper keeps every descendant below this process, whichever session or group it moves to,
 // and takes a name that survives a "killall" of the launcher.
-func becomeKeeper() {
+func becomeSubreaper() {
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 	_ = os.WriteFile("/proc/self/comm", []byte("rank-agent"), 0)
 }

@@ -6,7 +6,7 @@ import "syscall"
 
 // Without Linux's adoption of orphans, a rank's descendants are known by their process group.
 
-func becomeKeeper() {}
+func becomeSubreaper() {}
 
 func rankAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 

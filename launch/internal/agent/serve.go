@@ -35,7 +35,7 @@ func serve() {
 		syscall.SIGTERM, syscall.SIGPIPE)
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
-	becomeKeeper()
+	becomeSubreaper()
 
 	launcherIP, _, _ := strings.Cut(os.Getenv("SSH_CONNECTION"), " ")
 	fmt.Printf("%s%s %s\n", greeting, version, launcherIP)
@@ -46,16 +46,16 @@ func serve() {
 		return
 	}
 	h := &host{link: newLink(os.Stdout), running: map[int]int{}}
-	orders := make(chan message, 64)
+	commands := make(chan message, 64)
 	go h.link.receive(os.Stdin, func(c Chunk) {
 		if len(c.Data) == 0 {
 			_ = feed.Close()
 		}
 		_, _ = feed.Write(c.Data) // rank 0 is free not to read it
-	}, func(m message) { orders <- m })
+	}, func(m message) { commands <- m })
 
 	select {
-	case m := <-orders:
+	case m := <-commands:
 		if m.Plan == nil {
 			return
 		}
@@ -63,18 +63,18 @@ func serve() {
 	case <-h.link.broken:
 		return
 	}
-	h.tend(orders, children)
+	h.supervise(commands, children)
 	h.link.send(message{Idle: true})
 	go func() {
-		for range orders { // late signals must not hold up the acknowledgements behind them
+		for range commands { // late signals must not hold up the acknowledgements behind them
 			continue
 		}
 	}()
 	h.output.Wait()
 }
 
-// tend reports exits and passes on signals until no process is left.
-func (h *host) tend(orders <-chan message, children <-chan os.Signal) {
+// supervise reports exits and passes on signals until no process is left.
+func (h *host) supervise(commands <-chan message, children <-chan os.Signal) {
 	launcherGone := h.link.broken
 	var killAgain <-chan time.Time // a process may fork just ahead of its death
 	for h.reap() {
@@ -82,7 +82,7 @@ func (h *host) tend(orders <-chan message, children <-chan os.Signal) {
 		select {
 		case <-children:
 			continue
-		case m := <-orders:
+		case m := <-commands:
 			sig = m.Signal
 		case <-launcherGone:
 			launcherGone, sig = nil, syscall.SIGKILL

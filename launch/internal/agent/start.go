@@ -7,7 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankfold/rankfold/internal/control/exitreport"
 )
 
 // maxLine bounds the memory that output without line ends can take.
@@ -55,6 +60,14 @@ func inherited(fd int) *os.File {
 }
 
 func (h *host) start(rank int, cmd *exec.Cmd) error {
+	if slices.Contains(cmd.Env, exitreport.Request) {
+		fd, err := h.relayReport(rank)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = syscall.Close(fd) }()
+		cmd.Env = append(cmd.Env, exitreport.Offer(fd))
+	}
 	stdout, err := h.relay(Chunk{Rank: rank})
 	if err != nil {
 		return err
@@ -75,6 +88,22 @@ func (h *host) start(rank int, cmd *exec.Cmd) error {
 	h.running[cmd.Process.Pid] = rank
 	h.groups = append(h.groups, cmd.Process.Pid)
 	return cmd.Process.Release() // reap waits for it
+}
+
+// relayReport returns the descriptor of a pipe for a rank's report, which the next child inherits.
+func (h *host) relayReport(rank int) (int, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = w.Close() }()
+	h.output.Go(func() {
+		defer func() { _ = r.Close() }()
+		if report, ok := exitreport.Receive(r); ok {
+			h.link.send(message{Report: &Report{Rank: rank, Report: report}})
+		}
+	})
+	return unix.FcntlInt(w.Fd(), unix.F_DUPFD, 3)
 }
 
 // relay returns a pipe whose lines go to the launcher in chunks like c.
