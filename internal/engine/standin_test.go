@@ -19,7 +19,7 @@ import (
 
 // Stand-in GPUs check what real ones cannot here: machines without a GPU, several GPUs, a
 // mapping that fails, and memory that is freed while a peer has it mapped.
-func TestPoolingOnStandInGPUs(t *testing.T) {
+func TestSharingOnStandInGPUs(t *testing.T) {
 	for name, c := range map[string]struct {
 		gpuOf       func(rank int) int // -1: the host
 		refuse, ipc bool
