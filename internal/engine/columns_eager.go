@@ -13,13 +13,8 @@ func (c *call) allReduceRow(o *op.Op, dst, src *Buffer) error {
 	width := c.sig.Count
 	isSmall := columnsShape{rowBytes: width * o.PartialSize}.isSmall(&c.team.topology)
 	if !isSmall || width == 0 || dst.GPU != nil || src.GPU != nil || c.recorder != nil {
-		var r columns
-		if err := r.prepare(c, o, dst, src); err != nil {
-			return err
-		}
-		return r.run()
+		return c.allReduceAnyRow(o, dst, src, 0)
 	}
-
 	s := workspaceOf[columnsSpace](c)
 	s.covers.Reset(o, width, c.rank, false)
 	o.Lift(s.covers.All.Begin(), src.Bytes())
@@ -27,14 +22,22 @@ func (c *call) allReduceRow(o *op.Op, dst, src *Buffer) error {
 	if err != nil {
 		return err
 	}
-	if !f.Has(exchange.Deferred) {
-		return finishCover(o, &s.covers.All, dst.Bytes(), c.size, &s.partials)
+	if f.Has(exchange.Deferred) { // another rank's row is on a GPU
+		return c.allReduceAnyRow(o, dst, src, f)
 	}
-	var r columns // another rank's row is on a GPU
+	return finishCover(o, &s.covers.All, dst.Bytes(), c.size, &s.partials)
+}
+
+// allReduceAnyRow is the long way. If the call has opened, f are the flags that it opened with.
+func (c *call) allReduceAnyRow(o *op.Op, dst, src *Buffer, f exchange.Flags) error {
+	var r columns
 	if err := r.prepare(c, o, dst, src); err != nil {
 		return err
 	}
-	return r.proceed(f)
+	if c.opened {
+		return r.proceed(f)
+	}
+	return r.run()
 }
 
 // eagerInChunks has an exchange for as many columns at a time as one should carry.

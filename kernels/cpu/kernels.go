@@ -50,7 +50,7 @@ type algebra struct {
 
 // complete fills in the fields of k that follow from the others, and returns it as an operator.
 func (k *kernels) complete() *op.Op {
-	k.Arithmetic = k
+	k.Arithmetic, k.Merger = k, k
 	k.tileLen = lenFor(tuning.TileBytes, k.PartialSize)
 	k.stripLen = lenFor(tuning.StripBytes, k.PartialSize)
 	if k.fold == nil {

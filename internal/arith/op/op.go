@@ -75,6 +75,8 @@ type Op struct {
 	ElemSize, PartialSize, ResultSize int
 
 	Arithmetic
+	// Merger is the same value. Converting between interfaces in each call would cost it 2 ns.
+	Merger tree.Merger
 }
 
 // Arithmetic is an operator's work on host memory. Each method takes any number of
@@ -92,5 +94,5 @@ type Arithmetic interface {
 
 // Rule returns the rule of covers whose leaves are rows of width elements.
 func (o *Op) Rule(width int) tree.Rule {
-	return tree.Rule{Merger: o.Arithmetic, Size: width * o.PartialSize, Flat: o.Order != Tree}
+	return tree.Rule{Merger: o.Merger, Size: width * o.PartialSize, Flat: o.Order != Tree}
 }

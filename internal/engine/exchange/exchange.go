@@ -77,18 +77,24 @@ func (e *Exchange) Run(digest uint64, f Flags, p Payload) (_ Flags, err error) {
 
 // swap does one round.
 func (e *Exchange) swap(r *round, f Flags, p Payload) (Flags, error) {
-	mine := header{digest: e.digest, word: uint64(f)}
-	var out []byte
+	var start, end int
+	var body []byte
 	if p != nil && !f.Has(dropsPayloads) && len(r.to) > 0 {
-		mine.start, mine.end, out = p.contents()
-		mine.word |= uint64(len(out)) << 16
+		start, end, body = p.contents()
 	}
-	sent := min(len(out), e.peers.Frame-headerSize)
-	if err := e.post(r.to, &mine, out[:sent]); err != nil {
-		return f, err
+	sent := min(len(body), e.peers.Frame-headerSize)
+	for _, peer := range r.to {
+		frame, err := e.peers.Reserve(peer, headerSize+sent)
+		if err != nil {
+			return f, err
+		}
+		h := view.At[header](frame)
+		h.digest, h.word, h.start, h.end = e.digest, uint64(len(body))<<16|uint64(f), start, end
+		copy(frame[headerSize:], body)
+		e.peers.Commit(peer)
 	}
 	if r.from == nobody {
-		return f, e.swapRest(r, out[sent:], 0, false)
+		return f, e.swapRest(r, body[sent:], 0, false)
 	}
 
 	frame, err := e.peers.peek(r.from)
@@ -98,43 +104,50 @@ func (e *Exchange) swap(r *round, f Flags, p Payload) (Flags, error) {
 	if len(frame) < headerSize {
 		return f, ErrProtocol
 	}
-	theirs, in := *view.At[header](frame), frame[headerSize:]
+	theirs, in := view.At[header](frame), frame[headerSize:]
 	f |= theirs.flags()
 	if theirs.digest != e.digest {
 		f |= Mismatch
 	}
-	wanted := p != nil && !f.Has(dropsPayloads)
-	if len(in) > theirs.length() || wanted && !p.accepts(theirs.start, theirs.end, theirs.length(), r.onLeft) {
+	if f.Has(dropsPayloads) {
+		p = nil
+	}
+	if len(in) > theirs.length() || p != nil && !p.accepts(theirs.start, theirs.end, theirs.length(), r.onLeft) {
 		return f, ErrProtocol
 	}
-	if sent == len(out) && len(in) == theirs.length() {
-		if wanted {
-			p.absorb(theirs.start, theirs.end, in, r.onLeft)
-		}
-		e.peers.Release(r.from)
-		return f, nil
+	if sent < len(body) || len(in) < theirs.length() {
+		return f, e.swapLong(r, p, body[sent:], frame)
 	}
-
-	e.message = append(e.message[:0], in...)
+	if p != nil {
+		p.absorb(theirs.start, theirs.end, in, r.onLeft)
+	}
 	e.peers.Release(r.from)
-	if err := e.swapRest(r, out[sent:], theirs.length()-len(in), wanted); err != nil {
-		return f, err
+	return f, nil
+}
+
+// swapLong ends a round in which either message has several frames. first is the one that has come.
+func (e *Exchange) swapLong(r *round, p Payload, unsent, first []byte) error {
+	theirs := *view.At[header](first)
+	e.message = append(e.message[:0], first[headerSize:]...)
+	e.peers.Release(r.from)
+	if err := e.swapRest(r, unsent, theirs.length()-len(e.message), p != nil); err != nil {
+		return err
 	}
-	if wanted {
+	if p != nil {
 		p.absorb(theirs.start, theirs.end, e.message, r.onLeft)
 	}
-	return f, nil
+	return nil
 }
 
 // swapRest sends the rest of a message, and receives the missing bytes of another. It does so a
 // frame at a time, or two ranks with long messages would wait for each other's credit.
-func (e *Exchange) swapRest(r *round, out []byte, missing int, keep bool) error {
-	for len(out) > 0 || missing > 0 {
-		if n := min(len(out), e.peers.Frame); n > 0 {
-			if err := e.post(r.to, nil, out[:n]); err != nil {
+func (e *Exchange) swapRest(r *round, unsent []byte, missing int, keep bool) error {
+	for len(unsent) > 0 || missing > 0 {
+		if n := min(len(unsent), e.peers.Frame); n > 0 {
+			if err := e.post(r.to, unsent[:n]); err != nil {
 				return err
 			}
-			out = out[n:]
+			unsent = unsent[n:]
 		}
 		if n := min(missing, e.peers.Frame); n > 0 {
 			frame, err := e.peers.Expect(r.from, n)
@@ -151,21 +164,14 @@ func (e *Exchange) swapRest(r *round, out []byte, missing int, keep bool) error 
 	return nil
 }
 
-// post sends one frame to some peers: h, unless it is nil, and then body.
-func (e *Exchange) post(to []int, h *header, body []byte) error {
-	n := len(body)
-	if h != nil {
-		n += headerSize
-	}
+// post sends the same frame to some peers.
+func (e *Exchange) post(to []int, data []byte) error {
 	for _, peer := range to {
-		frame, err := e.peers.Reserve(peer, n)
+		frame, err := e.peers.Reserve(peer, len(data))
 		if err != nil {
 			return err
 		}
-		if h != nil {
-			*view.At[header](frame) = *h
-		}
-		copy(frame[n-len(body):], body)
+		copy(frame, data)
 		e.peers.Commit(peer)
 	}
 	return nil

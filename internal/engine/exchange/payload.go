@@ -45,7 +45,7 @@ func (c *Covers) Reset(o *op.Op, width, at int, prefix bool) {
 	c.order, c.prefix = o.Order, prefix
 	c.All.Reset(o.Rule(width), at)
 	if prefix {
-		c.Before.Reset(o.Rule(width), at)
+		c.Before.Reset(c.All.Rule(), at)
 	}
 }
 

@@ -74,10 +74,14 @@ func (p *Peers) Reserve(peer, n int) ([]byte, error) {
 	if frame := l.lane.Reserve(n); frame != nil {
 		return frame, nil
 	}
+	return p.awaitRoom(l.lane, n)
+}
+
+func (p *Peers) awaitRoom(l lane.Lane, n int) ([]byte, error) {
 	if p.Waited != nil {
 		defer p.addWait(time.Now())
 	}
-	return p.Waiter.Reserve(p.Context, l.lane, n)
+	return p.Waiter.Reserve(p.Context, l, n)
 }
 
 // Commit sends the frame that is reserved for a peer.
@@ -95,9 +99,14 @@ func (p *Peers) peek(peer int) ([]byte, error) {
 		p.sending = false
 	}
 	if p.Waited != nil {
-		defer p.addWait(time.Now())
+		return p.timedPeek(p.links[peer].lane)
 	}
 	return p.Waiter.Peek(p.Context, p.links[peer].lane)
+}
+
+func (p *Peers) timedPeek(l lane.Lane) ([]byte, error) {
+	defer p.addWait(time.Now())
+	return p.Waiter.Peek(p.Context, l)
 }
 
 // first waits until one of some peers has sent a frame, and returns its index among them.

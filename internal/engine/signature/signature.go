@@ -14,7 +14,7 @@ import (
 
 // A Signature describes one call. It has no padding, and its bytes are its form on the wire.
 //
-// To add a field, append it in whole words, and give it a row in the table of mismatch.go. A zero
+// To add a field, append it in whole words, count them in words, and give it a row in the table of mismatch.go. A zero
 // word adds nothing to a digest, so the calls that do not use it keep theirs.
 type Signature struct {
 	Call     uint64 // the team's calls are numbered from 1
@@ -56,18 +56,22 @@ func (s *Signature) TypeName() string {
 	return s.Type.String()
 }
 
+// words is the length of a signature.
+const words = 9
+
 // Digest hashes every word of s. It is never 0, which marks the exchange that follows a mismatch.
 func (s *Signature) Digest() uint64 {
 	var digest uint64
-	for i, word := range view.As[uint64](view.Of(s))[:len(keys)] {
-		digest += mix(word, keys[i])
+	for i, word := range view.At[[words]uint64](view.Of(s)) {
+		if word != 0 { // most are 0, which adds nothing
+			digest += mix(word, keys[i])
+		}
 	}
 	return digest | 1
 }
 
 // keys has one for each word of a signature: the outputs of SplitMix64 from the state 0.
-var keys = func() []uint64 {
-	keys := make([]uint64, view.SizeOf[Signature]()/8)
+var keys = func() (keys [words]uint64) {
 	for i := range keys {
 		x := uint64(i+1) * 0x9e3779b97f4a7c15
 		x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
