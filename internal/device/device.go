@@ -64,6 +64,23 @@ type Interleaver interface {
 	Deinterleave(dsts [][]byte, src []byte, blockBytes int)
 }
 
+// A Streamer is a GPU's device that can also copy to and from the host in the background.
+type Streamer interface {
+	Device
+	// Pinned returns host memory for Queue. It is valid until Pinned is called again, or Close.
+	Pinned(size int) ([]byte, error)
+	// Queue copies between a GPU span and pinned memory of the same size, after all that was asked
+	// before. Unlike Copy, it may read and write the pinned memory after it has returned.
+	Queue(dst, src Span) error
+	// Mark notes how far the queue reaches, under a number below StreamerMarks.
+	Mark(number int) error
+	// Await returns once all is done that was asked before the last Mark of that number.
+	Await(number int) error
+}
+
+// StreamerMarks is how many marks a Streamer keeps.
+const StreamerMarks = 4
+
 // A GPU owns memory and makes devices. It is comparable and safe for concurrent use.
 type GPU interface {
 	// NewDevice returns a device with a stream of its own. host does what is staged.

@@ -25,6 +25,9 @@ type columns struct {
 	prefix   bool       // each rank gets the fold of the rows up to its own
 	bounds   offsets    // ReduceScatter: of each rank's columns, if they are not even
 	rows     offsets    // AllReduceRows: of each rank's rows
+
+	step   int     // the columns in a chunk of a stripe
+	mirror *mirror // nil unless dev stands in for a GPU
 }
 
 // Receivers other than one rank.

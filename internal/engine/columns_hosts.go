@@ -79,8 +79,7 @@ func (r *columns) planByHost() (columnBytes int) {
 }
 
 func (r *columns) stripedByHost(columnBytes int) error {
-	defer r.forget()
-	step := r.peers.Frame / max(columnBytes, r.planByHost())
+	columnBytes = max(columnBytes, r.planByHost())
 	hosts, run := r.team.topology.hosts, r.relay.run
 	combines := r.combines(extent{run[0], len(run)})
 	// eachDirect calls f for the owners with which this rank deals without a proxy of its run.
@@ -93,18 +92,14 @@ func (r *columns) stripedByHost(columnBytes int) error {
 		})
 	}
 
-	return r.peers.Pipeline(r.dev, r.chunks(step), func(chunk int) error {
-		partOf := func(owner int) extent { return r.stripe(owner).chunk(chunk, step) }
-		err := eachDirect(func(owner int) error { return r.contribute(r.peers, owner, partOf(owner)) })
+	return r.stream(columnBytes, func(chunk int) error {
+		err := eachDirect(func(owner int) error { return r.contribute(r.peers, owner, r.tileOf(owner, chunk)) })
 		if err != nil || !combines {
 			return err
 		}
-		return r.relay.eachTurn(run, func(served []int) error { return r.sendCovers(served, partOf) })
+		return r.relay.eachTurn(run, func(served []int) error { return r.sendCovers(served, chunk) })
 	}, func(chunk int) error {
-		return r.foldStripe(r.stripe(r.rank).chunk(chunk, step))
-	}, func(chunk int) error {
-		partOf := func(owner int) extent { return r.stripe(owner).chunk(chunk, step) }
-		dstOf := func(owner int) device.Span { return r.resultsOf(partOf(owner)) }
+		dstOf := func(owner int) device.Span { return r.tileOf(owner, chunk).dst }
 		receive := func(owner int) error { return r.peers.Receive(r.dev, owner, dstOf(owner)) }
 		switch {
 		case r.receiver == r.rank:
@@ -118,7 +113,7 @@ func (r *columns) stripedByHost(columnBytes int) error {
 			return err
 		}
 		return r.relay.eachTurn(run, func(served []int) error {
-			if err := r.finishPrefixes(served, partOf); err != nil {
+			if err := r.finishPrefixes(served, chunk); err != nil {
 				return err
 			}
 			return r.relay.receiveFromProxies(r.dev, run, served, dstOf)
@@ -127,32 +122,32 @@ func (r *columns) stripedByHost(columnBytes int) error {
 }
 
 // sendToProxies begins a turn. It gives each other proxy of the run this rank's rows, in the columns
-// of the owner that it serves, and returns the owner that this rank serves. part may be empty.
-func (r *columns) sendToProxies(served []int, partOf func(owner int) extent) (owner int, part extent, err error) {
+// of the owner that it serves, and returns the owner that this rank serves. Its tile may be empty.
+func (r *columns) sendToProxies(served []int, chunk int) (owner int, t tile, err error) {
 	for i, proxy := range r.relay.run[:len(served)] {
 		if proxy == r.rank {
-			owner, part = served[i], partOf(served[i])
-		} else if err := r.contribute(r.relay.near, proxy, partOf(served[i])); err != nil {
-			return 0, extent{}, err
+			owner, t = served[i], r.tileOf(served[i], chunk)
+		} else if err := r.contribute(r.relay.near, proxy, r.tileOf(served[i], chunk)); err != nil {
+			return 0, tile{}, err
 		}
 	}
-	return owner, part, nil
+	return owner, t, nil
 }
 
 // sendCovers is a turn in which each proxy sends an owner the cover of the run's rows.
-func (r *columns) sendCovers(served []int, partOf func(owner int) extent) error {
-	owner, part, err := r.sendToProxies(served, partOf)
-	if err != nil || part.size == 0 {
+func (r *columns) sendCovers(served []int, chunk int) error {
+	owner, t, err := r.sendToProxies(served, chunk)
+	if err != nil || t.size == 0 {
 		return err
 	}
-	r.cover.Reset(r.op.Rule(part.size), r.rowsOf(extent{r.relay.run[0], 1}).at)
+	r.cover.Reset(r.op.Rule(t.size), r.rowsOf(extent{r.relay.run[0], 1}).at)
 	for _, rank := range r.relay.run {
 		s := sender{rank, extent{rank, 1}}
-		src, err := r.await(r.relay.near, s, part)
+		src, err := r.await(r.relay.near, s, t)
 		if err != nil {
 			return err
 		}
-		if err := r.addToCover(s, part, src); err != nil {
+		if err := r.addToCover(s, t, src); err != nil {
 			return err
 		}
 		r.release(r.relay.near, rank, src)
@@ -161,13 +156,13 @@ func (r *columns) sendCovers(served []int, partOf func(owner int) extent) error 
 }
 
 // foldPrefixes is an owner's work on a prefix for which some runs have sent covers.
-func (r *columns) foldPrefixes(part extent) (err error) {
+func (r *columns) foldPrefixes(t tile) (err error) {
 	for i, s := range r.senders {
 		if s.ranks.size == 1 {
-			err = r.addAndFinish(s, part, r.dsts[i], r.srcs[i])
+			err = r.addAndFinish(s, t, r.dsts[i], r.srcs[i])
 		} else {
 			copy(r.dsts[i].Bytes(), r.cover.Totals())
-			err = r.addToCover(s, part, r.srcs[i])
+			err = r.addToCover(s, t, r.srcs[i])
 		}
 		if err != nil {
 			return err
@@ -179,15 +174,15 @@ func (r *columns) foldPrefixes(part extent) (err error) {
 // finishPrefixes is a turn in which each proxy gets from an owner the cover of all before the run,
 // and sends each rank of the run its result. The ranks give their rows again, which is cheaper than
 // keeping them for the two steps since sendCovers.
-func (r *columns) finishPrefixes(served []int, partOf func(owner int) extent) error {
-	owner, part, err := r.sendToProxies(served, partOf)
-	if err != nil || part.size == 0 {
+func (r *columns) finishPrefixes(served []int, chunk int) error {
+	owner, t, err := r.sendToProxies(served, chunk)
+	if err != nil || t.size == 0 {
 		return err
 	}
 	run, near := r.relay.run, r.relay.near
-	r.cover.Reset(r.op.Rule(part.size), 0)
+	r.cover.Reset(r.op.Rule(t.size), 0)
 	if run[0] > 0 {
-		before, err := r.peers.Expect(owner, part.size*r.prefixBytes(extent{run[0], len(run)}))
+		before, err := r.peers.Expect(owner, t.size*r.prefixBytes(extent{run[0], len(run)}))
 		if err != nil {
 			return err
 		}
@@ -196,15 +191,15 @@ func (r *columns) finishPrefixes(served []int, partOf func(owner int) extent) er
 	}
 	for _, rank := range run {
 		s := sender{rank, extent{rank, 1}}
-		src, err := r.await(near, s, part)
+		src, err := r.await(near, s, t)
 		if err != nil {
 			return err
 		}
-		dst, err := r.room(near, rank, part, r.op.ElemSize)
+		dst, err := r.room(near, rank, t, r.op.ElemSize)
 		if err != nil {
 			return err
 		}
-		if err := r.addAndFinish(s, part, dst, src); err != nil {
+		if err := r.addAndFinish(s, t, dst, src); err != nil {
 			return err
 		}
 		r.commit(near, rank, dst)
@@ -214,13 +209,13 @@ func (r *columns) finishPrefixes(served []int, partOf func(owner int) extent) er
 }
 
 // addAndFinish adds one rank's row to the cover, and writes that rank's prefix to dst, which may be src.
-func (r *columns) addAndFinish(s sender, part extent, dst, src device.Span) (err error) {
+func (r *columns) addAndFinish(s sender, t tile, dst, src device.Span) (err error) {
 	results := r.results.Sized(dst.Size())
 	finish := func() error { return finishCover(r.op, &r.cover, results, r.cover.End(), &r.partials) }
 	if r.isExclusive() {
-		err = cmp.Or(finish(), r.addToCover(s, part, src))
+		err = cmp.Or(finish(), r.addToCover(s, t, src))
 	} else {
-		err = cmp.Or(r.addToCover(s, part, src), finish())
+		err = cmp.Or(r.addToCover(s, t, src), finish())
 	}
 	if err != nil {
 		return err

@@ -70,16 +70,17 @@ func (r *columns) proceedToFront(f exchange.Flags) error {
 		return r.proceed(f)
 	}
 	r.dst = own
+	dev := r.dev // a mirror may replace it
 	if err := r.proceed(f); err != nil {
 		return err
 	}
 	for chunk := range chunksIn(own.Size(), r.peers.Frame) {
 		part := extent{0, own.Size()}.chunk(chunk, r.peers.Frame)
 		staged := device.HostSpan(r.staged.Sized(part.size))
-		if err := device.CopyNow(r.dev, staged, part.of(own, 1)); err != nil {
+		if err := device.CopyNow(dev, staged, part.of(own, 1)); err != nil {
 			return err
 		}
-		if err := device.CopyNow(r.dev, part.of(front, 1), staged); err != nil {
+		if err := device.CopyNow(dev, part.of(front, 1), staged); err != nil {
 			return err
 		}
 	}

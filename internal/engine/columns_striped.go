@@ -51,16 +51,51 @@ func (r *columns) widestColumn() int {
 	return widest
 }
 
-// chunks returns how many of step columns the longest stripe has.
-func (r *columns) chunks(step int) (most int) {
-	for rank := range r.size {
-		most = max(most, chunksIn(r.stripe(rank).size, step))
+// A tile is one chunk of one stripe. Its piece is this rank's bare row and its results there, if it has them.
+type tile struct {
+	extent
+	piece
+}
+
+func (r *columns) tileOf(owner, chunk int) tile {
+	t := tile{extent: r.stripe(owner).chunk(chunk, r.step)}
+	if r.mirror != nil {
+		t.piece = r.mirror.at(owner, chunk)
+	} else {
+		t.piece = r.pieceOf(owner, t.extent)
 	}
-	return most
+	return t
+}
+
+func (r *columns) pieceOf(owner int, part extent) (p piece) {
+	if r.rows == nil {
+		p.src = part.of(r.src, r.op.ElemSize)
+	}
+	if r.receives(r.rank) || r.receiver == owners && owner == r.rank {
+		p.dst = extent{part.at - r.wanted.at, part.size}.of(r.dst, r.op.ElemSize)
+	}
+	return p
+}
+
+// stream runs the pipeline in which each rank folds its stripe. post sends this rank's rows of a chunk,
+// and accept receives its results. No column takes up more than columnBytes in a frame.
+func (r *columns) stream(columnBytes int, post, accept func(chunk int) error) error {
+	defer r.forget()
+	r.step = r.peers.Frame / columnBytes
+	p := pipeline{
+		pieces: r.size, pieceOf: func(owner, chunk int) piece { return r.pieceOf(owner, r.stripe(owner).chunk(chunk, r.step)) },
+		post: post, work: func(chunk int) error { return r.foldStripe(r.tileOf(r.rank, chunk)) }, accept: accept,
+	}
+	for rank := range r.size {
+		p.chunks = max(p.chunks, chunksIn(r.stripe(rank).size, r.step))
+	}
+	if r.rows == nil { // several rows are better folded where they are
+		r.mirror, r.dev = r.mirrorFor(r.dev)
+	}
+	return r.mirror.run(r.peers, r.dev, &p)
 }
 
 func (r *columns) striped(columnBytes int) error {
-	defer r.forget()
 	r.senders, r.receivers = r.senders[:0], r.receivers[:0]
 	for rank := range r.size {
 		r.senders = append(r.senders, sender{rank, extent{rank, 1}})
@@ -68,49 +103,39 @@ func (r *columns) striped(columnBytes int) error {
 			r.receivers = append(r.receivers, rank)
 		}
 	}
-	step := r.peers.Frame / columnBytes
-	return r.peers.Pipeline(r.dev, r.chunks(step), func(chunk int) error {
-		return r.peers.Each(func(owner int) error { return r.contribute(r.peers, owner, r.stripe(owner).chunk(chunk, step)) })
-	}, func(chunk int) error {
-		return r.foldStripe(r.stripe(r.rank).chunk(chunk, step))
+	return r.stream(columnBytes, func(chunk int) error {
+		return r.peers.Each(func(owner int) error { return r.contribute(r.peers, owner, r.tileOf(owner, chunk)) })
 	}, func(chunk int) error {
 		if !r.receives(r.rank) {
 			return nil
 		}
-		return r.peers.Each(func(owner int) error {
-			return r.peers.Receive(r.dev, owner, r.resultsOf(r.stripe(owner).chunk(chunk, step)))
-		})
+		return r.peers.Each(func(owner int) error { return r.peers.Receive(r.dev, owner, r.tileOf(owner, chunk).dst) })
 	})
 }
 
-// resultsOf returns where the results of some columns go, which this rank wants.
-func (r *columns) resultsOf(part extent) device.Span {
-	return extent{part.at - r.wanted.at, part.size}.of(r.dst, r.op.ElemSize)
-}
-
-// contribute sends this rank's rows, in some columns.
-func (r *columns) contribute(via *exchange.Peers, to int, part extent) error {
-	if part.size == 0 {
+// contribute sends this rank's rows of a tile.
+func (r *columns) contribute(via *exchange.Peers, to int, t tile) error {
+	if t.size == 0 {
 		return nil
 	}
 	if r.rows == nil {
-		return via.Send(r.dev, to, part.of(r.src, r.op.ElemSize))
+		return via.Send(r.dev, to, t.src)
 	}
-	r.cover.Reset(r.op.Rule(part.size), r.ownRows().at)
-	if err := r.foldRows(&r.cover, part); err != nil {
+	r.cover.Reset(r.op.Rule(t.size), r.ownRows().at)
+	if err := r.foldRows(&r.cover, t.extent); err != nil {
 		return err
 	}
 	return via.Send(r.devices.host, to, device.HostSpan(r.cover.Totals()))
 }
 
 // foldStripe folds one chunk of this rank's stripe, and sends the results.
-func (r *columns) foldStripe(part extent) error {
-	if part.size == 0 {
+func (r *columns) foldStripe(t tile) error {
+	if t.size == 0 {
 		return nil
 	}
 	r.srcs, r.dsts = r.srcs[:0], r.dsts[:0]
 	for _, s := range r.senders {
-		src, err := r.await(r.peers, s, part)
+		src, err := r.await(r.peers, s, t)
 		if err != nil {
 			return err
 		}
@@ -121,14 +146,14 @@ func (r *columns) foldStripe(part extent) error {
 		if r.prefix {
 			columnBytes = r.prefixBytes(r.senders[i].ranks)
 		}
-		dst, err := r.room(r.peers, rank, part, columnBytes)
+		dst, err := r.room(r.peers, rank, t, columnBytes)
 		if err != nil {
 			return err
 		}
 		r.dsts = append(r.dsts, dst)
 	}
 
-	if err := r.foldFrames(part); err != nil {
+	if err := r.foldFrames(t); err != nil {
 		return err
 	}
 	if err := r.dev.Wait(); err != nil {
@@ -143,12 +168,12 @@ func (r *columns) foldStripe(part extent) error {
 	return nil
 }
 
-// await returns what a sender gives of some columns. This rank's several rows are not in one span.
-func (r *columns) await(via *exchange.Peers, s sender, part extent) (device.Span, error) {
-	size := part.size * r.columnBytes(s.ranks)
+// await returns what a sender gives of a tile. This rank's several rows are not in one span.
+func (r *columns) await(via *exchange.Peers, s sender, t tile) (device.Span, error) {
+	size := t.size * r.columnBytes(s.ranks)
 	switch {
 	case s.rank == r.rank && r.rows == nil:
-		return part.of(r.src, r.op.ElemSize), nil
+		return t.src, nil
 	case s.rank == r.rank || size == 0:
 		return device.Span{}, nil
 	}
@@ -163,15 +188,15 @@ func (r *columns) release(via *exchange.Peers, from int, src device.Span) {
 	}
 }
 
-// room returns where to write what a rank gets of some columns.
-func (r *columns) room(via *exchange.Peers, to int, part extent, columnBytes int) (device.Span, error) {
+// room returns where to write what a rank gets of a tile.
+func (r *columns) room(via *exchange.Peers, to int, t tile, columnBytes int) (device.Span, error) {
 	switch {
 	case to == r.rank:
-		return r.resultsOf(part), nil
+		return t.dst, nil
 	case columnBytes == 0:
 		return device.Span{}, nil
 	}
-	frame, err := via.Reserve(to, part.size*columnBytes)
+	frame, err := via.Reserve(to, t.size*columnBytes)
 	return device.HostSpan(frame), err
 }
 
@@ -183,20 +208,20 @@ func (r *columns) commit(via *exchange.Peers, to int, dst device.Span) {
 }
 
 // foldFrames turns srcs into dsts: on the device if all rows are bare, and otherwise through a cover.
-func (r *columns) foldFrames(part extent) error {
+func (r *columns) foldFrames(t tile) error {
 	if r.rows == nil && len(r.senders) == r.size {
 		return r.combine()
 	}
-	r.cover.Reset(r.op.Rule(part.size), 0)
+	r.cover.Reset(r.op.Rule(t.size), 0)
 	if r.prefix {
-		return r.foldPrefixes(part)
+		return r.foldPrefixes(t)
 	}
 	for i, s := range r.senders {
-		if err := r.addToCover(s, part, r.srcs[i]); err != nil {
+		if err := r.addToCover(s, t, r.srcs[i]); err != nil {
 			return err
 		}
 	}
-	results := r.results.Sized(part.size * r.op.ElemSize)
+	results := r.results.Sized(t.size * r.op.ElemSize)
 	err := finishCover(r.op, &r.cover, results, r.leaves(), &r.partials)
 	for i := 0; err == nil && i < len(r.dsts); i++ {
 		err = r.dev.Copy(r.dsts[i], device.HostSpan(results))
@@ -205,12 +230,12 @@ func (r *columns) foldFrames(part extent) error {
 }
 
 // addToCover adds what await has returned.
-func (r *columns) addToCover(s sender, part extent, src device.Span) error {
+func (r *columns) addToCover(s sender, t tile, src device.Span) error {
 	switch {
-	case s.rank == r.rank:
-		return r.foldRows(&r.cover, part)
 	case r.isBare(s.ranks):
-		return r.devices.host.FoldRows(r.op, &r.cover, src, 1, src.Size())
+		return r.dev.FoldRows(r.op, &r.cover, src, 1, src.Size())
+	case s.rank == r.rank:
+		return r.foldRows(&r.cover, t.extent)
 	}
 	rows := r.rowsOf(s.ranks)
 	r.cover.Extend(rows.at, rows.end(), src.Bytes())

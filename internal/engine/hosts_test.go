@@ -15,6 +15,7 @@ import (
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/control"
+	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine"
 	"github.com/rankfold/rankfold/internal/engine/exchange"
 	"github.com/rankfold/rankfold/internal/lane"
@@ -110,7 +111,14 @@ func TestEveryCallWhereverTheRanksAre(t *testing.T) {
 				width := min(tuning.EagerPerRank*len(hosts)/s.Size+1+random.IntN(500), s.mostElems/len(hosts))
 				scenarios = append(scenarios, eachScenario(random, len(hosts), s, width), rowsScenario(random, len(hosts), s, width, random.IntN(2*len(hosts))))
 			}
-			succeedOn(t, hosts, play(onHost, scenarios), smallFrames)
+			memory := newStandInMemory()
+			gpuOf := func(rank int) device.GPU {
+				if (rank+i)%3 == 0 {
+					return standInGPU{memory, 1}
+				}
+				return nil
+			}
+			succeedOn(t, hosts, play(gpuOf, scenarios), smallFrames)
 		})
 	}
 }

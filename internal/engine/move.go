@@ -14,8 +14,9 @@ type move struct {
 	shape    moveShape
 	dev      device.Device
 	dst, src device.Span
-	root     int  // of a broadcast
-	swaps    bool // a dst that overlaps src gets other ranks' bytes in place of those that it gives
+	mirror   *mirror // nil unless dev stands in for a GPU
+	root     int     // of a broadcast
+	swaps    bool    // a dst that overlaps src gets other ranks' bytes in place of those that it gives
 
 	// If the call is eager, the exchange joins the whole src of each rank that gives one.
 	gives bool
@@ -109,38 +110,59 @@ func (m *move) eager(f exchange.Flags) (_ exchange.Flags, err error) {
 	})
 }
 
-// sent and received return the k-th frame's worth of what goes to a rank, and of what comes from one.
-
-func (m *move) sent(to, k int) device.Span { return m.sends[to].chunk(k, m.peers.Frame).of(m.src, 1) }
-
-func (m *move) received(from, k int) device.Span {
-	return m.receives[from].chunk(k, m.peers.Frame).of(m.dst, 1)
+// pieceOf returns the k-th frame's worth of what comes from a rank, and of what goes to it.
+func (m *move) pieceOf(rank, k int) piece {
+	return piece{m.receives[rank].chunk(k, m.peers.Frame).of(m.dst, 1), m.sends[rank].chunk(k, m.peers.Frame).of(m.src, 1)}
 }
 
-// stream is safe in place, since a chunk is sent before the same chunk is received.
+// stream runs a pipeline whose stages take each peer's piece from at, and copy with m.dev. It is safe
+// in place, since a chunk is sent before the same chunk is received.
 func (m *move) stream(send, receive func(k int) error) error {
-	chunks := 0
-	for _, e := range m.extents {
-		chunks = max(chunks, chunksIn(e.size, m.peers.Frame))
+	own := m.dev // what a rank keeps does not leave its device
+	p := pipeline{pieces: m.size, post: send, accept: receive}
+	p.pieceOf = func(rank, k int) piece {
+		if rank == m.rank {
+			return piece{}
+		}
+		return m.pieceOf(rank, k)
 	}
-	keep := func(k int) error { return m.dev.Copy(m.received(m.rank, k), m.sent(m.rank, k)) }
-	return m.peers.Pipeline(m.dev, chunks, send, keep, receive)
+	p.work = func(k int) error {
+		kept := m.pieceOf(m.rank, k)
+		return own.Copy(kept.dst, kept.src)
+	}
+	for _, e := range m.extents {
+		p.chunks = max(p.chunks, chunksIn(e.size, m.peers.Frame))
+	}
+	m.mirror, m.dev = m.mirrorFor(m.dev)
+	return m.mirror.run(m.peers, m.dev, &p)
+}
+
+func (m *move) at(peer, k int) piece {
+	if m.mirror != nil {
+		return m.mirror.at(peer, k)
+	}
+	return m.pieceOf(peer, k)
 }
 
 func (m *move) direct() error {
 	return m.stream(func(k int) error {
-		return m.peers.Each(func(peer int) error { return m.peers.Send(m.dev, peer, m.sent(peer, k)) })
+		return m.peers.Each(func(peer int) error { return m.peers.Send(m.dev, peer, m.at(peer, k).src) })
 	}, func(k int) error {
-		return m.peers.Each(func(peer int) error { return m.peers.Receive(m.dev, peer, m.received(peer, k)) })
+		return m.peers.Each(func(peer int) error { return m.peers.Receive(m.dev, peer, m.at(peer, k).dst) })
 	})
 }
 
 // directByHost sends a rank's piece once to each other host, whose proxy passes it on.
 func (m *move) directByHost() error {
 	return m.stream(func(k int) error {
-		return m.relay.sendToHosts(m.dev, m.team.topology.hosts, m.sent(m.rank, k))
+		return m.peers.Each(func(peer int) error {
+			if !m.relay.hearsDirectly(m.team.topology.hosts, peer) {
+				return nil
+			}
+			return m.peers.Send(m.dev, peer, m.at(peer, k).src)
+		})
 	}, func(k int) error {
-		return m.relay.receiveFromAll(m.dev, func(from int) device.Span { return m.received(from, k) })
+		return m.relay.receiveFromAll(m.dev, func(from int) device.Span { return m.at(from, k).dst })
 	})
 }
 

@@ -66,32 +66,41 @@ func familyOf(rank, root int, hosts *exchange.Hosts, hostFanOut int) family {
 // broadcast passes frames down those trees, so that no host sends more than hostFanOut times the buffer.
 func (m *move) broadcast(hostFanOut int) error {
 	f := familyOf(m.rank, m.root, m.team.topology.hosts, hostFanOut)
-	for k := range chunksIn(m.dst.Size(), m.peers.Frame) {
-		if err := m.peers.Interrupted(); err != nil {
-			return err
+	mirror, dev := m.mirrorFor(m.dev)
+	m.dev = dev
+	nothing := func(int) error { return nil }
+	p := pipeline{chunks: chunksIn(m.dst.Size(), m.peers.Frame), pieces: 1, work: nothing, accept: nothing}
+	p.pieceOf = func(_, k int) piece {
+		chunk := m.pieceOf(m.root, k).dst
+		if m.rank == m.root {
+			return piece{src: chunk}
 		}
-		if err := m.passDown(&f, m.received(m.root, k)); err != nil {
-			return err
-		}
+		return piece{dst: chunk}
 	}
-	return m.dev.Wait()
+	p.post = func(k int) error {
+		if mirror != nil {
+			return m.passDown(&f, mirror.at(0, k))
+		}
+		return m.passDown(&f, p.pieceOf(0, k))
+	}
+	return mirror.run(m.peers, m.dev, &p)
 }
 
-func (m *move) passDown(f *family, chunk device.Span) error {
+func (m *move) passDown(f *family, chunk piece) error {
 	if f.parent < 0 {
-		return m.sendToChildren(f, chunk)
+		return m.sendToChildren(f, chunk.src)
 	}
 	if f.count == 0 {
-		return m.peers.Receive(m.dev, f.parent, chunk)
+		return m.peers.Receive(m.dev, f.parent, chunk.dst)
 	}
-	frame, err := m.peers.Expect(f.parent, chunk.Size())
+	frame, err := m.peers.Expect(f.parent, chunk.dst.Size())
 	if err != nil {
 		return err
 	}
 	if err := m.sendToChildren(f, device.HostSpan(frame)); err != nil {
 		return err
 	}
-	err = m.dev.Copy(chunk, device.HostSpan(frame))
+	err = m.dev.Copy(chunk.dst, device.HostSpan(frame))
 	m.peers.Release(f.parent)
 	return err
 }

@@ -61,16 +61,6 @@ func (r *relay) eachTurn(proxies []int, f func(served []int) error) error {
 	return nil
 }
 
-// sendToHosts sends src to this rank's neighbours, and to its proxy on every other host.
-func (r *relay) sendToHosts(dev device.Device, hosts *exchange.Hosts, src device.Span) error {
-	return r.far.Each(func(peer int) error {
-		if !r.hearsDirectly(hosts, peer) {
-			return nil
-		}
-		return r.far.Send(dev, peer, src)
-	})
-}
-
 // hearsDirectly reports whether a peer is this rank's neighbour, or its proxy on the peer's host.
 func (r *relay) hearsDirectly(hosts *exchange.Hosts, peer int) bool {
 	rank, host := r.far.Rank, hosts.Ranks[hosts.Of[peer]]

@@ -140,7 +140,8 @@ type standInAllocation struct {
 func (a *standInAllocation) change(f func()) error {
 	a.memory.Lock()
 	defer a.memory.Unlock()
-	if f(); a.freed && a.loans == 0 {
+	f()
+	if a.freed && a.loans == 0 {
 		if a.users > 0 {
 			a.memory.misuse = errors.New("memory was freed while a peer had it mapped")
 			return a.memory.misuse
@@ -211,12 +212,15 @@ type standInDevice struct {
 	host   device.Device
 	memory *standInMemory
 	queue  []func() error
+	done   int // of all that was ever queued
+	marks  [device.StreamerMarks]int
 }
 
 func (d *standInDevice) spans(keepHost bool, spans ...device.Span) []device.Span {
 	resolved := make([]device.Span, len(spans))
 	for i, s := range spans {
-		switch resolved[i] = s; {
+		resolved[i] = s
+		switch {
 		case s.Size() == 0:
 			resolved[i] = device.Span{}
 		case !s.OnHost():
@@ -251,15 +255,34 @@ func (d *standInDevice) later(flawed bool, dsts, srcs []device.Span, f func(dsts
 	return nil
 }
 
-func (d *standInDevice) Wait() (err error) {
+func (d *standInDevice) Wait() error { return d.workUntil(d.done + len(d.queue)) }
+
+func (d *standInDevice) workUntil(done int) (err error) {
 	d.memory.working.Lock()
 	defer d.memory.working.Unlock()
-	for _, f := range d.queue {
-		err = errors.Join(err, f())
+	for ; d.done < done; d.done++ {
+		err = errors.Join(err, d.queue[0]())
+		d.queue = d.queue[1:]
 	}
-	d.queue = nil
 	return err
 }
+
+func (d *standInDevice) Pinned(size int) ([]byte, error) {
+	return bytes.Repeat([]byte{0xee}, size), nil
+}
+
+func (d *standInDevice) Queue(dst, src device.Span) error {
+	spans := d.spans(false, dst, src)
+	d.queue = append(d.queue, func() error { return d.host.Copy(spans[0], spans[1]) })
+	return nil
+}
+
+func (d *standInDevice) Mark(number int) error {
+	d.marks[number] = d.done + len(d.queue)
+	return nil
+}
+
+func (d *standInDevice) Await(number int) error { return d.workUntil(d.marks[number]) }
 
 func (d *standInDevice) Close() error { return errors.Join(d.Wait(), d.host.Close()) }
 

@@ -41,7 +41,8 @@ func (w *tripwire) NewDevice(host device.Device) (device.Device, error) {
 		return nil, err
 	}
 	dev, err := w.GPU.NewDevice(host)
-	return wiredDevice{dev, w}, err
+	streamer, _ := dev.(device.Streamer)
+	return wiredDevice{streamer, w}, err
 }
 
 func (w *tripwire) Alloc(size int) (device.Span, func() error, error) {
@@ -76,7 +77,7 @@ type wiredLoan struct {
 func (l wiredLoan) End() error { return l.wire.undoing(l.Loan.End)() }
 
 type wiredDevice struct {
-	dev  device.Device
+	dev  device.Streamer
 	wire *tripwire
 }
 
@@ -110,4 +111,23 @@ func (d wiredDevice) Copy(dst, src device.Span) error {
 
 func (d wiredDevice) CopyBlocks(dst device.Span, dstStride int, src device.Span, srcStride, size, count int) error {
 	return d.wire.do(func() error { return d.dev.CopyBlocks(dst, dstStride, src, srcStride, size, count) })
+}
+
+func (d wiredDevice) Pinned(size int) ([]byte, error) {
+	if err := d.wire.step(); err != nil {
+		return nil, err
+	}
+	return d.dev.Pinned(size)
+}
+
+func (d wiredDevice) Queue(dst, src device.Span) error {
+	return d.wire.do(func() error { return d.dev.Queue(dst, src) })
+}
+
+func (d wiredDevice) Mark(number int) error {
+	return d.wire.do(func() error { return d.dev.Mark(number) })
+}
+
+func (d wiredDevice) Await(number int) error {
+	return d.wire.do(func() error { return d.dev.Await(number) })
 }

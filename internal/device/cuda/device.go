@@ -15,7 +15,8 @@ import (
 var errClosed = errors.New("the GPU device is closed")
 
 // A queue is a device.Device: a stream, and the scratch memory that its work shares.
-// Scratch is taken when first needed, and comes to about 16 MiB, half of it pinned.
+// Scratch is taken when first needed, and comes to about 16 MiB, half of it pinned,
+// besides what is asked of Pinned.
 //
 // Host destinations are written before a method returns. So the stream never has work
 // on the program's host memory, and calls on that alone go straight to the host device.
@@ -27,9 +28,10 @@ type queue struct {
 	busy   bool // work may be unfinished
 	closed bool
 
-	stage stage
-	slots slots
-	work  uint64 // workSize bytes on the GPU
+	stage     stage
+	streaming streaming
+	slots     slots
+	work      uint64 // workSize bytes on the GPU
 
 	// These lists and covers are kept between calls, so that their memory is reused.
 	running     [2]tree.Cover
@@ -191,7 +193,7 @@ func (q *queue) Close() error {
 	q.closed = true
 	q.idle()
 	d := q.gpu.driver
-	freed := cmp.Or(q.stage.close(d), q.slots.close(d), freeScratch(d, q.work), q.stream.Close())
+	freed := cmp.Or(q.stage.close(d), q.streaming.close(d), q.slots.close(d), freeScratch(d, q.work), q.stream.Close())
 	return cmp.Or(waited, q.gpu.explain(freed), q.host.Close())
 }
 
