@@ -108,7 +108,7 @@ func testArithmetic(r *rig) {
 			if want.Order == op.Fixed && got.Order == op.Tree {
 				want.Order = op.Tree // the tree is one fixed order
 			}
-			got.Arithmetic = nil
+			want.Arithmetic, want.Merger = got.Arithmetic, got.Arithmetic
 			if got != want {
 				r.fail("got %+v, want %+v", got, want)
 			}
