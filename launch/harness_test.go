@@ -272,7 +272,8 @@ func eventually(t *testing.T, what string, done func() bool) {
 func expectLines(t *testing.T, text string, want ...string) {
 	t.Helper()
 	got := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		t.Errorf("got lines %q, want %q", got, want)
 	}
 }

@@ -123,7 +123,8 @@ func TestMissingNodeIsNamed(t *testing.T) {
 	for node, want := range []string{"node 1 did not show up", "node 0 did not answer"} {
 		config := Config{Nodes: 2, Node: node, Address: freeAddress(t), Command: shell("echo started")}
 		p := start(t, config, withSecret, "RANKFOLD_SILENCE=100ms")
-		if p.expect(t, 1, want); p.stdout.String() != "" {
+		p.expect(t, 1, want)
+		if p.stdout.String() != "" {
 			t.Error("a rank was started")
 		}
 	}

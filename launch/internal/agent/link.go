@@ -9,6 +9,7 @@
 package agent
 
 import (
+	"bufio"
 	"io"
 	"sync"
 	"syscall"
@@ -89,23 +90,23 @@ type message struct {
 // a stream that nobody reads never holds up a signal or the news of an exit.
 type link struct {
 	mu      sync.Mutex
-	w       io.Writer
+	buffer  *bufio.Writer
+	encoder *msgpack.Encoder
 	unacked chan struct{}
 	broken  chan struct{} // closed once nothing more will arrive
 }
 
 func newLink(w io.Writer) *link {
-	return &link{w: w, unacked: make(chan struct{}, window), broken: make(chan struct{})}
+	buffer := bufio.NewWriterSize(w, 2*chunkSize) // so that a chunk and its header are one write
+	return &link{buffer: buffer, encoder: msgpack.NewEncoder(buffer), unacked: make(chan struct{}, window), broken: make(chan struct{})}
 }
 
 func (l *link) send(m message) {
-	data, err := msgpack.Marshal(&m)
-	if err != nil {
-		panic(err) // the fields are plain values, and the buffer is memory
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, _ = l.w.Write(data) // receive notices when the other side is gone
+	// receive notices when the other side is gone.
+	_ = l.encoder.Encode(&m)
+	_ = l.buffer.Flush()
 }
 
 // sendChunk waits for credit, and reports whether the link still stands.
