@@ -105,6 +105,13 @@ func TestErrorsNameTheVariable(t *testing.T) {
 		openMPI + "OMPI_COMM_WORLD_SIZE=many":       "OMPI_COMM_WORLD_SIZE",
 		srun + "SLURM_RESTART_COUNT=>":              "SLURM_RESTART_COUNT",
 		"RANKFOLD_ATTEMPT=1.2":                      "RANKFOLD_ATTEMPT",
+		"RANKFOLD_INTERFACES=10.0.0/8":              "RANKFOLD_INTERFACES",
+		"RANKFOLD_INTERFACES=10.0.0.256":            "RANKFOLD_INTERFACES",
+		"RANKFOLD_INTERFACES=eth0,":                 "RANKFOLD_INTERFACES",
+		"RANKFOLD_PORTS=7001-7000":                  "RANKFOLD_PORTS",
+		"RANKFOLD_PORTS=0":                          "RANKFOLD_PORTS",
+		"RANKFOLD_PORTS=7000-65536":                 "RANKFOLD_PORTS",
+		"RANKFOLD_ENCRYPT=no":                       "RANKFOLD_ENCRYPT",
 		"RANKFOLD_TRANSPORT=pigeon":                 "RANKFOLD_TRANSPORT",
 		"RANKFOLD_CPU=sse2":                         "RANKFOLD_CPU",
 		"RANKFOLD_LOG=loud":                         "RANKFOLD_LOG",
@@ -134,6 +141,7 @@ func TestEnvironIsTheInverse(t *testing.T) {
 	full := plain
 	plain.LogLevel = new(slog.LevelWarn)
 	full.Trace, full.LogLevel = "trace", new(slog.LevelDebug)
+	full.Links = Links{Interfaces: "eth0,10.0.0.0/8", Ports: "7000-7099", Encrypt: "never"}
 	full.NATS = bus.Address{
 		URLs:  []string{"nats://a:1", "tls://[::1]:2"},
 		Token: "t", User: "u", Password: "p", Creds: "creds", CA: "ca", Cert: "cert", Key: "key", Pin: "pin",

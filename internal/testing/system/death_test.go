@@ -24,6 +24,7 @@ var deaths = []struct {
 		needLinux(t)
 		return killOne(t, plan{}, victim)
 	}},
+	{"at the end of a direct link", "ended without leaving the job", killLinked},
 	{"by silence", "went silent for 4s", func(t testing.TB, victim int) (time.Time, []report) {
 		return killOne(t, plan{transport: "nats", silence: shortSilence}, victim)
 	}},

@@ -1,6 +1,7 @@
 package system
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -66,12 +67,16 @@ func newHosts(t testing.TB, count int) (hosts []*host) {
 
 func addressOf(host int) string { return fmt.Sprint("10.0.0.", host+1) }
 
-// drop discards a share of the packets that enter or leave the host, and counts them.
-func (h *host) drop(percent int) {
-	h.holder.t.Helper()
+func (h *host) needNftables() {
 	if _, err := exec.LookPath("nft"); err != nil {
 		h.holder.t.Skip("needs nftables")
 	}
+}
+
+// drop discards a share of the packets that enter or leave the host, and counts them.
+func (h *host) drop(percent int) {
+	h.holder.t.Helper()
+	h.needNftables()
 	h.shell(`nft 'table inet loss {
 		chain in { type filter hook input priority 0; iifname eth0 numgen random mod 100 <= %[1]d counter drop; }
 		chain out { type filter hook output priority 0; oifname eth0 numgen random mod 100 <= %[1]d counter drop; }
@@ -96,7 +101,7 @@ func startCluster(t testing.TB, hosts []*host) (servers group, address bus.Addre
 
 // serveNATS is a member of startCluster's cluster, until its standard input ends.
 func serveNATS() error {
-	ip, routes := addressOf(setting("RANKFOLD_RANK")), server.RoutesFromStr(os.Getenv("TEST_ROUTES"))
+	ip, routes := cmp.Or(os.Getenv("TEST_ADDRESS"), addressOf(setting("RANKFOLD_RANK"))), server.RoutesFromStr(os.Getenv("TEST_ROUTES"))
 	s, err := server.NewServer(&server.Options{
 		Host: ip, Port: 4222, NoLog: true, NoSigs: true,
 		Routes: routes, Cluster: server.ClusterOpts{Name: "test", Host: ip, Port: 6222, PoolSize: -1},

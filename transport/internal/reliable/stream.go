@@ -148,8 +148,15 @@ func (p *peer) noteLostStream(id uint64) {
 	}
 }
 
-// answerTime is how long a peer that seems to have ended has to show otherwise.
+// answerTime is how long a peer that seems to have ended has to show otherwise. It is counted in
+// ticks, so that a pause of this rank does not use it up.
 const answerTime = 300 * time.Millisecond
+
+// A challenge is a packet that such a peer has been sent.
+type challenge struct {
+	number uint64
+	ticks  int
+}
 
 // Suspect says that a peer's process seems to have ended. A proxy can fake that, so the peer is
 // first sent a packet to acknowledge, and is reported only if it does not.
@@ -157,15 +164,17 @@ func (t *Transport) Suspect(rank int) {
 	t.mu.Lock()
 	defer t.unlock()
 	p := t.peerAt(rank)
-	before := p.end
+	p.challenge = &challenge{number: p.end}
 	p.tell(Refund, 0, p.reportedFreed) // which repeats what the peer knows
 	t.changed(p)
-	time.AfterFunc(answerTime, func() {
-		t.mu.Lock()
-		silent := !t.closed && p.acked <= before
-		t.mu.Unlock()
-		if silent {
-			t.config.Events.Gone(rank, "ended without leaving the job")
-		}
-	})
+}
+
+// failsChallenge counts a tick, and reports whether that was the peer's last chance.
+func (p *peer) failsChallenge() bool {
+	c := p.challenge
+	if c == nil || p.acked > c.number {
+		return false
+	}
+	c.ticks++
+	return c.ticks == int(answerTime/tickPeriod)
 }

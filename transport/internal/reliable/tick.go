@@ -24,11 +24,14 @@ func (t *Transport) startTicking(p *peer) {
 }
 
 func (t *Transport) tick() {
-	var stalled []int
+	var stalled, ended []int
 	t.mu.Lock()
 	for _, p := range t.busy {
 		p.Tick()
 		t.checkStream(p)
+		if p.failsChallenge() {
+			ended = append(ended, p.rank)
+		}
 		if p.Stalled() > int(t.config.Patience/tickPeriod) {
 			t.abandon(p)
 			stalled = append(stalled, p.rank)
@@ -42,6 +45,9 @@ func (t *Transport) tick() {
 	}
 	t.unlock()
 
+	for _, rank := range ended {
+		t.config.Events.Gone(rank, "ended without leaving the job")
+	}
 	for _, rank := range stalled {
 		t.blame(rank)
 	}

@@ -62,6 +62,7 @@ type peer struct {
 	stream     atomic.Pointer[attachment] // nil while the relay carries the link; read without the lock
 	sleepers   atomic.Int32               // the lanes whose users sleep
 	lostStream uint64                     // the ID of the last stream that broke
+	challenge  *challenge                 // the last one, or nil
 	path       lane.Path                  // it stays as it was when the peer left
 	used       bool                       // a frame has gone one way or the other
 

@@ -95,7 +95,8 @@ func (r *ring) peek() []byte {
 // release reports whether the writer must be woken. Credit goes back in batches, since each
 // store takes the counter's cache line away from the writer.
 func (r *ring) release() bool {
-	if r.next++; r.next%(lane.Slots-lane.Depth) != 0 {
+	r.next++
+	if r.next%(lane.Slots-lane.Depth) != 0 {
 		return false
 	}
 	r.header.released.Store(r.next)

@@ -236,6 +236,7 @@ func (p *pair) adopt(c proven, r role) error {
 	conn := c.TCPConn
 	p.lifeline = conn
 	p.linker.running.Go(func() { p.watchLifeline(conn) })
+	p.linker.Log.Debug("holding a lifeline", "peer", p.rank)
 	return nil
 }
 
