@@ -90,6 +90,7 @@ func (n notices) Hear(notice job.Notice) {
 }
 
 func (notices) Arrived(_, _ uint64) bool { return true }
+func (notices) AllClosing()              {}
 func (notices) Members(uint64) []int     { return nil }
 
 // rank returns the command of a rank that meets the others and then acts as rankProgram says.

@@ -10,6 +10,7 @@ import (
 	"github.com/rankfold/rankfold/internal/engine/exchange"
 	"github.com/rankfold/rankfold/internal/engine/signature"
 	"github.com/rankfold/rankfold/internal/fault"
+	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
@@ -59,23 +60,35 @@ func (t *Team) closeJob(ctx context.Context) error {
 	w.job.Retire()
 	derived := w.closeDerived()
 	err := t.run(ctx, &signature.Signature{Kind: signature.Close}, nil, func(c *call) error {
-		f, err := c.exchange(lentIf(w.ledger.Used()), nil)
-		if err != nil {
-			return err
-		}
-		derived.finish(closed)
-		if !f.Has(exchange.Lent) {
+		w.closing.Store(true)
+		err := c.closeAll(derived)
+		if errors.Is(err, lane.ErrHalted) && t.cause.Load() == closed { // by world.AllClosing
 			return nil
 		}
-		return c.sharer.ReclaimAll(len(w.liveTeams()) > 1) // a team keeps its mappings until its call returns
+		return err
 	})
 	derived.finish(t.cause.Load())
 	if err := t.conclude(err); err != nil {
 		return cmp.Or(derived.mismatch, err)
 	}
+	w.job.Finish()
 	ctx, cancel := context.WithTimeout(ctx, w.job.Silence)
 	defer cancel()
 	return cmp.Or(derived.mismatch, w.leave(ctx, true))
+}
+
+// closeAll is letGo for the root team, and ends the derived teams once all ranks have arrived.
+func (c *call) closeAll(derived *closer) error {
+	w := c.team.world
+	f, err := c.exchange(lentIf(w.ledger.Used()), nil)
+	if err != nil {
+		return err
+	}
+	derived.finish(closed)
+	if !f.Has(exchange.Lent) {
+		return nil
+	}
+	return c.sharer.ReclaimAll(len(w.liveTeams()) > 1) // a team keeps its mappings until its call returns
 }
 
 // Abort breaks the team on all ranks and frees it here. The root team's leaves the job.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rankfold/rankfold/internal/control"
 	"github.com/rankfold/rankfold/internal/control/job"
@@ -23,6 +24,7 @@ type world struct {
 	job      *job.Job
 	rma      *rma.Service
 	trace    *trace.Writer // nil if off
+	closing  atomic.Bool   // the root team's Close has opened
 	ledger   gpushare.Ledger
 
 	mu        sync.Mutex
@@ -72,6 +74,13 @@ func (w *world) Hear(n job.Notice) {
 			w.rma.Abandon(rank)
 			w.network.Abandon(rank)
 		}
+	}
+}
+
+// AllClosing implements job.Listener. That is all that the root team's Close waits to learn.
+func (w *world) AllClosing() {
+	if root := w.team(job.RootTeam); root != nil && w.closing.Load() && root.record(closed) {
+		root.haltNow()
 	}
 }
 

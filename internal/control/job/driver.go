@@ -54,6 +54,8 @@ func (j *Job) enqueue(output membership.Output) {
 		j.toLog.offer(maxBacklog, func() { j.Log.LogAttrs(context.Background(), slog.LevelWarn, o.Text, o.Attrs...) })
 	case membership.Deliver:
 		j.toListener.add(func() { j.currentListener().Hear(o.Notice) })
+	case membership.AllClosing:
+		j.toListener.add(func() { j.currentListener().AllClosing() })
 	case membership.FindMembers:
 		j.toListener.offer(maxBacklog, func() { j.findMembers(o) })
 	case membership.CheckArrival:
@@ -107,6 +109,7 @@ func (j *Job) currentListener() Listener {
 type noTeams struct{}
 
 func (noTeams) Hear(Notice)              {}
+func (noTeams) AllClosing()              {}
 func (noTeams) Arrived(_, _ uint64) bool { return false }
 func (noTeams) Members(uint64) []int     { return nil }
 

@@ -61,6 +61,8 @@ type Config struct {
 type Listener interface {
 	// Hear is told of each failure at least once.
 	Hear(Notice)
+	// AllClosing is told that every rank has begun to close the job, if this one is slow to finish.
+	AllClosing()
 	// Arrived reports whether this rank has begun a team's call.
 	Arrived(team, call uint64) bool
 	// Members returns the ranks of a team, or nil if this rank does not have it.
@@ -217,6 +219,11 @@ func (j *Job) Absent(team, call uint64, members []int, givingUp bool, stop <-cha
 // Retire stops refusing newcomers: this run is ending, and they may be of the next.
 func (j *Job) Retire() {
 	j.step(func(time.Time) { j.machine.Retire() })
+}
+
+// Finish says that this rank has completed the job's closing call. Close follows.
+func (j *Job) Finish() {
+	j.step(func(time.Time) { j.machine.Finish() })
 }
 
 // Close leaves the job. For as long as ctx allows, it waits for its last messages to reach the server,

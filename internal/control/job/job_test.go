@@ -149,3 +149,5 @@ func TestASlowListenerHearsNoticesInOrderAndStopsNoHeartbeat(t *testing.T) {
 		heard[0].expect(t, append(teams, 12)...)
 	})
 }
+
+func (*recorder) AllClosing() {}

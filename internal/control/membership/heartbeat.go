@@ -19,8 +19,7 @@ type watch struct {
 	heard     bool // ever
 	silentFor time.Duration
 	grace     time.Duration // added to the silence limit
-	// finished says that the rank has said goodbye. That excuses a hang-up, but not silence: a watcher
-	// that is still here a silence limit later is waiting for a last frame that will never come.
+	// finished says that the rank has said goodbye. That excuses a hang-up.
 	finished bool
 }
 
@@ -61,9 +60,28 @@ func (m *Machine) watchRank(rank int) {
 
 // receiveBeat takes a heartbeat or a goodbye.
 func (m *Machine) receiveBeat(msg *Message) {
-	if w := m.watches[msg.Rank]; w != nil {
-		*w = watch{heard: true, finished: w.finished || msg.Kind == KindGoodbye}
+	w := m.watches[msg.Rank]
+	if w == nil {
+		return
 	}
+	if msg.Kind == KindGoodbye && !w.finished {
+		// As a rule this rank finishes too, by the frames that are on their way. But their sender may
+		// just have died, and once its watchers have left, nobody could tell it from those.
+		m.after(m.beatPeriod(), func() {
+			if !m.finished {
+				m.emit(AllClosing{})
+			}
+		})
+	}
+	*w = watch{heard: true, finished: w.finished || msg.Kind == KindGoodbye}
+}
+
+func (m *Machine) publishBeat() {
+	kind := KindBeat
+	if m.finished {
+		kind = KindGoodbye
+	}
+	m.publish(m.subjects.beat(m.session, m.config.Rank), Message{Kind: kind})
 }
 
 // beat does all that is done once in each period.
@@ -71,7 +89,7 @@ func (m *Machine) beat() {
 	// Time for which this process was stopped says nothing about the others.
 	elapsed := min(m.now.Sub(m.lastBeat), 2*m.beatPeriod())
 	m.lastBeat = m.now
-	m.publish(m.subjects.beat(m.session, m.config.Rank), Message{Kind: KindBeat})
+	m.publishBeat()
 	m.repeatNotices(elapsed)
 	m.detectLosses(elapsed)
 	m.watchPredecessors()
@@ -81,7 +99,7 @@ func (m *Machine) beat() {
 // detectLosses lets time pass for the watched ranks, and announces those that have been silent too long.
 func (m *Machine) detectLosses(elapsed time.Duration) {
 	self := m.config.Rank
-	if m.gone[self] {
+	if m.gone[self] || m.finished {
 		return
 	}
 	own := m.watches[self]

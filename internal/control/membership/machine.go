@@ -50,6 +50,7 @@ type Machine struct {
 
 	watches  map[int]*watch // by rank; empty until heartbeats begin
 	lastBeat time.Time
+	finished bool // its heartbeats are goodbyes
 
 	gone        []bool   // by rank: lost, or left
 	departures  []Notice // why those ranks are gone
@@ -169,6 +170,15 @@ func (m *Machine) receiveFromMember(msg *Message) {
 
 // ReportTrouble answers [CheckBus]: trouble is what keeps messages from the server, or nil.
 func (m *Machine) ReportTrouble(trouble error) { m.trouble = trouble }
+
+// Finish says that this rank has completed the job's closing call, though it may stay until its last
+// frames have arrived. It no longer minds the others' silence, for they may have left.
+func (m *Machine) Finish() {
+	m.finished = true
+	if m.isBeating() {
+		m.publishBeat()
+	}
+}
 
 // Close leaves the job, and ends every request that is still open. finished says that no rank needs
 // this one any more, so that nobody misses it. Afterwards the machine sends nothing.

@@ -26,6 +26,9 @@ type Warn struct {
 // Deliver tells this rank's teams of a failure. They must hear failures in the order of the outputs.
 type Deliver struct{ Notice Notice }
 
+// AllClosing tells this rank's teams that every rank has begun to close the job, since one has finished.
+type AllClosing struct{}
+
 // Met ends the round that [Machine.Meet] began, with the cards of all ranks or with an error.
 type Met struct {
 	Roster []Card
@@ -57,6 +60,7 @@ func (Subscribe) isOutput()    {}
 func (CheckBus) isOutput()     {}
 func (Warn) isOutput()         {}
 func (Deliver) isOutput()      {}
+func (AllClosing) isOutput()   {}
 func (Met) isOutput()          {}
 func (FindMembers) isOutput()  {}
 func (CheckArrival) isOutput() {}

@@ -138,6 +138,8 @@ func (s *stage) act(p *process, verb string, args []string) {
 		p.late = true
 	case "inquires":
 		p.Inquire(s.now, 1, Call{Team: RootTeam, Number: 1}, s.members(), true)
+	case "completes": // the closing call, and stays
+		p.Finish()
 	case "finishes", "quits":
 		p.Close(verb == "finishes")
 	default:
@@ -231,6 +233,8 @@ func (s *stage) perform(p *process, output Output) {
 		}
 	case Deliver:
 		s.print(p, "tells %s: %v", teamsOf(o.Notice), o.Notice.Err())
+	case AllClosing:
+		s.print(p, "tells its teams that all are closing")
 	case Met:
 		if o.Err != nil {
 			s.print(p, "fails to join: %v", o.Err)

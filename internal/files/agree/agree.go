@@ -3,12 +3,12 @@
 package agree
 
 import (
-	"bytes"
 	"context"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io/fs"
+
+	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/rankfold/rankfold/collective"
 )
@@ -82,13 +82,13 @@ func Value[T any](ctx context.Context, team *collective.Team, v *T) error {
 
 // First is collective, and returns rank 0's value, which may hold strings and maps in its exported fields.
 func First[T any](ctx context.Context, team *collective.Team, mine T) (first T, err error) {
-	var encoded bytes.Buffer
-	if err := gob.NewEncoder(&encoded).Encode(mine); err != nil {
+	encoded, err := msgpack.Marshal(mine)
+	if err != nil {
 		return first, err
 	}
-	data, err := bytesOf(ctx, team, encoded.Bytes(), 0)
+	data, err := bytesOf(ctx, team, encoded, 0)
 	if err == nil {
-		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&first)
+		err = msgpack.Unmarshal(data, &first)
 	}
 	return first, err
 }

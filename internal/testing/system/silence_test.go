@@ -1,6 +1,7 @@
 package system
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -151,17 +152,21 @@ func TestALostRankThatComesBackBreaksNoOtherTeam(t *testing.T) {
 
 // Rules: FAIL-1.
 func TestARankThatMissesAPeersLastFrameDoesNotWaitForEver(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	closeWithoutFrames := func(t *testing.T, orGoodbyes bool) []error {
 		n := newNetwork(0)
 		n.delay = time.Millisecond
 		n.tap = func(from int, subject string, data []byte) []byte {
-			if from == 0 && strings.Contains(subject, ".data.") && len(data) > packetHeader {
+			isFrame := strings.Contains(subject, ".data.") && len(data) > packetHeader
+			if from == 0 && (isFrame || orGoodbyes && bytes.Contains(data, []byte("goodbye"))) {
 				return nil
 			}
 			return data
 		}
-		errs := n.run(t, 2, func(context.Context, *collective.Team) error { return nil })
-		reportOf(errs[1]).expect(t, collective.ErrRankLost, []int{0}, "went silent")
+		return n.run(t, 2, func(context.Context, *collective.Team) error { return nil })
+	}
+	synctest.Test(t, func(t *testing.T) { must(t, errors.Join(closeWithoutFrames(t, false)...)) })
+	synctest.Test(t, func(t *testing.T) {
+		reportOf(closeWithoutFrames(t, true)[1]).expect(t, collective.ErrRankLost, []int{0}, "went silent")
 	})
 }
 
