@@ -49,7 +49,8 @@ func (m *machine) setUp(keep string) (err error) {
 	if m.self, err = os.Executable(); err != nil {
 		return err
 	}
-	if m.kept = m.scratch; keep != "" {
+	m.kept = m.scratch
+	if keep != "" {
 		if m.kept, err = filepath.Abs(keep); err != nil {
 			return err
 		}

@@ -27,7 +27,7 @@ type work struct {
 	place, collective string
 	ranks             int
 	typ               string            // empty if the collective takes none
-	bytes             int               // likewise 0
+	bytes             int               // 0 if the collective takes no size
 	flags             map[string]string // any others
 }
 

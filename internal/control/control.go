@@ -19,6 +19,7 @@ type Config struct {
 	Control, Data bus.Bus
 	Transport     string // the name of a transport.Choice
 	Links         env.Links
+	InProcess     bool   // its peers are goroutines of this process, to which a waiting rank should yield
 	Host          string // if not empty, stands for this host's identity
 }
 

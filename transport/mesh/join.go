@@ -75,6 +75,7 @@ func join(ctx context.Context, config control.Config) (_ *mesh, err error) {
 	}
 
 	neighbours := m.survey(cards)
+	m.load.InProcess = config.InProcess
 	mine.SharedMemory = false
 	if listener != nil && len(neighbours) > 1 && m.startSharing(ctx, listener, cards, neighbours[0]) {
 		mine.SharedMemory = true

@@ -48,7 +48,7 @@ var (
 
 // Dial connects to the nearest server that answers: this host's, else the first listed. It waits
 // up to silence for one to appear or have room, but not when credentials or certificates are refused.
-// From then on the bus reconnects for ever, leaving a server that is quiet or deaf for a quarter of
+// From then on the bus reconnects for ever, leaving a server that is silent or takes no data for a quarter of
 // silence. The server's monitoring shows the connection under name. ctx bounds only this call.
 func Dial(ctx context.Context, address Address, name string, silence time.Duration) (Bus, error) {
 	if address.Empty() {

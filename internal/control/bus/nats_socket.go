@@ -34,7 +34,7 @@ func (s *sockets) Dial(network, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := quiet(tcp.(*net.TCPConn))
+	conn, err := withRawCalls(tcp.(*net.TCPConn))
 	if err != nil {
 		return nil, errors.Join(err, tcp.Close())
 	}
@@ -89,10 +89,12 @@ func (s *socket) Write(p []byte) (written int, err error) {
 		_ = s.Conn.SetWriteDeadline(time.Now().Add(s.patience / tries)) // if it is closed, Write says so
 		var n int
 		n, err = s.Conn.Write(p[written:])
-		if written += n; !errors.Is(err, os.ErrDeadlineExceeded) {
+		written += n
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return written, err
 		}
-		if fruitless++; n > 0 {
+		fruitless++
+		if n > 0 {
 			fruitless = 0
 		}
 	}

@@ -62,7 +62,8 @@ func Read(getenv func(string) string) (Job, error) {
 	}
 	job.Launched = job.Size > 1 || from.rank == "RANKFOLD_RANK"
 	if job.Size > 1 && getenv("RANKFOLD_JOB") == "" {
-		if job.Name = from.jobName(getenv); job.Name == "" {
+		job.Name = from.jobName(getenv)
+		if job.Name == "" {
 			return Job{}, fmt.Errorf("%s is %d, but RANKFOLD_JOB is not set: to meet, the ranks need "+
 				"a job name there and a server in RANKFOLD_NATS_URL; to work alone, unset %s", from.size, job.Size, from.rank)
 		}
@@ -100,7 +101,8 @@ func ReadSettings(getenv func(string) string) (Job, error) {
 		}
 	}
 	if name := getenv("RANKFOLD_LOG"); name != "" {
-		if job.LogLevel = new(slog.Level); job.LogLevel.UnmarshalText([]byte(name)) != nil {
+		job.LogLevel = new(slog.Level)
+		if job.LogLevel.UnmarshalText([]byte(name)) != nil {
 			return Job{}, fmt.Errorf("RANKFOLD_LOG: %.32q is not one of debug, info, warn, error", name)
 		}
 	}

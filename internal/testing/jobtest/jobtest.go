@@ -150,6 +150,7 @@ func joiner(t testing.TB, transport Transport, hostOf Placement, ranks int) join
 		config := control.Config{
 			Config:    job.Config{Name: "test", Attempt: "0", Rank: rank, Size: ranks, Silence: silence, Log: log},
 			Transport: "auto",
+			InProcess: true,
 			Links:     env.Links{Interfaces: "127.0.0.1"}, // pretend hosts must not use this machine's network
 		}
 		switch transport {

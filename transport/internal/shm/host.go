@@ -82,8 +82,8 @@ func (f *hostFabric) outboxTo(peer int) *outbox {
 	return f.outboxes[peer]
 }
 
-func (f *hostFabric) note(l letter) note {
-	return note{kind: l.kind, rank: uint32(f.transport.config.Rank), key: l.key, session: f.session}
+func (f *hostFabric) note(n pendingNote) note {
+	return note{kind: n.kind, rank: uint32(f.transport.config.Rank), key: n.key, session: f.session}
 }
 
 func (f *hostFabric) acceptAll() {
@@ -107,7 +107,7 @@ func (f *hostFabric) adopt(s *socket, peer int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.closed {
-		s.close(f.note(letter{kind: noteClosing}))
+		s.close(f.note(pendingNote{kind: noteClosing}))
 		return
 	}
 	f.sockets[s] = true
@@ -160,7 +160,7 @@ func (f *hostFabric) handle(s *socket, n note, file *os.File) {
 	case noteOffer:
 		f.report(f.takeOffer(from, file))
 	case noteFetch:
-		f.report(o.post(letter{noteGrant, n.key}))
+		f.report(o.post(pendingNote{noteGrant, n.key}))
 	case noteGrant:
 		f.takeGrant(fetchKey{from.peer, n.key}, file)
 	case noteClosing:
@@ -197,17 +197,17 @@ func (f *hostFabric) takeGrant(key fetchKey, file *os.File) {
 	}
 }
 
-// deliver makes one attempt to send a letter. A hang-up is no error here: that peer either
+// deliver makes one attempt to send a note. A hang-up is no error here: that peer either
 // needs nothing more, or is reported by the socket's reader or by the job.
-func (f *hostFabric) deliver(o *outbox, l letter) error {
+func (f *hostFabric) deliver(o *outbox, n pendingNote) error {
 	var err error
-	switch l.kind {
+	switch n.kind {
 	case noteOffer:
-		err = f.sendOffer(o, l)
+		err = f.sendOffer(o, n)
 	case noteGrant:
-		err = f.transport.withExport(l.key, func(file *os.File) error { return o.send(l, file) })
+		err = f.transport.withExport(n.key, func(file *os.File) error { return o.send(n, file) })
 	default:
-		err = o.send(l, nil)
+		err = o.send(n, nil)
 	}
 	if err == nil || isBusy(err) {
 		return err
@@ -215,16 +215,16 @@ func (f *hostFabric) deliver(o *outbox, l letter) error {
 	if !isHangUp(err) {
 		return fmt.Errorf("cannot share memory with rank %d: %w", o.peer, err)
 	}
-	if l.kind == noteFetch {
-		f.takeGrant(fetchKey{o.peer, l.key}, nil)
+	if n.kind == noteFetch {
+		f.takeGrant(fetchKey{o.peer, n.key}, nil)
 	}
 	return nil
 }
 
 // sendOffer gives a lane its ring only once the peer's socket holds the ring too. So a
 // committed frame never depends on this process, and closing has nothing to wait for.
-func (f *hostFabric) sendOffer(o *outbox, l letter) (err error) {
-	t, to := f.transport, laneKey{o.peer, lane.Channel(l.key)}
+func (f *hostFabric) sendOffer(o *outbox, n pendingNote) (err error) {
+	t, to := f.transport, laneKey{o.peer, lane.Channel(n.key)}
 	f.spareMu.Lock()
 	defer f.spareMu.Unlock()
 	if !t.isOpen(to) {
@@ -235,7 +235,7 @@ func (f *hostFabric) sendOffer(o *outbox, l letter) (err error) {
 			return err
 		}
 	}
-	if err := o.send(l, f.spare.File()); err != nil && !isHangUp(err) {
+	if err := o.send(n, f.spare.File()); err != nil && !isHangUp(err) {
 		return err
 	}
 	f.spare.CloseFile()
@@ -245,11 +245,11 @@ func (f *hostFabric) sendOffer(o *outbox, l letter) (err error) {
 }
 
 func (f *hostFabric) offer(to laneKey) error {
-	return f.outboxTo(to.peer).post(letter{noteOffer, uint64(to.channel)})
+	return f.outboxTo(to.peer).post(pendingNote{noteOffer, uint64(to.channel)})
 }
 
 func (f *hostFabric) wake(to laneKey) {
-	f.report(f.outboxTo(to.peer).post(letter{noteWake, uint64(to.channel)}))
+	f.report(f.outboxTo(to.peer).post(pendingNote{noteWake, uint64(to.channel)}))
 }
 
 func (f *hostFabric) fetch(ctx context.Context, peer int, id uint64) ([]byte, func(), error) {
@@ -257,7 +257,7 @@ func (f *hostFabric) fetch(ctx context.Context, peer int, id uint64) ([]byte, fu
 	f.mu.Lock()
 	f.fetches[key] = granted
 	f.mu.Unlock()
-	err := f.outboxTo(peer).post(letter{noteFetch, id})
+	err := f.outboxTo(peer).post(pendingNote{noteFetch, id})
 	if err == nil {
 		select {
 		case m := <-granted:
@@ -290,7 +290,7 @@ func (f *hostFabric) close() {
 	f.closed = true
 	f.mu.Unlock()
 	for _, s := range sockets { // without f.mu, as this lets a flush finish
-		s.close(f.note(letter{kind: noteClosing}))
+		s.close(f.note(pendingNote{kind: noteClosing}))
 	}
 	f.listener.Close()
 	f.running.Wait()

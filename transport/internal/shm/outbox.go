@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A letter is a note that has yet to be sent. It holds no file, which is found or made
+// A pendingNote is a note that has yet to be sent. It holds no file, which is found or made
 // only as the note goes out, so a backlog takes no descriptors.
-type letter struct {
+type pendingNote struct {
 	kind noteKind
 	key  uint64
 }
@@ -25,28 +25,28 @@ type outbox struct {
 
 	mu sync.Mutex // never held while waiting
 	// The system may refuse files for long, and that must not hold up a wake-up.
-	bare, withFile map[letter]bool
+	bare, withFile map[pendingNote]bool
 	draining       bool
 }
 
 func newOutbox(f *hostFabric, peer int) *outbox {
-	return &outbox{fabric: f, peer: peer, bare: make(map[letter]bool), withFile: make(map[letter]bool)}
+	return &outbox{fabric: f, peer: peer, bare: make(map[pendingNote]bool), withFile: make(map[pendingNote]bool)}
 }
 
-// post sends a letter, now or later. It fails only if this process lacks the means.
-func (o *outbox) post(l letter) error {
+// post sends a note, now or later. It fails only if this process lacks the means.
+func (o *outbox) post(n pendingNote) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	backlog := o.bare
-	if l.kind == noteOffer || l.kind == noteGrant {
+	if n.kind == noteOffer || n.kind == noteGrant {
 		backlog = o.withFile
 	}
 	if len(backlog) == 0 {
-		if err := o.fabric.deliver(o, l); !isBusy(err) {
+		if err := o.fabric.deliver(o, n); !isBusy(err) {
 			return err
 		}
 	}
-	backlog[l] = true
+	backlog[n] = true
 	if !o.draining {
 		o.draining = o.fabric.spawn(o.drain)
 	}
@@ -79,13 +79,13 @@ func (o *outbox) drain() {
 func (o *outbox) flush() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, backlog := range [...]map[letter]bool{o.bare, o.withFile} {
-		for l := range backlog {
-			err := o.fabric.deliver(o, l)
+	for _, backlog := range [...]map[pendingNote]bool{o.bare, o.withFile} {
+		for n := range backlog {
+			err := o.fabric.deliver(o, n)
 			if isBusy(err) {
 				return err
 			}
-			delete(backlog, l)
+			delete(backlog, n)
 			o.fabric.report(err)
 		}
 	}
@@ -94,7 +94,7 @@ func (o *outbox) flush() error {
 }
 
 // send makes one attempt, after dialling if need be. The caller holds o.mu.
-func (o *outbox) send(l letter, file *os.File) error {
+func (o *outbox) send(n pendingNote, file *os.File) error {
 	if o.socket.Load() == nil {
 		s, err := dial(o.fabric.instances[o.peer])
 		if err != nil {
@@ -103,7 +103,7 @@ func (o *outbox) send(l letter, file *os.File) error {
 		o.socket.Store(s)
 		o.fabric.adopt(s, o.peer)
 	}
-	return o.socket.Load().write(o.fabric.note(l), file)
+	return o.socket.Load().write(o.fabric.note(n), file)
 }
 
 // isBusy is for the shortages that end when peers read: of room in a socket or in a

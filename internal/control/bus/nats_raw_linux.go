@@ -9,29 +9,29 @@ import (
 	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
-// quiet returns conn with reads and writes that Go's scheduler does not hear of. They never block,
+// withRawCalls returns conn with reads and writes that Go's scheduler does not hear of. They never block,
 // so it need not. Told of one after an idle spell, it wakes its monitor thread, which then polls
 // every 20 µs: a tenth of the time of a small call.
 //
 // One goroutine may read at a time, and one write.
-func quiet(conn *net.TCPConn) (net.Conn, error) {
+func withRawCalls(conn *net.TCPConn) (net.Conn, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return nil, err
 	}
-	return &quietConn{
+	return &rawConn{
 		Conn:  conn,
-		read:  quietly("read", syscall.SYS_READ, raw.Read),
-		write: quietly("write", syscall.SYS_WRITE, raw.Write),
+		read:  rawCall("read", syscall.SYS_READ, raw.Read),
+		write: rawCall("write", syscall.SYS_WRITE, raw.Write),
 	}, nil
 }
 
-type quietConn struct {
+type rawConn struct {
 	net.Conn
 	read, write func([]byte) (int, error)
 }
 
-func (c *quietConn) Read(p []byte) (int, error) {
+func (c *rawConn) Read(p []byte) (int, error) {
 	n, err := c.read(p)
 	if n == 0 && err == nil && len(p) > 0 {
 		return 0, io.EOF
@@ -39,15 +39,15 @@ func (c *quietConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (c *quietConn) Write(p []byte) (written int, err error) {
+func (c *rawConn) Write(p []byte) (written int, err error) {
 	for n := 0; written < len(p) && err == nil; written += n {
 		n, err = c.write(p[written:])
 	}
 	return written, err
 }
 
-// quietly returns a function that makes one system call succeed, leaving the waits to whenReady.
-func quietly(name string, trap uintptr, whenReady func(try func(fd uintptr) bool) error) func([]byte) (int, error) {
+// rawCall returns a function that makes one system call succeed, leaving the waits to whenReady.
+func rawCall(name string, trap uintptr, whenReady func(try func(fd uintptr) bool) error) func([]byte) (int, error) {
 	var (
 		buffer []byte // being kept here puts it on the heap, where its address holds
 		n      uintptr

@@ -12,10 +12,10 @@ import (
 	"time"
 )
 
-// withTwins runs a test on a quiet connection and on a plain one, each with a plain peer.
+// withTwins runs a test on a connection with raw calls and on a plain one, each with a plain peer.
 func withTwins(t *testing.T, test func(t *testing.T, conn net.Conn, peer *net.TCPConn)) {
 	plain := func(conn *net.TCPConn) (net.Conn, error) { return conn, nil }
-	for name, wrap := range map[string]func(*net.TCPConn) (net.Conn, error){"quiet": quiet, "plain": plain} {
+	for name, wrap := range map[string]func(*net.TCPConn) (net.Conn, error){"raw": withRawCalls, "plain": plain} {
 		t.Run(name, func(t *testing.T) {
 			check := func(err error) {
 				t.Helper()

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package bus
+
+import "net"
+
+func withRawCalls(conn *net.TCPConn) (net.Conn, error) { return conn, nil }
