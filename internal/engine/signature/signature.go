@@ -14,8 +14,8 @@ import (
 
 // A Signature describes one call. It has no padding, and its bytes are its form on the wire.
 //
-// To add a field, append it in whole words, count them in words, and give it a row in the table of mismatch.go. A zero
-// word adds nothing to a digest, so the calls that do not use it keep theirs.
+// To add a field, append it in whole words, raise the constant words, and give it a row in the table of
+// mismatch.go. A zero word adds nothing to a digest, so the calls that do not use it keep theirs.
 type Signature struct {
 	Call     uint64 // the team's calls are numbered from 1
 	Kind     Kind
@@ -67,7 +67,8 @@ func (s *Signature) Digest() uint64 {
 			digest += mix(word, keys[i])
 		}
 	}
-	return digest | 1
+	// Setting a bit would not do: the word -1 adds only -1, whatever its key.
+	return max(digest, 1)
 }
 
 // keys has one for each word of a signature: the outputs of SplitMix64 from the state 0.

@@ -39,3 +39,14 @@ func TestASignatureIsWholeWordsWithNoPadding(t *testing.T) {
 		t.Errorf("its fields have %d bytes, it has %d, and the digest reads %d", size, view.SizeOf[Signature](), 8*len(keys))
 	}
 }
+
+// A word of all ones mixes to -1 with any key, so these two sums differ by only 1.
+func TestTheDefaultLayoutHasAnotherDigestThanBlockSizeZero(t *testing.T) {
+	for count := range 64 {
+		even, block := Of(NewArray, elem.Of[float32](), count), Of(NewArray, elem.Of[float32](), count)
+		even.Root = EvenLayout
+		if even.Digest() == block.Digest() {
+			t.Errorf("with %d elements, both have the digest %#x", count, even.Digest())
+		}
+	}
+}
