@@ -67,6 +67,9 @@ func (t *Team) closeJob(ctx context.Context) error {
 		}
 		return err
 	})
+	if t.cause.Load() == closed { // AllClosing may also come while this rank is giving the call up
+		err = nil
+	}
 	derived.finish(t.cause.Load())
 	if err := t.conclude(err); err != nil {
 		return cmp.Or(derived.mismatch, err)
