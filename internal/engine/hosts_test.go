@@ -194,6 +194,22 @@ func TestADamagedBundleIsAnErrorAndNoCrash(t *testing.T) {
 	}
 }
 
+// Rules: WIRE-16.
+func TestCountsThatAPeerDefersAreAnErrorAndNoCrash(t *testing.T) {
+	const flagsAt = 8
+	errs := runOn(t, "ab", func(ctx context.Context, team *collective.Team) error {
+		_, err := collective.ScatterV(ctx, team, nil, []float32{1, 2}, []int{1, 1}, 0)
+		return err
+	}, func(rank int, network *placed) {
+		if rank == 0 {
+			network.tap = func(_ int, frame []byte) { frame[flagsAt] |= byte(exchange.Deferred) }
+		}
+	})
+	if !errors.Is(errs[1], exchange.ErrProtocol) {
+		t.Errorf("got %v", errs)
+	}
+}
+
 // farTraffic returns the most frames and bytes that a host sends to the others in call.
 func farTraffic(t *testing.T, hosts string, call jobtest.Func) (frames, bytes int) {
 	t.Helper()

@@ -67,9 +67,12 @@ func (t *Team) ScatterV(ctx context.Context, e *elem.Info, room Room, src *Buffe
 		src, counts = new(Buffer), nil
 	}
 	return t.run(ctx, moveSignature(signature.ScatterV, e, 0, root), cmp.Or(e.Err, invalid), func(c *call) error {
-		all, _, err := c.concat(0, view.Bytes(counts), 8*size)
+		all, f, err := c.concat(0, view.Bytes(counts), 8*size)
 		if err != nil {
 			return err
+		}
+		if f.Has(exchange.Deferred) {
+			return exchange.ErrProtocol
 		}
 		if counts, err = asCounts(all); err != nil {
 			return err
