@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"cmp"
-
-	"github.com/rankfold/rankfold/internal/device"
-)
+import "github.com/rankfold/rankfold/internal/device"
 
 // Where hosts go first, the stripes and their owners stay those of columns_striped.go, and proxies
 // (see relay.go) cut down what crosses the network.
@@ -209,16 +205,20 @@ func (r *columns) finishPrefixes(served []int, chunk int) error {
 }
 
 // addAndFinish adds one rank's row to the cover, and writes that rank's prefix to dst, which may be src.
-func (r *columns) addAndFinish(s sender, t tile, dst, src device.Span) (err error) {
-	results := r.results.Sized(dst.Size())
-	finish := func() error { return finishCover(r.op, &r.cover, results, r.cover.End(), &r.partials) }
-	if r.isExclusive() {
-		err = cmp.Or(finish(), r.addToCover(s, t, src))
-	} else {
-		err = cmp.Or(r.addToCover(s, t, src), finish())
+func (r *columns) addAndFinish(s sender, t tile, dst, src device.Span) error {
+	if !r.isExclusive() {
+		if err := r.addToCover(s, t, src); err != nil {
+			return err
+		}
 	}
-	if err != nil {
+	results := r.results.Sized(dst.Size())
+	if err := finishCover(r.op, &r.cover, results, r.cover.End(), &r.partials); err != nil {
 		return err
+	}
+	if r.isExclusive() {
+		if err := r.addToCover(s, t, src); err != nil {
+			return err
+		}
 	}
 	return device.CopyNow(r.dev, dst, device.HostSpan(results))
 }

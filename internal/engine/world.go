@@ -24,7 +24,7 @@ type world struct {
 	job      *job.Job
 	rma      *rma.Service
 	trace    *trace.Writer // nil if off
-	closing  atomic.Bool   // the root team's Close has opened
+	closing  atomic.Bool   // the root team's Close has begun
 	ledger   gpushare.Ledger
 
 	mu        sync.Mutex

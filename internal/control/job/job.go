@@ -81,7 +81,7 @@ type Job struct {
 
 	mu      sync.Mutex
 	machine *membership.Machine
-	timer   *time.Timer          // calls tick at the machine's deadline
+	timer   *time.Timer          // calls Tick at the machine's deadline
 	met     chan membership.Met  // for the round under way
 	rolls   map[uint64]chan Roll // by the id of the inquiry
 	cancels []func()             // of subscriptions, and of DependOn

@@ -66,7 +66,7 @@ func (m *Machine) receiveBeat(msg *Message) {
 	}
 	if msg.Kind == KindGoodbye && !w.finished {
 		// As a rule this rank finishes too, by the frames that are on their way. But their sender may
-		// just have died, and once its watchers have left, nobody could tell it from those.
+		// just have died, and its silence could not be told from that of the ranks that have left.
 		m.after(m.beatPeriod(), func() {
 			if !m.finished {
 				m.emit(AllClosing{})
