@@ -188,7 +188,7 @@ func (m *mesh) startRemote(ctx context.Context, config control.Config, cards []c
 	}
 	if mine := cards[config.Rank]; mine.DirectLinks {
 		tcp.Start(m.remote.Transport, tcp.Config{
-			Rank: config.Rank, Frame: m.topology.Frame, Settings: config.Links, Log: config.Log,
+			Rank: config.Rank, Frame: m.topology.Frame, Settings: config.Links, Log: m.job.LogLater,
 			Accepts: func(peer int) bool { return cards[peer].DirectLinks },
 			IsLocal: func(peer int) bool { return cards[peer].Host == mine.Host },
 		})

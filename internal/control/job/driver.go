@@ -41,6 +41,13 @@ func (j *Job) setTimer() {
 	}
 }
 
+// LogLater logs in order with the job's own lines, and does not wait for the logger.
+func (j *Job) LogLater(level slog.Level, message string, args ...any) {
+	if j.Log.Enabled(context.Background(), level) {
+		j.toLog.offer(maxBacklog, func() { j.Log.Log(context.Background(), level, message, args...) })
+	}
+}
+
 // enqueue has an output performed later, without the lock. The caller holds j.mu.
 func (j *Job) enqueue(output membership.Output) {
 	switch o := output.(type) {

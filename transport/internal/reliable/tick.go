@@ -1,6 +1,7 @@
 package reliable
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -53,6 +54,9 @@ func (t *Transport) tick() {
 	}
 }
 
+// ErrStalled is the cause with which a stream is broken that seems to work, and delivers nothing.
+var ErrStalled = errors.New("nothing was acknowledged")
+
 // checkStream breaks a stream on which nothing is acknowledged. The caller holds t.mu.
 func (t *Transport) checkStream(p *peer) {
 	stream := p.stream.Load()
@@ -61,7 +65,7 @@ func (t *Transport) checkStream(p *peer) {
 	}
 	stream.ticks++
 	if min(p.Stalled(), stream.ticks) > int(t.config.StreamPatience/tickPeriod) {
-		stream.Break(fmt.Errorf("nothing was acknowledged for %v", t.config.StreamPatience))
+		stream.Break(fmt.Errorf("%w for %v", ErrStalled, t.config.StreamPatience))
 	}
 }
 

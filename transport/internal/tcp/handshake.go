@@ -74,6 +74,7 @@ type proven struct {
 
 var (
 	errWrongKey = errors.New("the other end does not have the rank's key")
+	errResting  = errors.New("several links to it have stalled, so the next must wait")
 	errScarce   = errors.New("half the descriptors that ulimit -n allows are taken")
 )
 
@@ -102,6 +103,9 @@ func (p *pair) establish(conn *net.TCPConn) error {
 func (p *pair) prove(ctx context.Context, conn *net.TCPConn) (proven, role, error) {
 	if isScarce(conn) {
 		return proven{}, surplus, errScarce
+	}
+	if p.stalls.isResting(time.Now()) {
+		return proven{}, surplus, errResting
 	}
 	select {
 	case <-p.offered: // the peer's connection can overtake its offer

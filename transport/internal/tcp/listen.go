@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"net"
 	"net/netip"
@@ -134,7 +135,7 @@ func (l *linker) answer(conn *net.TCPConn) {
 		return
 	}
 	if err := p.establish(conn); err != nil {
-		l.Log.Debug("a connection did not become a link", "peer", p.rank, "cause", err)
+		l.Log(slog.LevelDebug, "a connection did not become a link", "peer", p.rank, "cause", err)
 	}
 }
 

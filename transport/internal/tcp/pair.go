@@ -1,20 +1,20 @@
 package tcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/memory/mapping"
+	"github.com/rankfold/rankfold/transport/internal/reliable"
 )
 
 const (
@@ -43,6 +43,8 @@ type pair struct {
 	theirs     offer
 	offerErr   error
 
+	stalls stalls
+
 	mu       sync.Mutex // never taken with the transport locked
 	stream   *stream    // the last one, which may be detached
 	lifeline *net.TCPConn
@@ -64,7 +66,7 @@ func (p *pair) takeOffer(data []byte) {
 }
 
 func (p *pair) explain(cause error) {
-	p.linker.Log.Info("no direct link; using NATS", "peer", p.rank, "cause", cause)
+	p.linker.Log(slog.LevelInfo, "no direct link; using NATS", "peer", p.rank, "cause", cause)
 }
 
 // run exchanges offers, and then dials whenever a connection is missing.
@@ -236,7 +238,7 @@ func (p *pair) adopt(c proven, r role) error {
 	conn := c.TCPConn
 	p.lifeline = conn
 	p.linker.running.Go(func() { p.watchLifeline(conn) })
-	p.linker.Log.Debug("holding a lifeline", "peer", p.rank)
+	p.linker.Log(slog.LevelDebug, "holding a lifeline", "peer", p.rank)
 	return nil
 }
 
@@ -253,20 +255,23 @@ func (p *pair) startStream(c proven) error {
 	if l.Settings.AllowsPlain() && p.theirs.plain {
 		c.cipher = nil
 	}
-	address := c.RemoteAddr()
-	s, err := newStream(c, l.transport, p.rank, l.Frame, shared.poller, p.streamEnded)
+	address, began := c.RemoteAddr(), time.Now()
+	s, err := newStream(c, l.transport, p.rank, l.Frame, shared.poller, func(cause error) { p.streamEnded(cause, began) })
 	if err != nil {
 		return err
 	}
 	p.stream = s
-	l.Log.Debug("linked directly", "peer", p.rank, "path", s.Path(), "address", address)
+	l.Log(slog.LevelDebug, "linked directly", "peer", p.rank, "path", s.Path(), "address", address)
 	return nil
 }
 
 // streamEnded is told of a stream that has been detached, and why if that is a loss.
-func (p *pair) streamEnded(cause error) {
+func (p *pair) streamEnded(cause error, began time.Time) {
+	if errors.Is(cause, reliable.ErrStalled) {
+		p.stalls.note(began, time.Now())
+	}
 	if cause != nil {
-		p.linker.Log.Info("a direct link broke; using NATS", "peer", p.rank, "cause", cause)
+		p.linker.Log(slog.LevelInfo, "a direct link broke; using NATS", "peer", p.rank, "cause", cause)
 	}
 	p.changed.Ring()
 }
@@ -297,36 +302,4 @@ func (p *pair) close() {
 	if p.lifeline != nil {
 		reset(p.lifeline)
 	}
-}
-
-// failures holds the last error of each address in a search.
-type failures struct {
-	mu        sync.Mutex
-	byAddress map[netip.AddrPort]error
-}
-
-func (f *failures) note(address netip.AddrPort, err error) {
-	if op, ok := errors.AsType[*net.OpError](err); ok && error(op) == err {
-		err = op.Err // without the addresses
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.byAddress[address] = err
-}
-
-// summary says why there is no link yet.
-func (f *failures) summary(mine endpoint, theirs []netip.AddrPort) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	var causes []string
-	if mine.err != nil {
-		causes = append(causes, mine.err.Error())
-	}
-	if len(theirs) == 0 {
-		causes = append(causes, "that rank listens on no address")
-	}
-	for _, address := range theirs {
-		causes = append(causes, fmt.Sprintf("%v: %v", address, cmp.Or(f.byAddress[address], errors.New("no answer yet"))))
-	}
-	return errors.New(strings.Join(causes, "; "))
 }

@@ -24,9 +24,9 @@ type Config struct {
 	Rank     int
 	Frame    int // the job's frame size
 	Settings env.Links
-	Accepts  func(peer int) bool // whether a peer takes direct links
-	IsLocal  func(peer int) bool // whether it is on this host
-	Log      *slog.Logger
+	Accepts  func(peer int) bool                                 // whether a peer takes direct links
+	IsLocal  func(peer int) bool                                 // whether it is on this host
+	Log      func(level slog.Level, message string, args ...any) // must not block
 }
 
 // A linker is a reliable.Linker. It holds no key, socket or goroutine until a peer is asked for.

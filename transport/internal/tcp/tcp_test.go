@@ -66,10 +66,10 @@ type journal struct {
 	text strings.Builder
 }
 
-func (j *journal) Write(p []byte) (int, error) {
+func (j *journal) add(_ slog.Level, message string, args ...any) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.text.Write(p)
+	fmt.Fprintln(&j.text, message, args)
 }
 
 func (j *journal) has(words string) bool {
@@ -91,7 +91,7 @@ func startRank(t testing.TB, b bus.Bus, config reliable.Config, settings env.Lin
 	must(t, b.Flush(t.Context()))
 	yes := func(int) bool { return true }
 	r.linker = newLinker(r.Transport.Transport, Config{
-		Rank: config.Rank, Frame: config.Frame, Settings: settings, Accepts: yes, IsLocal: yes, Log: slog.New(slog.NewTextHandler(&r.log, nil)),
+		Rank: config.Rank, Frame: config.Frame, Settings: settings, Accepts: yes, IsLocal: yes, Log: r.log.add,
 	})
 	r.SetLinker(r.linker)
 	return r

@@ -141,14 +141,32 @@ func TestALinkThatSwallowsPacketsIsGivenUpByBothRanks(t *testing.T) {
 	b.receive(t, 100, 200)
 	awaitRelay(t, a, b)
 	eventually(t, "both causes", func() bool {
-		return a.log.has("nothing was acknowledged for 100ms") && b.log.has(errLostByPeer)
+		return a.log.has("nothing was acknowledged for 100ms") && b.log.has("the other rank has given it up")
 	})
 	if a.Path(1) != lane.NATS {
 		t.Errorf("the path is %q", a.Path(1))
 	}
 }
 
-const errLostByPeer = "the other rank has given it up"
+// Rules: LINK-6.
+func TestAPairWhoseLinksKeepStallingRestsEverLonger(t *testing.T) {
+	a, b := startUnlinked(t, reliable.Config{Frame: lane.MinFrame}, plain, plain)
+	p, now := a.pairWith(b), time.Now()
+	for i, rest := range []time.Duration{0, time.Second, 2 * time.Second, 4 * time.Second} {
+		p.stalls.note(now.Add(-3*time.Second), now)
+		if p.stalls.isResting(now.Add(rest)) || !p.stalls.isResting(now.Add(rest-1)) {
+			t.Errorf("the rest after stall %d is not %v", i+1, rest)
+		}
+	}
+	p.stalls.note(now.Add(patience), now.Add(patience))
+	if err := p.establish(newWire(t).ends[0]); !errors.Is(err, errResting) {
+		t.Errorf("a resting pair answered %v", err)
+	}
+	p.stalls.note(now.Add(-time.Hour), now)
+	if p.stalls.isResting(now) {
+		t.Error("a stream that lasted did not clear the record")
+	}
+}
 
 // Rules: LINK-4.
 func TestALinkIsEncryptedUnlessBothRanksDecline(t *testing.T) {
