@@ -12,23 +12,36 @@ import (
 
 // Access gets or puts the elements from at on.
 func (a *Array) Access(ctx context.Context, d rma.Direction, at int, data []byte) error {
-	what := "Get"
-	if d == rma.Put {
-		what = "Put"
+	// Mapped memory needs no wait, but a program may be waiting by accessing it in a loop.
+	if !a.isAccessible(at, len(data)) || ctx.Err() != nil {
+		return a.refuseAccess(ctx, d.String(), at, len(data))
 	}
-	if err := a.checkAccess(ctx, what, at, len(data)); err != nil {
-		return err
+	if err := a.Array.Access(ctx, d, &a.layout, at, data); err != nil || a.freed.Load() {
+		return a.verdict(ctx, d.String(), err)
 	}
-	return a.verdict(ctx, what, a.Array.Access(ctx, d, &a.layout, at, data))
+	return nil
 }
 
 // Update applies an atomic to element i, and returns what was there.
 func (a *Array) Update(ctx context.Context, i int, atomic rma.Atomic) (uint64, error) {
-	if err := a.checkAccess(ctx, "Atomic", i, atomic.Size); err != nil {
-		return 0, err
+	if !a.isAccessible(i, atomic.Size) || ctx.Err() != nil {
+		return 0, a.refuseAccess(ctx, "Atomic", i, atomic.Size)
 	}
 	old, err := a.Array.Update(ctx, &a.layout, i, atomic)
-	return old, a.verdict(ctx, "Atomic", err)
+	if err != nil || a.freed.Load() {
+		return old, a.verdict(ctx, "Atomic", err)
+	}
+	return old, nil
+}
+
+func (a *Array) isAccessible(at, size int) bool {
+	return a != nil && a.team.cause.Load() == nil && !a.freed.Load() && a.holds(at, size)
+}
+
+// holds reports whether the array has size bytes from element at on.
+func (a *Array) holds(at, size int) bool {
+	n := a.layout.Len()
+	return uint(at) <= uint(n) && size <= (n-at)*a.ElemSize
 }
 
 // verdict looks again at the array, whose memory turns to zeros if it ends during an access.
@@ -47,7 +60,8 @@ func (a *Array) verdict(ctx context.Context, what string, err error) error {
 	return a.team.explain(what, err)
 }
 
-func (a *Array) checkAccess(ctx context.Context, what string, at, size int) error {
+// refuseAccess says why an access cannot begin.
+func (a *Array) refuseAccess(ctx context.Context, what string, at, size int) error {
 	switch {
 	case a == nil:
 		return errNoArray
@@ -55,12 +69,8 @@ func (a *Array) checkAccess(ctx context.Context, what string, at, size int) erro
 		return a.team.Err()
 	case a.freed.Load():
 		return errFreed
-	case at < 0 || at > a.Len() || size > (a.Len()-at)*a.ElemSize:
+	case !a.holds(at, size):
 		return fault.Invalid("%s of %d elements at %d is out of range, in an array of %d", what, size/a.ElemSize, at, a.Len())
 	}
-	// Mapped memory needs no wait, but a program may be waiting by accessing it in a loop.
-	if err := ctx.Err(); err != nil {
-		return a.team.explain(what, err)
-	}
-	return nil
+	return a.team.explain(what, ctx.Err())
 }

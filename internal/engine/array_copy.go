@@ -59,7 +59,8 @@ func (c *call) copyArray(dev device.Device, dst, src *Array) error {
 
 // copyRuns is a move, since each rank holds one run of either array.
 func (c *call) copyRuns(dev device.Device, dst, src *Array) error {
-	m := c.newMove()
+	var m move
+	m.prepare(c)
 	m.dev, m.dst, m.src = dev, dst.held(0, dst.Len()), src.held(0, src.Len())
 	for peer := range c.size {
 		m.sends[peer], m.receives[peer] = src.heldWithin(dst, peer), dst.heldWithin(src, peer)

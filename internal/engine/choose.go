@@ -12,30 +12,30 @@ import (
 // changes a bit at the default guarantee.
 
 // An algorithm is a way to carry out a call.
-type algorithm string
+type algorithm uint8
 
 const (
 	// For any call.
-	gpuShared algorithm = "GPU-shared" // leaders work in all ranks' GPU memory; if they cannot, choose again with OnHost
+	gpuShared algorithm = iota // leaders work in all ranks' GPU memory; if they cannot, choose again with OnHost
 
 	// For reductions across ranks, and for moves.
-	eager       algorithm = "eager"        // the opening exchange has carried everything
-	eagerRepeat algorithm = "eager repeat" // further exchanges carry it: some rank deferred, or an element exceeds a frame
+	eager       // the opening exchange has carried everything
+	eagerRepeat // further exchanges carry it: some rank deferred, or an element exceeds a frame
 
 	// For reductions across ranks.
-	striped       algorithm = "striped"         // each rank folds a stripe of the columns
-	stripedByHost algorithm = "striped by host" // the same, with proxies that speak for their hosts
+	striped       // each rank folds a stripe of the columns
+	stripedByHost // the same, with proxies that speak for their hosts
 
 	// For moves.
-	direct       algorithm = "direct"         // a frame to and from each peer at a time
-	directByHost algorithm = "direct by host" // what all ranks get reaches each host once
-	treeOfHosts  algorithm = "tree of hosts"  // a broadcast goes down a binary tree of hosts, and then of ranks
-	chainOfHosts algorithm = "chain of hosts" // the same, but each host passes it to one other
+	direct       // a frame to and from each peer at a time
+	directByHost // what all ranks get reaches each host once
+	treeOfHosts  // a broadcast goes down a binary tree of hosts, and then of ranks
+	chainOfHosts // the same, but each host passes it to one other
 
 	// For folds and prefixes of arrays.
-	byRows        algorithm = "by rows"       // each rank folds its run of each row, and the covers merge
-	byTotals      algorithm = "by totals"     // each rank folds all that it holds, in an order that depends on the layout
-	redistributed algorithm = "redistributed" // small blocks first move into long runs
+	byRows        // each rank folds its run of each row, and the covers merge
+	byTotals      // each rank folds all that it holds, in an order that depends on the layout
+	redistributed // small blocks first move into long runs
 )
 
 // offer returns the flags with which a rank opens a call that may be eager. One that would share a

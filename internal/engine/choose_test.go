@@ -62,7 +62,7 @@ func TestChoiceForColumns(t *testing.T) {
 		{columnsShape{200_008, 8}, mixed, oneHost, striped},
 	} {
 		if got := chooseForColumns(c.shape, merged(c.shape.isSmall(c.on), c.operands), c.on); got != c.want {
-			t.Errorf("%+v, GPUs %v, hosts %v: %s, want %s", c.shape, c.operands, c.on.hosts.Of, got, c.want)
+			t.Errorf("%+v, GPUs %v, hosts %v: algorithm %d, want %d", c.shape, c.operands, c.on.hosts.Of, got, c.want)
 		}
 	}
 }
@@ -89,7 +89,7 @@ func TestChoiceForMoves(t *testing.T) {
 		{moveShape{oneToAll, 400_001}, onHosts, manyHosts, chainOfHosts},
 	} {
 		if got := chooseForMove(c.shape, merged(c.shape.isSmall(c.on), c.operands), c.on); got != c.want {
-			t.Errorf("%+v, GPUs %v, hosts %v: %s, want %s", c.shape, c.operands, c.on.hosts.Of, got, c.want)
+			t.Errorf("%+v, GPUs %v, hosts %v: algorithm %d, want %d", c.shape, c.operands, c.on.hosts.Of, got, c.want)
 		}
 	}
 }
@@ -111,7 +111,7 @@ func TestChoiceForArrays(t *testing.T) {
 		{arrayShape{rows: 1, onOneGPU: true}, exchange.OnHost, byRows},
 	} {
 		if got := chooseForArray(c.shape, c.flags); got != c.want {
-			t.Errorf("%+v with flags %b: %s, want %s", c.shape, c.flags, got, c.want)
+			t.Errorf("%+v with flags %b: algorithm %d, want %d", c.shape, c.flags, got, c.want)
 		}
 	}
 }

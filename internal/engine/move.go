@@ -32,15 +32,16 @@ type moveSpace struct {
 	staged, results device.Scratch
 }
 
-// newMove returns a move of nothing, which is never eager.
-func (c *call) newMove() move {
+// prepare makes m a move of nothing, which is never eager. It works in place, because a result
+// would be built aside and copied.
+func (m *move) prepare(c *call) {
 	s := workspaceOf[moveSpace](c)
 	if s.extents == nil {
 		s.extents, s.joinedAt = make([]extent, 2*c.size), make([]int, c.size)
 		s.sends, s.receives = s.extents[:c.size], s.extents[c.size:]
 	}
 	clear(s.extents)
-	return move{call: c, moveSpace: s, shape: moveShape{totalBytes: -1}}
+	m.call, m.moveSpace, m.shape.totalBytes = c, s, -1
 }
 
 // run carries out the move.

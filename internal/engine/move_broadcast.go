@@ -15,7 +15,8 @@ import (
 func (t *Team) Broadcast(ctx context.Context, e *elem.Info, buffer *Buffer, root int) error {
 	n, invalid := buffer.Size(), cmp.Or(e.Err, buffer.Err, t.checkRank("the root", root))
 	return t.run(ctx, moveSignature(signature.Broadcast, e, n, root), invalid, func(c *call) error {
-		m := c.newMove()
+		var m move
+		m.prepare(c)
 		m.shape, m.root, m.gives = moveShape{oneToAll, n}, root, c.rank == root
 		m.receives[root], m.joinedAt[root] = extent{0, n}, 0
 		for peer := 0; c.rank == root && peer < c.size; peer++ {

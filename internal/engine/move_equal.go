@@ -35,7 +35,8 @@ func (t *Team) Scatter(ctx context.Context, e *elem.Info, dst, src *Buffer, root
 
 // scatterPieces gives each rank a piece of root's src. The pieces lie end to end.
 func (c *call) scatterPieces(dst, src *Buffer, root int, piece func(rank int) extent) error {
-	m := c.newMove()
+	var m move
+	m.prepare(c)
 	m.shape.totalBytes, m.gives = piece(c.size-1).end(), c.rank == root
 	m.receives[root], m.joinedAt[root] = extent{0, dst.Size()}, piece(c.rank).at
 	for peer := 0; c.rank == root && peer < c.size; peer++ {
@@ -70,7 +71,8 @@ func (t *Team) gatherEqual(ctx context.Context, kind signature.Kind, e *elem.Inf
 
 // gatherPieces gives root, which may be everyone, each rank's src as a piece of dst. The pieces lie end to end.
 func (c *call) gatherPieces(dst, src *Buffer, root int, piece func(rank int) extent) error {
-	m := c.newMove()
+	var m move
+	m.prepare(c)
 	m.shape.totalBytes, m.gives = piece(c.size-1).end(), true
 	if root == everyone {
 		m.shape.pattern = eachToAll
@@ -98,7 +100,9 @@ func (t *Team) AllToAll(ctx context.Context, e *elem.Info, dst, src *Buffer) err
 }
 
 func (c *call) allToAll(dst, src *Buffer) error {
-	m, n := c.newMove(), src.Size()/c.size
+	var m move
+	m.prepare(c)
+	n := src.Size() / c.size
 	m.shape.totalBytes, m.gives, m.swaps = c.size*src.Size(), true, true
 	for peer := range c.size {
 		m.sends[peer], m.receives[peer] = extent{peer * n, n}, extent{peer * n, n}
@@ -116,7 +120,8 @@ func (t *Team) Permute(ctx context.Context, e *elem.Info, dst, src *Buffer, to i
 		if err != nil {
 			return err
 		}
-		m := c.newMove()
+		var m move
+		m.prepare(c)
 		for rank, target := range targets {
 			if target >= c.size {
 				return exchange.ErrProtocol

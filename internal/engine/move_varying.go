@@ -138,7 +138,9 @@ func (t *Team) AllToAllV(ctx context.Context, e *elem.Info, room Room, src *Buff
 		if dst.Overlaps(src.Span) && (!dst.Same(src.Span) || !slices.Equal(counts, received)) {
 			return errOverlap
 		}
-		m, sent, got := c.newMove(), 0, 0
+		var m move
+		m.prepare(c)
+		sent, got := 0, 0
 		for peer := range size {
 			m.sends[peer], m.receives[peer] = extent{sent, counts[peer] * e.Size}, extent{got, received[peer] * e.Size}
 			sent, got = m.sends[peer].end(), m.receives[peer].end()

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,11 +15,17 @@ func (t *Team) Fence(ctx context.Context) error {
 	if t.isNone() {
 		return errNoTeam
 	}
-	if err := cmp.Or(t.Err(), t.explain("Fence", ctx.Err())); err != nil {
-		return err
+	if cause := t.cause.Load(); cause != nil {
+		return cause.err
 	}
-	// The service skips ranks that are gone, whose loss has broken the team by then.
-	return cmp.Or(t.explain("Fence", t.world.rma.Fence(ctx, t.halt)), t.Err())
+	err := ctx.Err()
+	if err == nil {
+		err = t.world.rma.Fence(ctx, t.halt)
+	}
+	if err != nil {
+		return t.explain("Fence", err)
+	}
+	return t.Err() // the service skips ranks that are gone, whose loss has broken the team by then
 }
 
 // explain turns the error of a one-sided operation into the caller's.

@@ -25,6 +25,13 @@ const (
 	Put Direction = true
 )
 
+func (d Direction) String() string {
+	if d == Get {
+		return "Get"
+	}
+	return "Put"
+}
+
 func (d Direction) copy(memory, data []byte) {
 	if d == Get {
 		copy(data, memory)
@@ -35,8 +42,17 @@ func (d Direction) copy(memory, data []byte) {
 
 // Access gets or puts the elements of l from at on, which the caller has checked to exist.
 func (a *Array) Access(ctx context.Context, d Direction, l *layout.Layout, at int, data []byte) error {
-	err := a.access(ctx, d, l, at, data)
-	if d == Put {
+	if len(data) == 0 {
+		return nil
+	}
+	var err error
+	owner, stored, run := l.Locate(at)
+	if r := a.routes[owner].Load(); r != nil && r.memory != nil && len(data) <= run*a.ElemSize {
+		d.copy(r.memory[stored*a.ElemSize:], data) // the usual small access, without the detours
+	} else {
+		err = a.access(ctx, d, l, at, data)
+	}
+	if d == Put && !a.Wrote.Load() {
 		a.noteWrite(l, at, len(data))
 	}
 	return err
@@ -45,7 +61,7 @@ func (a *Array) Access(ctx context.Context, d Direction, l *layout.Layout, at in
 // noteWrite must follow the write. A call that begins meanwhile clears the note, and the next
 // one would otherwise not know to wait for the write.
 func (a *Array) noteWrite(l *layout.Layout, at, size int) {
-	if !a.Wrote.Load() && l.Count(a.Rank, at, at+size/a.ElemSize)*a.ElemSize != size {
+	if l.Count(a.Rank, at, at+size/a.ElemSize)*a.ElemSize != size {
 		a.Wrote.Store(true)
 	}
 }
@@ -161,7 +177,7 @@ func (a *Array) accessRun(ctx context.Context, d Direction, owner, offset int, d
 // Update applies an atomic to element i of l, and returns what was there.
 func (a *Array) Update(ctx context.Context, l *layout.Layout, i int, atomic Atomic) (uint64, error) {
 	old, err := a.update(ctx, l, i, atomic)
-	if atomic.Op != Load {
+	if atomic.Op != Load && !a.Wrote.Load() {
 		a.noteWrite(l, i, a.ElemSize)
 	}
 	return old, err
