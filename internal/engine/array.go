@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -61,7 +60,7 @@ type store struct {
 func (t *Team) NewArray(ctx context.Context, e *elem.Info, n int, shape Shape, gpu device.GPU) (a *Array, err error) {
 	sig := signature.Of(signature.NewArray, e, n)
 	sig.Root = [...]int{byDefault: signature.EvenLayout, byBlock: shape.value, byLocalLen: signature.LocalLayout, byConflict: 0}[shape.kind]
-	err = t.run(ctx, sig, cmp.Or(e.Err, shape.check(n, e.Size)), func(c *call) error {
+	err = t.run(ctx, sig, firstError(e.Err, shape.check(n, e.Size)), func(c *call) error {
 		if shape.kind == byLocalLen {
 			a, err = c.create(e, nil, shape.value, Buffer{GPU: gpu}, true)
 			if err == nil && a.Len() != n {
@@ -97,7 +96,7 @@ func (a *Array) NewLike(ctx context.Context) (like *Array, err error) {
 
 // Wrap makes an array of the ranks' own memory, end to end.
 func (t *Team) Wrap(ctx context.Context, e *elem.Info, local Buffer) (a *Array, err error) {
-	err = t.run(ctx, signature.Of(signature.Wrap, e, 0), cmp.Or(e.Err, local.Err), func(c *call) error {
+	err = t.run(ctx, signature.Of(signature.Wrap, e, 0), firstError(e.Err, local.Err), func(c *call) error {
 		a, err = c.create(e, nil, local.Size()/e.Size, local, false)
 		return err
 	})
@@ -168,7 +167,7 @@ func (a *Array) Free(ctx context.Context) error {
 		return errNoArray
 	}
 	if a.freed.Load() { // on all ranks, so there is nobody to tell
-		return cmp.Or(a.team.Err(), errFreed)
+		return firstError(a.team.Err(), errFreed)
 	}
 	if a.free == nil { // the program takes its memory back, whatever the outcome
 		defer a.Unregister()

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -52,10 +51,10 @@ func (a *Array) verdict(ctx context.Context, what string, err error) error {
 		case <-ctx.Done():
 		case <-time.After(finishGrace):
 		}
-		return cmp.Or(a.team.Err(), errFreed)
+		return firstError(a.team.Err(), errFreed)
 	}
 	if a.freed.Load() {
-		return cmp.Or(a.team.Err(), errFreed)
+		return firstError(a.team.Err(), errFreed)
 	}
 	return a.team.explain(what, err)
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"runtime"
 
@@ -72,9 +71,9 @@ func Reduce(ctx context.Context, o Operator, form op.Form, x, y *Array, options 
 	}
 	resolved, err := o.resolve(form, order, options, false)
 	if o.user != nil && a.Len() == 0 {
-		err = cmp.Or(err, errEmptyFunc)
+		err = firstError(err, errEmptyFunc)
 	}
-	return a.team.run(ctx, &sig, cmp.Or(invalid, err), func(c *call) error {
+	return a.team.run(ctx, &sig, firstError(invalid, err), func(c *call) error {
 		var f fold
 		if err := f.prepare(c, resolved, nil, x, y); err != nil {
 			return err

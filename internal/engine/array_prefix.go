@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
@@ -41,9 +40,9 @@ func Prefix(ctx context.Context, o Operator, dst, src *Array, options signature.
 	}
 	resolved, err := o.resolve(op.Plain, order, options, true)
 	if o.user != nil && a.Len() == 0 {
-		err = cmp.Or(err, errEmptyFunc)
+		err = firstError(err, errEmptyFunc)
 	}
-	return a.team.run(ctx, &sig, cmp.Or(checkWritable(dst, src), err), func(c *call) error {
+	return a.team.run(ctx, &sig, firstError(checkWritable(dst, src), err), func(c *call) error {
 		s := scan{scanSpace: workspaceOf[scanSpace](c), dst: dst, exclusive: options.Has(signature.Exclusive)}
 		if err := s.prepare(c, resolved, dst, src, src); err != nil {
 			return err

@@ -67,7 +67,7 @@ func (c *call) closingBarrier() error {
 }
 
 // concat returns the ranks' bytes end to end, which all know to come to total, unless some rank
-// defers. They are aligned for any element, and valid until the next concat.
+// defers. Whole words are aligned, and all is valid until the next concat.
 func (c *call) concat(f exchange.Flags, mine []byte, total int) ([]byte, exchange.Flags, error) {
 	c.gathered.Reset(mine, total)
 	f, err := c.exchange(f, &c.gathered)

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
@@ -40,7 +39,7 @@ func (t *Team) AllReduceEach(ctx context.Context, o Operator, dst, src *Buffer, 
 // PrefixReduceEach gives each rank the fold of each column up to its row.
 func (t *Team) PrefixReduceEach(ctx context.Context, o Operator, dst, src *Buffer, options signature.Options) error {
 	resolved, invalid := o.resolve(op.Plain, op.Tree, options, true)
-	invalid = cmp.Or(invalid, checkAlike(dst, src, o.Size))
+	invalid = firstError(invalid, checkAlike(dst, src, o.Size))
 	return t.run(ctx, o.signature(signature.PrefixReduceEach, o.count(src), options), invalid, func(c *call) error {
 		r := columns{prefix: true}
 		if err := r.prepare(c, resolved, dst, src); err != nil {
@@ -56,10 +55,10 @@ func (t *Team) ReduceEach(ctx context.Context, o Operator, dst, src *Buffer, roo
 	sig.Root = root
 	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
 	if rank, _ := t.rankAndSize(); rank == root {
-		invalid = cmp.Or(invalid, checkAlike(dst, src, o.Size))
+		invalid = firstError(invalid, checkAlike(dst, src, o.Size))
 	} else {
 		dst = new(Buffer)
-		invalid = cmp.Or(invalid, src.Err, t.checkRank("the root", root))
+		invalid = firstError(invalid, src.Err, t.checkRank("the root", root))
 	}
 	return t.run(ctx, sig, invalid, func(c *call) error {
 		var r columns
@@ -84,7 +83,7 @@ func (t *Team) AllReduceRows(ctx context.Context, o Operator, dst, rows *Buffer,
 	case dst.Overlaps(rows.Span) && (dst.Addr() < rows.Addr() || (dst.Addr()-rows.Addr())%uint64(dst.Size()) != 0):
 		invalid = errOverlap
 	}
-	return t.run(ctx, o.signature(signature.AllReduceRows, width, options), cmp.Or(dst.Err, rows.Err, invalid), func(c *call) error {
+	return t.run(ctx, o.signature(signature.AllReduceRows, width, options), firstError(dst.Err, rows.Err, invalid), func(c *call) error {
 		counts, err := c.gatherCounts(count)
 		if err != nil {
 			return err

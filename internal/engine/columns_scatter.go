@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
@@ -15,7 +14,7 @@ import (
 func (t *Team) ReduceScatter(ctx context.Context, o Operator, dst, src *Buffer, options signature.Options) error {
 	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
 	sig := o.signature(signature.ReduceScatter, o.count(src), options)
-	return t.run(ctx, sig, cmp.Or(invalid, dst.Err, src.Err), func(c *call) error {
+	return t.run(ctx, sig, firstError(invalid, dst.Err, src.Err), func(c *call) error {
 		var r columns
 		if err := r.prepare(c, resolved, dst, src); err != nil {
 			return err

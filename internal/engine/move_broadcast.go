@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -13,7 +12,7 @@ import (
 
 // Broadcast copies root's buffer to the others'.
 func (t *Team) Broadcast(ctx context.Context, e *elem.Info, buffer *Buffer, root int) error {
-	n, invalid := buffer.Size(), cmp.Or(e.Err, buffer.Err, t.checkRank("the root", root))
+	n, invalid := buffer.Size(), firstError(e.Err, buffer.Err, t.checkRank("the root", root))
 	return t.run(ctx, moveSignature(signature.Broadcast, e, n, root), invalid, func(c *call) error {
 		var m move
 		m.prepare(c)

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -24,11 +23,11 @@ func (t *Team) Scatter(ctx context.Context, e *elem.Info, dst, src *Buffer, root
 	rank, size := t.rankAndSize()
 	n, invalid := dst.Size(), t.checkRank("the root", root)
 	if rank == root {
-		invalid = cmp.Or(src.Err, checkLen("src", src, n*size, e.Size), checkApart(dst.Span, src.Span, rank*n))
+		invalid = firstError(src.Err, checkLen("src", src, n*size, e.Size), checkApart(dst.Span, src.Span, rank*n))
 	} else {
 		src = new(Buffer)
 	}
-	return t.run(ctx, moveSignature(signature.Scatter, e, n, root), cmp.Or(e.Err, dst.Err, invalid), func(c *call) error {
+	return t.run(ctx, moveSignature(signature.Scatter, e, n, root), firstError(e.Err, dst.Err, invalid), func(c *call) error {
 		return c.scatterPieces(dst, src, root, func(rank int) extent { return extent{rank * n, n} })
 	})
 }
@@ -47,7 +46,7 @@ func (c *call) scatterPieces(dst, src *Buffer, root int, piece func(rank int) ex
 
 // Gather gives root the ranks' src, end to end. The others' dst is ignored.
 func (t *Team) Gather(ctx context.Context, e *elem.Info, dst, src *Buffer, root int) error {
-	src.Err = cmp.Or(src.Err, t.checkRank("the root", root))
+	src.Err = firstError(src.Err, t.checkRank("the root", root))
 	return t.gatherEqual(ctx, signature.Gather, e, dst, src, root)
 }
 
@@ -58,9 +57,9 @@ func (t *Team) AllGather(ctx context.Context, e *elem.Info, dst, src *Buffer) er
 
 func (t *Team) gatherEqual(ctx context.Context, kind signature.Kind, e *elem.Info, dst, src *Buffer, root int) error {
 	rank, size := t.rankAndSize()
-	n, invalid := src.Size(), cmp.Or(e.Err, src.Err)
+	n, invalid := src.Size(), firstError(e.Err, src.Err)
 	if root == everyone || root == rank {
-		invalid = cmp.Or(invalid, dst.Err, checkLen("dst", dst, n*size, e.Size), checkApart(src.Span, dst.Span, rank*n))
+		invalid = firstError(invalid, dst.Err, checkLen("dst", dst, n*size, e.Size), checkApart(src.Span, dst.Span, rank*n))
 	} else {
 		dst = new(Buffer)
 	}
@@ -92,7 +91,7 @@ func (c *call) gatherPieces(dst, src *Buffer, root int, piece func(rank int) ext
 // AllToAll sends piece r of src to rank r, and puts what rank r sends in piece r of dst.
 func (t *Team) AllToAll(ctx context.Context, e *elem.Info, dst, src *Buffer) error {
 	_, size := t.rankAndSize()
-	invalid := cmp.Or(e.Err, dst.Err, src.Err, checkLen("dst", dst, src.Size(), e.Size), checkApart(dst.Span, src.Span, 0))
+	invalid := firstError(e.Err, dst.Err, src.Err, checkLen("dst", dst, src.Size(), e.Size), checkApart(dst.Span, src.Span, 0))
 	if count := src.Size() / e.Size; invalid == nil && count%size != 0 {
 		invalid = fault.Invalid("src has %d elements, which is not a multiple of the %d ranks", count, size)
 	}
@@ -114,7 +113,7 @@ func (c *call) allToAll(dst, src *Buffer) error {
 // Permute sends src to rank to, and fills dst from the rank that names this one.
 func (t *Team) Permute(ctx context.Context, e *elem.Info, dst, src *Buffer, to int) error {
 	n := src.Size()
-	invalid := cmp.Or(e.Err, dst.Err, src.Err, t.checkRank("the target", to), checkLen("dst", dst, n, e.Size), checkApart(dst.Span, src.Span, 0))
+	invalid := firstError(e.Err, dst.Err, src.Err, t.checkRank("the target", to), checkLen("dst", dst, n, e.Size), checkApart(dst.Span, src.Span, 0))
 	return t.run(ctx, moveSignature(signature.Permute, e, n, 0), invalid, func(c *call) error {
 		targets, err := c.gatherCounts(to)
 		if err != nil {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -62,11 +61,11 @@ func (t *Team) ScatterV(ctx context.Context, e *elem.Info, room Room, src *Buffe
 	rank, size := t.rankAndSize()
 	invalid := t.checkRank("the root", root)
 	if rank == root {
-		invalid = cmp.Or(src.Err, checkCounts(counts, size, src, e.Size))
+		invalid = firstError(src.Err, checkCounts(counts, size, src, e.Size))
 	} else {
 		src, counts = new(Buffer), nil
 	}
-	return t.run(ctx, moveSignature(signature.ScatterV, e, 0, root), cmp.Or(e.Err, invalid), func(c *call) error {
+	return t.run(ctx, moveSignature(signature.ScatterV, e, 0, root), firstError(e.Err, invalid), func(c *call) error {
 		all, f, err := c.concat(0, view.Bytes(counts), 8*size)
 		if err != nil {
 			return err
@@ -79,7 +78,7 @@ func (t *Team) ScatterV(ctx context.Context, e *elem.Info, room Room, src *Buffe
 		}
 		piece := c.pieces(counts, e.Size)
 		dst, err := room.of(counts[rank], e.Size)
-		if err = cmp.Or(err, checkApart(dst.Span, src.Span, piece(rank).at)); err != nil {
+		if err = firstError(err, checkApart(dst.Span, src.Span, piece(rank).at)); err != nil {
 			return err
 		}
 		return c.scatterPieces(&dst, src, root, piece)
@@ -88,7 +87,7 @@ func (t *Team) ScatterV(ctx context.Context, e *elem.Info, room Room, src *Buffe
 
 // GatherV gives root the ranks' src, end to end, and every rank their counts.
 func (t *Team) GatherV(ctx context.Context, e *elem.Info, room Room, src *Buffer, root int) ([]int, error) {
-	src.Err = cmp.Or(src.Err, t.checkRank("the root", root))
+	src.Err = firstError(src.Err, t.checkRank("the root", root))
 	return t.gatherVarying(ctx, signature.GatherV, e, room, src, root)
 }
 
@@ -98,7 +97,7 @@ func (t *Team) AllGatherV(ctx context.Context, e *elem.Info, room Room, src *Buf
 }
 
 func (t *Team) gatherVarying(ctx context.Context, kind signature.Kind, e *elem.Info, room Room, src *Buffer, root int) (counts []int, err error) {
-	err = t.run(ctx, moveSignature(kind, e, 0, root), cmp.Or(e.Err, src.Err), func(c *call) error {
+	err = t.run(ctx, moveSignature(kind, e, 0, root), firstError(e.Err, src.Err), func(c *call) error {
 		gathered, err := c.gatherCounts(src.Size() / e.Size)
 		if err != nil {
 			return err
@@ -109,7 +108,7 @@ func (t *Team) gatherVarying(ctx context.Context, kind signature.Kind, e *elem.I
 		if root == everyone || root == c.rank {
 			dst, err = room.of(sum(counts), e.Size)
 		}
-		if err = cmp.Or(err, checkApart(src.Span, dst.Span, piece(c.rank).at)); err != nil {
+		if err = firstError(err, checkApart(src.Span, dst.Span, piece(c.rank).at)); err != nil {
 			return err
 		}
 		return c.gatherPieces(&dst, src, root, piece)
@@ -121,7 +120,7 @@ func (t *Team) gatherVarying(ctx context.Context, kind signature.Kind, e *elem.I
 // here end to end, and returns their counts.
 func (t *Team) AllToAllV(ctx context.Context, e *elem.Info, room Room, src *Buffer, counts []int) (received []int, err error) {
 	_, size := t.rankAndSize()
-	invalid := cmp.Or(e.Err, src.Err, checkCounts(counts, size, src, e.Size))
+	invalid := firstError(e.Err, src.Err, checkCounts(counts, size, src, e.Size))
 	err = t.run(ctx, moveSignature(signature.AllToAllV, e, 0, 0), invalid, func(c *call) error {
 		received = make([]int, size)
 		in, out := Buffer{Span: device.HostSpan(view.Bytes(received))}, Buffer{Span: device.HostSpan(view.Bytes(counts))}

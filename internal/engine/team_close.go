@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,12 +71,12 @@ func (t *Team) closeJob(ctx context.Context) error {
 	}
 	derived.finish(t.cause.Load())
 	if err := t.conclude(err); err != nil {
-		return cmp.Or(derived.mismatch, err)
+		return firstError(derived.mismatch, err)
 	}
 	w.job.Finish()
 	ctx, cancel := context.WithTimeout(ctx, w.job.Silence)
 	defer cancel()
-	return cmp.Or(derived.mismatch, w.leave(ctx, true))
+	return firstError(derived.mismatch, w.leave(ctx, true))
 }
 
 // closeAll is letGo for the root team, and ends the derived teams once all ranks have arrived.

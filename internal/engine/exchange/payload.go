@@ -82,34 +82,39 @@ func (c *Covers) absorb(start, end int, body []byte, onLeft bool) {
 
 // A List joins some bytes from each rank, end to end.
 type List struct {
-	body, spare []byte
-	total       int
+	memory []byte // it grows outwards from the middle, so that nothing is copied twice
+	lo, hi int
+	total  int
 }
 
 // Reset starts with this rank's bytes. All ranks know that theirs come to total.
 func (l *List) Reset(mine []byte, total int) {
-	if cap(l.body) < total || cap(l.spare) < total {
-		l.body, l.spare = make([]byte, 0, max(total, 64)), make([]byte, 0, max(total, 64))
+	const line = 64
+	if room := 2 * (total + line) &^ (2*line - 1); len(l.memory) < room {
+		l.memory = make([]byte, room)
 	}
-	l.body, l.total = append(l.body[:0], mine...), total
+	l.total = total
+	l.restart(0)
+	l.absorb(0, 0, mine, false)
 }
 
-// Bytes returns what has been joined. It is aligned for any element, and valid until Reset.
-func (l *List) Bytes() []byte { return l.body }
+// Bytes returns what has been joined, valid until Reset. If the length of each rank's bytes is a
+// multiple of 8, so is the address.
+func (l *List) Bytes() []byte { return l.memory[l.lo:l.hi] }
 
-func (l *List) restart(int) { l.body = l.body[:0] }
+func (l *List) restart(int) { l.lo, l.hi = len(l.memory)/2, len(l.memory)/2 }
 
 func (l *List) traits() traits { return traits{anyGrouping: true, longest: l.total} }
 
-func (l *List) contents() (start, end int, body []byte) { return 0, 0, l.body }
+func (l *List) contents() (start, end int, body []byte) { return 0, 0, l.Bytes() }
 
-func (l *List) accepts(_, _, length int, _ bool) bool { return len(l.body)+length <= l.total }
+func (l *List) accepts(_, _, length int, _ bool) bool { return l.hi-l.lo+length <= l.total }
 
 func (l *List) absorb(_, _ int, body []byte, onLeft bool) {
-	if !onLeft {
-		l.body = append(l.body, body...)
-		return
+	if onLeft {
+		l.lo -= len(body)
+		copy(l.memory[l.lo:], body)
+	} else {
+		l.hi += copy(l.memory[l.hi:], body)
 	}
-	l.spare = append(append(l.spare[:0], body...), l.body...)
-	l.body, l.spare = l.spare, l.body
 }

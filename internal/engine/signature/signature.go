@@ -14,7 +14,7 @@ import (
 
 // A Signature describes one call. It has no padding, and its bytes are its form on the wire.
 //
-// To add a field, append it in whole words, raise the constant words, and give it a row in the table of
+// To add a field, append it in whole words, add those to Digest, and give it a row in the table of
 // mismatch.go. A zero word adds nothing to a digest, so the calls that do not use it keep theirs.
 type Signature struct {
 	Call     uint64 // the team's calls are numbered from 1
@@ -61,12 +61,10 @@ const words = 9
 
 // Digest hashes every word of s. It is never 0, which marks the exchange that follows a mismatch.
 func (s *Signature) Digest() uint64 {
-	var digest uint64
-	for i, word := range view.At[[words]uint64](view.Of(s)) {
-		if word != 0 { // most are 0, which adds nothing
-			digest += mix(word, keys[i])
-		}
-	}
+	// A loop would take three times as long. A test changes each bit of a signature, so none is left out.
+	w, k := view.At[[words]uint64](view.Of(s)), &keys
+	digest := mix(w[0], k[0]) + mix(w[1], k[1]) + mix(w[2], k[2]) + mix(w[3], k[3]) + mix(w[4], k[4]) +
+		mix(w[5], k[5]) + mix(w[6], k[6]) + mix(w[7], k[7]) + mix(w[8], k[8])
 	// Setting a bit would not do: the word -1 adds only -1, whatever its key.
 	return max(digest, 1)
 }
