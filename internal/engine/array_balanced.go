@@ -61,7 +61,7 @@ func (s *scan) balanced() (bool, error) {
 	if err := s.foldInto(&s.covers.All, s.x.held(lo, to), s.x.held(lo, to)); err != nil {
 		return false, err
 	}
-	if _, err := s.exchange(0, &s.covers); err != nil {
+	if err := s.merge(&s.covers); err != nil {
 		return false, err
 	}
 	return true, s.scanAfter(&s.covers.Before, &s.adopted, lo, hi)

@@ -264,8 +264,7 @@ func (f *fold) foldAndExchange(fill func() error) error {
 	if err := fill(); err != nil {
 		return err
 	}
-	_, err := f.exchange(0, &f.covers)
-	return err
+	return f.merge(&f.covers)
 }
 
 func (f *fold) redistributed() error {
@@ -273,8 +272,7 @@ func (f *fold) redistributed() error {
 	if err := f.foldRegion(&g, false); err != nil {
 		return err
 	}
-	_, err := f.exchange(0, &f.covers)
-	return err
+	return f.merge(&f.covers)
 }
 
 // foldRegion makes this rank's payload the cover of its region.

@@ -121,7 +121,7 @@ func (f *fold) gpuShared(byTotals bool) (bool, error) {
 	if !shared || err != nil {
 		return shared, err
 	}
-	if _, err := f.exchange(0, &f.covers); err != nil {
+	if err := f.merge(&f.covers); err != nil {
 		return true, err
 	}
 	return true, f.sharer.Confirm()

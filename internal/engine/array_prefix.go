@@ -147,7 +147,7 @@ func (s *scan) redistributed() error {
 	if err := s.foldRegion(&g, true); err != nil {
 		return err
 	}
-	if _, err := s.exchange(0, &s.covers); err != nil {
+	if err := s.merge(&s.covers); err != nil {
 		return err
 	}
 	s.carry.Reset(s.op.Rule(1), 0)

@@ -44,6 +44,15 @@ func (c *call) prepare(f exchange.Flags) (exchange.Flags, error) {
 	return f, nil
 }
 
+// merge is an exchange in which no rank may defer.
+func (c *call) merge(p exchange.Payload) error {
+	f, err := c.exchange(0, p)
+	if err == nil && f.Has(exchange.Deferred) {
+		return exchange.ErrProtocol
+	}
+	return err
+}
+
 // sync is an exchange of nothing: a barrier.
 func (c *call) sync() error {
 	_, err := c.exchange(0, nil)

@@ -51,7 +51,7 @@ func (r *columns) eagerInChunks() error {
 		if err := r.loadCovers(part); err != nil {
 			return err
 		}
-		if _, err := r.exchange(0, &r.covers); err != nil {
+		if err := r.merge(&r.covers); err != nil {
 			return err
 		}
 		if err := r.unloadCovers(part); err != nil {

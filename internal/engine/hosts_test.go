@@ -285,3 +285,23 @@ func TestAHostSendsLittleMoreThanItMust(t *testing.T) {
 		}
 	}
 }
+
+// Rules: WIRE-16.
+func TestAPeerThatDefersOutOfTurnCausesAnErrorAndNoResult(t *testing.T) {
+	errs := runOn(t, "ab", func(ctx context.Context, team *collective.Team) error {
+		rows := make([]huge, 100) // too large to be eager, or to be striped in small frames
+		return collective.AllReduceEachFunc(ctx, team, rows, rows, func(a, _ huge) huge { return a })
+	}, func(rank int, network *placed) {
+		smallFrames(rank, network)
+		frames := 0
+		network.tap = func(_ int, frame []byte) {
+			frames++
+			if rank == 1 && frames == 2 { // the first after the opening exchange
+				frame[8] |= byte(exchange.Deferred)
+			}
+		}
+	})
+	if !errors.Is(errs[0], exchange.ErrProtocol) {
+		t.Errorf("got %v", errs)
+	}
+}

@@ -72,7 +72,10 @@ func (m *move) proceed(f exchange.Flags, gpu device.GPU) error {
 	case eager:
 		return nil
 	case eagerRepeat:
-		_, err := m.eager(0)
+		f, err := m.eager(0)
+		if err == nil && f.Has(exchange.Deferred) {
+			return exchange.ErrProtocol
+		}
 		return err
 	case direct:
 		return m.direct()

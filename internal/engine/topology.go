@@ -41,7 +41,7 @@ func topologyOf(job *lane.Topology, members []int) topology {
 		t.runs[len(t.runs)-1].size++
 	}
 	t.eager = max(job.Eager, min(len(members)*tuning.EagerPerRank, tuning.EagerMost))
-	t.eagerRow = t.eager / slices.Max(runsOn)
+	t.eagerRow = max(t.eager/slices.Max(runsOn), lane.MinFrame) // one partial of a built-in operator always fits
 	return t
 }
 

@@ -12,7 +12,7 @@ const (
 	putRequest    requestKind = iota + 1 // followed by its data; no reply
 	getRequest                           // answered with the data, in as many frames as it takes
 	atomicRequest                        // followed by two words; answered with the old value
-	fenceRequest                         // answered with nothing
+	fenceRequest                         // answered with an empty replyLast
 )
 
 // A request starts at a multiple of 8 bytes. A frame holds any number of puts, and

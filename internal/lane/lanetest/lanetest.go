@@ -34,7 +34,7 @@ func Run(t *testing.T, connect Maker) {
 			t.Cleanup(func() { goleak.VerifyNone(t, earlier) })
 			ctx, cancel := context.WithTimeout(t.Context(), watchdog)
 			defer cancel()
-			r := &rig{T: t, ctx: ctx, knocks: make(chan knock, 1024), closed: make([]bool, ranks)}
+			r := &rig{T: t, ctx: ctx, arrivals: make(chan arrival, 1024), closed: make([]bool, ranks)}
 			events := make([]lane.Events, ranks)
 			for rank := range events {
 				events[rank] = listener{r, rank}
@@ -51,11 +51,11 @@ type rig struct {
 	*testing.T
 	ctx        context.Context
 	transports []lane.Transport
-	knocks     chan knock
+	arrivals   chan arrival
 	closed     []bool
 }
 
-type knock struct {
+type arrival struct {
 	at, from int
 	channel  lane.Channel
 }
@@ -67,7 +67,7 @@ type listener struct {
 
 func (l listener) Incoming(peer int, channel lane.Channel) {
 	select {
-	case l.rig.knocks <- knock{l.rank, peer, channel}:
+	case l.rig.arrivals <- arrival{l.rank, peer, channel}:
 	default:
 	}
 }

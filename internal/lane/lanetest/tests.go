@@ -81,17 +81,17 @@ func earlyFrames(r *rig) {
 	early := r.open(2, 0, 7)
 	r.must(early.send(times(lane.Slots, 100)...))
 	select {
-	case got := <-r.knocks:
-		if want := (knock{at: 0, from: 2, channel: 7}); got != want {
+	case got := <-r.arrivals:
+		if want := (arrival{at: 0, from: 2, channel: 7}); got != want {
 			r.Errorf("got %+v, want %+v", got, want)
 		}
 	case <-r.ctx.Done():
-		r.Fatal("nobody knocked")
+		r.Fatal("the frame was not announced")
 	}
 	r.must(r.open(0, 2, 7).receive(times(lane.Slots, 100)...))
-	for len(r.knocks) > 0 {
-		if again := <-r.knocks; again.at == 0 {
-			r.Errorf("a second knock: %+v", again)
+	for len(r.arrivals) > 0 {
+		if again := <-r.arrivals; again.at == 0 {
+			r.Errorf("announced twice: %+v", again)
 		}
 	}
 }
@@ -134,9 +134,9 @@ func lateFrames(r *rig) {
 	r.transports[1].Drop(7)
 	r.must(r.open(0, 1, 7).send(times(lane.Slots, frameSize)...))
 	settle(r)
-	for len(r.knocks) > 0 {
-		if k := <-r.knocks; k.channel == 7 {
-			r.Errorf("a dropped channel knocked: %+v", k)
+	for len(r.arrivals) > 0 {
+		if k := <-r.arrivals; k.channel == 7 {
+			r.Errorf("a dropped channel was announced: %+v", k)
 		}
 	}
 }

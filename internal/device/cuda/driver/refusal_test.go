@@ -32,7 +32,7 @@ func TestTheDriverMayRefuseAnyCall(t *testing.T) {
 		refused.Store(call)
 		return driver.OutOfMemory
 	})
-	for name, devices := range map[string][]*gpu.Device{"pooled": {dev, dev}, "staged": {dev, nil}} {
+	for name, devices := range map[string][]*gpu.Device{"GPU-shared": {dev, dev}, "staged": {dev, nil}} {
 		for k := int64(1); !t.Failed(); k++ {
 			refused.Store("")
 			left.Store(k)
