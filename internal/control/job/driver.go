@@ -31,11 +31,13 @@ func (j *Job) step(input func(now time.Time)) {
 // setTimer arranges for the machine's next tick. The caller holds j.mu.
 func (j *Job) setTimer() {
 	due, needed := j.machine.Deadline()
+	// In a synctest bubble, timers that are due as they are set can crash Go 1.26's race detector.
+	wait := max(time.Until(due), time.Nanosecond)
 	switch {
 	case needed && j.timer == nil:
-		j.timer = time.AfterFunc(time.Until(due), func() { j.step(j.machine.Tick) })
+		j.timer = time.AfterFunc(wait, func() { j.step(j.machine.Tick) })
 	case needed:
-		j.timer.Reset(time.Until(due))
+		j.timer.Reset(wait)
 	case j.timer != nil:
 		j.timer.Stop()
 	}

@@ -137,6 +137,18 @@ func (c *connection) Publish(subject string, data []byte) error {
 	return nil
 }
 
+// sleepUntil reports false if ctx ends first. It sets no timer that is due already, for in a synctest
+// bubble several of those can crash Go 1.26's race detector.
+func sleepUntil(ctx context.Context, due time.Time) bool {
+	if wait := time.Until(due); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}
+
 func (c *connection) Subscribe(subject string, handle func([]byte)) (func(), error) {
 	n, s := c.network, &subscription{c.rank, make(chan parcel, c.network.backlog)}
 	wanted, cancel := context.WithCancel(c.open)
@@ -144,10 +156,8 @@ func (c *connection) Subscribe(subject string, handle func([]byte)) (func(), err
 		for wanted.Err() == nil {
 			select {
 			case p := <-s.inbox:
-				select {
-				case <-time.After(time.Until(p.due)):
+				if sleepUntil(wanted, p.due) {
 					handle(p.data)
-				case <-wanted.Done():
 				}
 			case <-wanted.Done():
 			}
