@@ -50,7 +50,7 @@ type failures struct {
 }
 
 func (f *failures) note(address netip.AddrPort, err error) {
-	if op, ok := errors.AsType[*net.OpError](err); ok && error(op) == err {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err // without the addresses
 	}
 	f.mu.Lock()
