@@ -42,10 +42,10 @@ func TestEveryCallOnTheGPU(t *testing.T) {
 func TestEveryCallOnAGPUThatProcessesShare(t *testing.T) {
 	for _, c := range []struct{ ranks, stride int }{{2, 1}, {3, 1}, {3, 2}} {
 		t.Run(fmt.Sprintf("every %d of %d", c.stride, c.ranks), func(t *testing.T) {
-			random := rand.New(rand.NewPCG(1, 2))
+			gpuOf, random := onGPU(t, c.stride), rand.New(rand.NewPCG(1, 2)) // it may skip, before the work below
 			scenarios := append(randomScenarios(22, c.ranks, 8, 300_000), thresholdScenarios(c.ranks, tuning.SharedEager, tuning.SharedFrame)...)
 			scenarios = append(scenarios, moveScenario(random, c.ranks, tuning.GPUSharedStage/40), moveScenario(random, c.ranks, tuning.GPUSharedStage/40))
-			jobtest.Processes(t, launch.Config{Ranks: c.ranks}, play(onGPU(t, c.stride), scenarios))
+			jobtest.Processes(t, launch.Config{Ranks: c.ranks}, play(gpuOf, scenarios))
 		})
 	}
 }

@@ -73,6 +73,9 @@ func thresholdScenarios(ranks, least, frame int) []scenario {
 
 func TestLengthsAroundEveryThreshold(t *testing.T) {
 	jobtest.Each(t, func(t *testing.T, transport jobtest.Transport) {
+		if testing.Short() && transport != jobtest.InProcess && transport != jobtest.MixedHosts {
+			t.Skip("mixed hosts have both kinds of lane")
+		}
 		t.Parallel()
 		least, frame, lanes := tuning.SharedEager, tuning.SharedFrame, tuning.SharedLanes
 		if transport != jobtest.InProcess && transport != jobtest.SharedMemory {

@@ -14,6 +14,7 @@ import (
 	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/testing/jobtest"
+	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/transport/mesh"
 )
 
@@ -180,10 +181,23 @@ func (g standInGPU) Alloc(size int) (device.Span, func() error, error) {
 	g.Lock()
 	defer g.Unlock()
 	g.serial++
-	a := &standInAllocation{memory: g.standInMemory, serial: g.serial, gpu: g.number, data: make([]byte, size+16)[:size]}
+	a := &standInAllocation{memory: g.standInMemory, serial: g.serial, gpu: g.number}
 	g.allocations[a.serial] = a
-	return a.span(), func() error { return a.change(func() { a.freed = true }) }, nil
+	free := func() error { return a.change(func() { a.freed = true }) }
+	if size != tuning.GPUSharedStage {
+		a.data = make([]byte, size+16)[:size]
+		return a.span(), free, nil
+	}
+	stage := stages.Get().(*[tuning.GPUSharedStage]byte)
+	a.data = stage[:]
+	return a.span(), func() error {
+		defer stages.Put(stage)
+		return free()
+	}, nil
 }
+
+// stages are reused, since a leader needs no zeros there, and clearing them took most of the tests' time.
+var stages = sync.Pool{New: func() any { return new([tuning.GPUSharedStage]byte) }}
 
 func (g standInGPU) Export(s device.Span) (device.Handle, device.Loan, error) {
 	a, offset := g.find(s.Addr())
@@ -212,6 +226,7 @@ type standInDevice struct {
 	host   device.Device
 	memory *standInMemory
 	queue  []func() error
+	pinned []byte
 	done   int // of all that was ever queued
 	marks  [device.StreamerMarks]int
 }
@@ -268,7 +283,10 @@ func (d *standInDevice) workUntil(done int) (err error) {
 }
 
 func (d *standInDevice) Pinned(size int) ([]byte, error) {
-	return bytes.Repeat([]byte{0xee}, size), nil
+	if len(d.pinned) < size {
+		d.pinned = make([]byte, size)
+	}
+	return d.pinned[:size], nil
 }
 
 func (d *standInDevice) Queue(dst, src device.Span) error {

@@ -101,12 +101,12 @@ func (p *Peers) peek(peer int) ([]byte, error) {
 	if p.Waited != nil {
 		return p.timedPeek(p.links[peer].lane)
 	}
-	return p.Waiter.Peek(p.Context, p.links[peer].lane)
+	return p.Peek(p.Context, p.links[peer].lane)
 }
 
 func (p *Peers) timedPeek(l lane.Lane) ([]byte, error) {
 	defer p.addWait(time.Now())
-	return p.Waiter.Peek(p.Context, l)
+	return p.Peek(p.Context, l)
 }
 
 // first waits until one of some peers has sent a frame, and returns its index among them.
