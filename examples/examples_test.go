@@ -136,7 +136,7 @@ func TestSameOutputOnARM64(t *testing.T) {
 	must(t, err)
 	dir := t.TempDir()
 	// With the GPU code a program is linked dynamically, and would need the C library for arm64.
-	must(t, build(dir, "GOOS=linux", "GOARCH=arm64", "GOFLAGS=-tags=nogpu"))
+	must(t, build(dir, "GOOS=linux", "GOARCH=arm64", "GOFLAGS="+os.Getenv("GOFLAGS")+" -tags=nogpu"))
 	for _, e := range examples {
 		t.Run(e.name, func(t *testing.T) {
 			want := e.run(t, "-device", "cpu")

@@ -23,7 +23,7 @@ type Part struct {
 	Members []int           // the job's rank for each of the team's
 	Halt    <-chan struct{} // ends all waits
 	Wrote   *atomic.Bool    // set when this rank writes to another's part
-	Fail    func(error)     // called when a peer's put fails here, as no reply tells it so
+	Fail    func(error)     // called when a put has failed, on its owner and then on its sender
 }
 
 // An Array is a shared array as one rank sees it. Ranks are numbered as in its team.

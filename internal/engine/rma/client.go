@@ -166,6 +166,11 @@ func (c *client) receive(ctx context.Context, dst []byte) error {
 			return errMalformed
 		}
 		status := view.At[reply](frame).status
+		if status == replyLost {
+			c.noteLostPut(frame[replySize:])
+			c.lane.Release()
+			continue
+		}
 		if dst != nil {
 			dst, err = c.take(dst, status, frame[replySize:])
 		}
@@ -180,6 +185,17 @@ func (c *client) receive(ctx context.Context, dst []byte) error {
 		}
 	}
 	return nil
+}
+
+// noteLostPut breaks the team of the array in which a put has failed, and no other.
+func (c *client) noteLostPut(report []byte) {
+	const idSize = 8
+	if len(report) < idSize {
+		return
+	}
+	if a := c.service.lookup(*view.At[uint64](report)); a.Fail != nil {
+		a.Fail(fmt.Errorf("a put to rank %d of the job: %s", c.peer, report[idSize:]))
+	}
 }
 
 // take acts on one frame of a reply, and returns what is still to be filled of dst.
@@ -210,4 +226,4 @@ func (c *client) askFence(ctx context.Context) error {
 	return c.ask(ctx, request{kind: fenceRequest}, nil)
 }
 
-func (c *client) awaitFence(ctx context.Context) error { return c.receive(ctx, []byte{}) }
+func (c *client) awaitFence(ctx context.Context) error { return c.receive(ctx, nil) }

@@ -41,6 +41,7 @@ const (
 	replyLast                      // the last data
 	replyFailed                    // the end, and why
 	replyFreed                     // the end, for the array is gone
+	replyLost                      // before an answer: the id of an array in which an earlier put has failed, and why
 )
 
 var (

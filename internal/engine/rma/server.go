@@ -14,11 +14,11 @@ type server struct {
 	service *Service
 	lane    lane.Lane
 	waiter  lane.Waiter
-	lost    error // why a put has failed since the last answer; the next would vouch for it, so it fails too
+	lost    map[uint64]error // by array, why a put has failed since the last answer
 }
 
 func (s *Service) serve(peer int) {
-	v := server{service: s, waiter: lane.Waiter{Bell: lane.NewBell(), Halt: s.closed, Gone: s.clientOf(peer).gone}}
+	v := server{service: s, lost: make(map[uint64]error), waiter: lane.Waiter{Bell: lane.NewBell(), Halt: s.closed, Gone: s.clientOf(peer).gone}}
 	var err error
 	if v.lane, err = s.network.Open(peer, channelOf(peer, s.rank), v.waiter.Bell); err != nil {
 		s.job.Suspect(s.rank, "cannot serve one-sided requests: "+err.Error())
@@ -43,7 +43,7 @@ func (v *server) serveFrame(frame []byte) error {
 		case r.kind == putRequest && padded(size) <= len(frame):
 			if err := array.AccessLocal(Put, offset, frame[:size]); err != nil && !errors.Is(err, ErrFreed) {
 				array.Fail(fmt.Errorf("a put from another rank: %w", err))
-				v.lost = err
+				v.lost[r.array] = err
 			}
 			frame = frame[padded(size):]
 		case r.kind == getRequest:
@@ -66,8 +66,14 @@ func (v *server) serveFrame(frame []byte) error {
 
 // answer sends size bytes, which fill writes a frame at a time.
 func (v *server) answer(size int, fill func(at int, data []byte) error) error {
-	failure := v.lost
-	v.lost = nil
+	// An answer vouches for all earlier puts, so it must not overtake the news of one that failed.
+	for array, cause := range v.lost {
+		if err := v.report(replyLost, append(view.Of(new(array)), cause.Error()...)); err != nil {
+			return err
+		}
+		delete(v.lost, array)
+	}
+	var failure error
 	for at := 0; failure == nil; {
 		n := min(size-at, v.service.frame-replySize)
 		frame, err := v.waiter.Reserve(context.Background(), v.lane, replySize+n)
@@ -88,16 +94,20 @@ func (v *server) answer(size int, fill func(at int, data []byte) error) error {
 			return nil
 		}
 	}
-	text, status := failure.Error(), replyFailed
 	if errors.Is(failure, ErrFreed) {
-		status = replyFreed
+		return v.report(replyFreed, []byte(failure.Error()))
 	}
-	frame, err := v.waiter.Reserve(context.Background(), v.lane, min(replySize+len(text), lane.MinFrame))
+	return v.report(replyFailed, []byte(failure.Error()))
+}
+
+// report sends one frame, with as much of body as is sure to fit.
+func (v *server) report(status replyStatus, body []byte) error {
+	frame, err := v.waiter.Reserve(context.Background(), v.lane, min(replySize+len(body), lane.MinFrame))
 	if err != nil {
 		return err
 	}
 	*view.At[reply](frame) = reply{status: status}
-	copy(frame[replySize:], text)
+	copy(frame[replySize:], body)
 	v.lane.Commit()
 	return nil
 }

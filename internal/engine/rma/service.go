@@ -113,7 +113,12 @@ func (s *Service) Fence(ctx context.Context, halt <-chan struct{}) error {
 			}
 		}
 	}
-	return nil
+	select {
+	case <-halt: // perhaps for a put that has just been reported lost
+		return lane.ErrHalted
+	default:
+		return nil
+	}
 }
 
 func (s *Service) setUnfenced(c *client, unfenced bool) {
