@@ -136,7 +136,7 @@ func TestSameOutputOnARM64(t *testing.T) {
 	must(t, err)
 	dir := t.TempDir()
 	// With the GPU code a program is linked dynamically, and would need the C library for arm64.
-	must(t, build(dir, "GOOS=linux", "GOARCH=arm64", "GOFLAGS="+os.Getenv("GOFLAGS")+" -tags=nogpu"))
+	must(t, build(dir, "CGO_ENABLED=0", "GOOS=linux", "GOARCH=arm64", "GOFLAGS="+os.Getenv("GOFLAGS")+" -tags=nogpu"))
 	for _, e := range examples {
 		t.Run(e.name, func(t *testing.T) {
 			want := e.run(t, "-device", "cpu")
@@ -181,7 +181,7 @@ var binaries = sync.OnceValues(func() (string, error) {
 
 func build(dir string, env ...string) error {
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", dir, "./examples/...")
-	cmd.Dir, cmd.Env = root, append(os.Environ(), append(env, "CGO_ENABLED=0")...)
+	cmd.Dir, cmd.Env = root, append(os.Environ(), env...)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the examples: %w\n%s", err, out)
 	}
