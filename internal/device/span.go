@@ -54,5 +54,11 @@ func (s Span) Overlaps(other Span) bool {
 	return s.size > 0 && other.size > 0 && a < b+uint64(other.size) && b < a+uint64(s.size)
 }
 
+// Contains reports whether all bytes of other are in s.
+func (s Span) Contains(other Span) bool {
+	a, b := s.Addr(), other.Addr()
+	return a <= b && b+uint64(other.size) <= a+uint64(s.size)
+}
+
 // Same reports whether s and other are the same bytes.
 func (s Span) Same(other Span) bool { return s.size == other.size && s.Addr() == other.Addr() }

@@ -85,6 +85,7 @@ func (r *columns) stream(columnBytes int, post, accept func(chunk int) error) er
 	p := pipeline{
 		pieces: r.size, pieceOf: func(owner, chunk int) piece { return r.pieceOf(owner, r.stripe(owner).chunk(chunk, r.step)) },
 		post: post, work: func(chunk int) error { return r.foldStripe(r.tileOf(r.rank, chunk)) }, accept: accept,
+		steady: steadyOf(r.dst, r.src),
 	}
 	for rank := range r.size {
 		p.chunks = max(p.chunks, chunksIn(r.stripe(rank).size, r.step))

@@ -30,17 +30,24 @@ import (
 type placed struct {
 	lane.Network
 	topology lane.Topology
-	tap      func(peer int, frame []byte) // if not nil, sees each frame as it is sent
+	wrap     func(peer int, l lane.Lane) lane.Lane // if not nil, what the engine gets for a lane
 }
 
 func (p *placed) Topology() *lane.Topology { return &p.topology }
 
 func (p *placed) Open(peer int, channel lane.Channel, bell lane.Bell) (lane.Lane, error) {
 	l, err := p.Network.Open(peer, channel, bell)
-	if err != nil || p.tap == nil {
+	if err != nil || p.wrap == nil {
 		return l, err
 	}
-	return &tappedLane{Lane: l, tap: func(frame []byte) { p.tap(peer, frame) }}, nil
+	return p.wrap(peer, l), nil
+}
+
+// tap has see called with each frame as it is sent.
+func (p *placed) tap(see func(peer int, frame []byte)) {
+	p.wrap = func(peer int, l lane.Lane) lane.Lane {
+		return &tappedLane{Lane: l, tap: func(frame []byte) { see(peer, frame) }}
+	}
 }
 
 type tappedLane struct {
@@ -181,11 +188,11 @@ func TestADamagedBundleIsAnErrorAndNoCrash(t *testing.T) {
 				row := []float32{1}
 				return collective.PrefixReduceEach(ctx, team, row, row, collective.Sum)
 			}, func(rank int, network *placed) {
-				network.tap = func(peer int, frame []byte) {
+				network.tap(func(peer int, frame []byte) {
 					if rank == 1 && peer == 0 && len(frame) > at {
 						frame[at] ^= flip
 					}
-				}
+				})
 			})
 			if !errors.Is(errors.Join(errs...), exchange.ErrProtocol) {
 				t.Errorf("byte %d ^ %#x: %v", at, flip, errs)
@@ -202,7 +209,7 @@ func TestCountsThatAPeerDefersAreAnErrorAndNoCrash(t *testing.T) {
 		return err
 	}, func(rank int, network *placed) {
 		if rank == 0 {
-			network.tap = func(_ int, frame []byte) { frame[flagsAt] |= byte(exchange.Deferred) }
+			network.tap(func(_ int, frame []byte) { frame[flagsAt] |= byte(exchange.Deferred) })
 		}
 	})
 	if !errors.Is(errs[1], exchange.ErrProtocol) {
@@ -294,12 +301,12 @@ func TestAPeerThatDefersOutOfTurnCausesAnErrorAndNoResult(t *testing.T) {
 	}, func(rank int, network *placed) {
 		smallFrames(rank, network)
 		frames := 0
-		network.tap = func(_ int, frame []byte) {
+		network.tap(func(_ int, frame []byte) {
 			frames++
 			if rank == 1 && frames == 2 { // the first after the opening exchange
 				frame[8] |= byte(exchange.Deferred)
 			}
-		}
+		})
 	})
 	if !errors.Is(errs[0], exchange.ErrProtocol) {
 		t.Errorf("got %v", errs)

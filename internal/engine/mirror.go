@@ -32,6 +32,15 @@ type pipeline struct {
 	chunks, pieces     int // the latter in each chunk
 	pieceOf            func(i, chunk int) piece
 	post, work, accept func(chunk int) error
+	steady             device.Span // what the stages only read
+}
+
+// steadyOf returns src, unless a call that writes dst may change it.
+func steadyOf(dst, src device.Span) device.Span {
+	if dst.Overlaps(src) {
+		return device.Span{}
+	}
+	return src
 }
 
 // mirrorFor returns the team's mirror for operands of dev, or nil if they need none, and the device that then does the work.
@@ -48,6 +57,8 @@ func (c *call) mirrorFor(dev device.Device) (*mirror, device.Device) {
 // run runs a pipeline on worker. If m is not nil, the stages must take their operands from at.
 func (m *mirror) run(peers *exchange.Peers, worker device.Device, p *pipeline) error {
 	if m == nil {
+		peers.Lend(p.steady)
+		defer peers.Reclaim()
 		return peers.Pipeline(worker, p.chunks, p.post, p.work, p.accept)
 	}
 	pinned, err := m.streamer.Pinned(mirrorSlots * 2 * p.pieces * peers.Frame)

@@ -70,6 +70,9 @@ func (m *move) broadcast(hostFanOut int) error {
 	m.dev = dev
 	nothing := func(int) error { return nil }
 	p := pipeline{chunks: chunksIn(m.dst.Size(), m.peers.Frame), pieces: 1, work: nothing, accept: nothing}
+	if m.rank == m.root {
+		p.steady = m.dst
+	}
 	p.pieceOf = func(_, k int) piece {
 		chunk := m.pieceOf(m.root, k).dst
 		if m.rank == m.root {

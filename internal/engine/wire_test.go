@@ -87,7 +87,7 @@ func TestTheTranscriptIsWhatTheRanksSend(t *testing.T) {
 	}
 	var frames [3][]sent
 	succeedOn(t, "abc", transcribedProgram, func(rank int, network *placed) {
-		network.tap = func(peer int, frame []byte) { frames[rank] = append(frames[rank], sent{peer, bytes.Clone(frame)}) }
+		network.tap(func(peer int, frame []byte) { frames[rank] = append(frames[rank], sent{peer, bytes.Clone(frame)}) })
 	})
 
 	array := signature.View{Array: signature.NewID(3, 3, 0)}

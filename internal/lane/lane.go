@@ -37,6 +37,20 @@ type Lane interface {
 	Watch()
 }
 
+// A Borrower is a Lane that can spare a frame its copy into the lane's buffer, or out of it.
+type Borrower interface {
+	Lane
+	// CommitFrom is Commit for a frame whose bytes are in src. They must stay as they are until GiveBack.
+	CommitFrom(src []byte)
+	// GiveBack copies what the lane still needs of every src, and reads none of them again.
+	GiveBack()
+	// Aim lets the next frame arrive in dst, if it is of that size and not under way. Peek then
+	// returns dst itself. The lane may write dst until that frame is released from there, or Withdraw.
+	Aim(dst []byte)
+	// Withdraw ends the lane's use of dst. It loses no frame.
+	Withdraw()
+}
+
 // A Channel tells apart the lanes between two ranks.
 type Channel uint64
 

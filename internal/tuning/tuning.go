@@ -29,6 +29,8 @@ const (
 const (
 	// CipherChunk is what is encrypted for one write, and what one read of records takes.
 	CipherChunk = 128 << 10
+	// LeastLent is the smallest frame that moves between a socket and the caller's memory without a copy.
+	LeastLent = 16 << 10
 	// PollLease is the longest that a socket goes unwatched after a call has polled it.
 	PollLease = 4 * time.Millisecond
 )

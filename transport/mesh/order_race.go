@@ -15,7 +15,22 @@ var order atomic.Uint64
 
 type orderedLane struct{ lane.Lane }
 
-func showOrder(l lane.Lane) lane.Lane { return orderedLane{l} }
+type orderedBorrower struct{ lane.Borrower }
+
+func showOrder(l lane.Lane) lane.Lane {
+	if b, ok := l.(lane.Borrower); ok {
+		return orderedBorrower{b}
+	}
+	return orderedLane{l}
+}
+
+func (b orderedBorrower) Commit()      { orderedLane{b.Borrower}.Commit() }
+func (b orderedBorrower) Peek() []byte { return orderedLane{b.Borrower}.Peek() }
+
+func (b orderedBorrower) CommitFrom(src []byte) {
+	order.Add(1)
+	b.Borrower.CommitFrom(src)
+}
 
 func (l orderedLane) Commit() {
 	order.Add(1)

@@ -24,11 +24,14 @@ type Peers struct {
 	channel lane.Channel
 	members []int // the job's rank for each of the team's
 	links   []link
+	steady  device.Span // see Lend
 }
 
 // A link is the lane to one peer, and what has been sent on it.
 type link struct {
 	lane          lane.Lane
+	borrower      lane.Borrower // the same lane, if it is one
+	borrows       bool          // it may still read some of what is steady
 	frames, bytes int
 }
 
@@ -56,7 +59,9 @@ func (p *Peers) Drop() { p.network.Drop(p.channel) }
 func (p *Peers) Sent(peer int) (frames, bytes int) { return p.links[peer].frames, p.links[peer].bytes }
 
 func (p *Peers) open(peer int) (err error) {
-	p.links[peer].lane, err = p.network.Open(p.members[peer], p.channel, p.Bell)
+	l := &p.links[peer]
+	l.lane, err = p.network.Open(p.members[peer], p.channel, p.Bell)
+	l.borrower, _ = l.lane.(lane.Borrower)
 	return err
 }
 
@@ -152,6 +157,11 @@ func (p *Peers) Send(dev device.Device, peer int, src device.Span) error {
 	if err != nil {
 		return err
 	}
+	if l := &p.links[peer]; l.canBorrow(src) && p.steady.Contains(src) {
+		l.borrows = true
+		l.borrower.CommitFrom(src.Bytes())
+		return nil
+	}
 	if err := device.CopyNow(dev, device.HostSpan(frame), src); err != nil {
 		return err
 	}
@@ -164,12 +174,14 @@ func (p *Peers) Receive(dev device.Device, peer int, dst device.Span) error {
 	if dst.Size() == 0 {
 		return nil
 	}
-	frame, err := p.Expect(peer, dst.Size())
+	frame, err := p.expectIn(peer, dst)
 	if err != nil {
 		return err
 	}
-	if err := dev.Copy(dst, device.HostSpan(frame)); err != nil {
-		return err
+	if !frame.Same(dst) {
+		if err := dev.Copy(dst, frame); err != nil {
+			return err
+		}
 	}
 	p.Release(peer)
 	return nil

@@ -7,7 +7,7 @@ import (
 	"github.com/rankfold/rankfold/transport/internal/backoff"
 )
 
-// A linkLane is a lane.Lane that counts frames each way. Credit is the peer's count of released
+// A linkLane is a lane.Borrower that counts frames each way. Credit is the peer's count of released
 // frames: every frame carries it, and it travels alone only when half of the slots wait for it.
 type linkLane struct {
 	transport *Transport
@@ -30,6 +30,7 @@ type linkLane struct {
 	earlyCost  uint64    // of the frames that came before that
 	peerOpened bool      // the peer has opened or dropped its end
 	held       []*Buffer // committed frames that wait for that
+	aim        []byte    // where the next frame may arrive
 }
 
 func (l *linkLane) hasCredit() bool { return l.sent < l.peerReleased.Load()+lane.Slots }
@@ -68,17 +69,24 @@ func (l *linkLane) Reserve(n int) []byte {
 	return l.reserved.Bytes()
 }
 
-func (l *linkLane) Commit() {
+func (l *linkLane) Commit() { l.commit(nil) }
+
+// commit sends the reserved frame, or in its place the lent one unless that is nil.
+func (l *linkLane) commit(lent []byte) {
 	t, p, frame := l.transport, l.peer, l.reserved
 	l.reserved = nil
 	l.setSleeping(false)
 	l.sent++
 	t.mu.Lock()
 	defer t.unlock()
-	if l.peerOpened {
-		l.send(Frame, frame)
-	} else {
+	switch {
+	case !l.peerOpened:
+		copy(frame.Bytes(), lent)
 		l.sendEarly(frame)
+	case lent != nil:
+		p.Send(Packet{Header: l.nextHeader(Frame), Data: lent, Buffer: frame, Lent: true})
+	default:
+		l.send(Frame, frame)
 	}
 	if !p.used && t.linker != nil {
 		t.linker.Connect(p.rank)
@@ -104,6 +112,7 @@ func (l *linkLane) Release() {
 	slot := &l.inbox[l.released%lane.Slots]
 	slot.buffer.free()
 	*slot = arrival{}
+	l.aim = nil
 	l.released++
 	if l.released-l.reported >= lane.Slots-lane.Depth {
 		l.send(Credit, nil)
@@ -127,9 +136,13 @@ func (l *linkLane) Watch() {
 
 // send hands a packet of this lane to the link. The caller holds the transport's lock.
 func (l *linkLane) send(kind Kind, data *Buffer) {
+	l.peer.Send(Packet{Header: l.nextHeader(kind), Data: data.Bytes(), Buffer: data})
+}
+
+// nextHeader returns the header of a packet that is about to be sent, and so reports the lane's credit.
+func (l *linkLane) nextHeader(kind Kind) Header {
 	l.reported = l.released
-	h := Header{Kind: kind, Early: kind == Frame && !l.peerOpened, Channel: uint64(l.channel), Count: l.released}
-	l.peer.Send(Packet{Header: h, Data: data.Bytes(), Buffer: data})
+	return Header{Kind: kind, Early: kind == Frame && !l.peerOpened, Channel: uint64(l.channel), Count: l.released}
 }
 
 // deliver takes a frame or a credit, but no frame for which the peer had no credit.

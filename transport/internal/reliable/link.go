@@ -19,6 +19,7 @@ type Packet struct {
 	Header
 	Data   []byte
 	Buffer *Buffer // that holds Data; it is freed once the packet is acknowledged
+	Lent   bool    // Data is the caller's memory, and Buffer only has room for it
 }
 
 // A Link makes an ordered, lossless sequence out of packets that may be lost, duplicated or
@@ -215,6 +216,16 @@ func (l *Link) nextNumbered() Packet {
 	l.cursor = p.Seq + span(len(p.Data))
 	l.sent = max(l.sent, l.cursor)
 	return p
+}
+
+// GiveBack moves a channel's lent data, as far as it is not acknowledged, into its buffers.
+func (l *Link) GiveBack(channel uint64) {
+	for i := range l.queue {
+		if p := &l.queue[i]; p.Lent && p.Channel == channel {
+			copy(p.Buffer.Bytes(), p.Data)
+			p.Data, p.Lent = p.Buffer.Bytes(), false
+		}
+	}
 }
 
 // Reclaim frees the buffers of acknowledged packets. No carrier may be reading one.

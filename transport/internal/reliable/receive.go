@@ -6,8 +6,9 @@ import (
 
 // An arrival is the data of a received packet.
 type arrival struct {
-	data   []byte
-	buffer *Buffer // that holds the data, unless it is the relay's own message
+	data    []byte
+	buffer  *Buffer // that holds the data, unless it is the relay's own message
+	inPlace bool    // the data is where its lane has aimed it, and the buffer only has room for it
 }
 
 // receive acts on a well-formed packet. whole says that it came by a stream, and so is no piece.
@@ -57,7 +58,7 @@ func (t *Transport) assemble(p *peer, kind Kind, a arrival) arrival {
 		return arrival{}
 	}
 	p.partial = nil
-	return arrival{joined.Bytes(), joined}
+	return arrival{data: joined.Bytes(), buffer: joined}
 }
 
 // take acts on a peer's next packet, and reports whether it is the first sign of a lane that is not open.

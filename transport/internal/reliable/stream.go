@@ -21,6 +21,10 @@ type Stream interface {
 	Poll(alone bool)
 	// Watch says that a caller has stopped polling, and will sleep until a packet arrives.
 	Watch()
+	// GiveBack copies what it has still to write of a lent frame.
+	GiveBack()
+	// Withdraw moves a frame that is arriving in place into its buffer.
+	Withdraw()
 	// Break has the stream close and detach itself, soon.
 	Break(cause error)
 }
@@ -41,7 +45,7 @@ type Linker interface {
 // An attachment is a stream and, under the transport's lock, what the transport knows of it.
 type attachment struct {
 	Stream
-	header   [HeaderSize]byte // the packet that is being written, if it has no data
+	header   [HeaderSize]byte // of the packet that is being written, if that has no buffer to lie in
 	writing  bool             // the stream may still be reading the last packet that it took
 	finished bool             // it has taken Finish
 	ticks    int              // since it was attached
@@ -95,9 +99,10 @@ func (t *Transport) Detach(rank int) (missed bool) {
 	return true
 }
 
-// NextPacket returns what a peer's attached stream is to write next, or nil. The bytes are valid
-// until the stream calls this again, or is detached.
-func (t *Transport) NextPacket(rank int) []byte {
+// NextPacket returns what a peer's attached stream is to write next, or nil: a packet, or a header
+// and the lent frame that follows it. The bytes are valid until the stream calls this again, or is
+// detached. Lent ones are also valid only until it is told to GiveBack.
+func (t *Transport) NextPacket(rank int) (packet, lent []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p := t.peers[rank]
@@ -112,21 +117,28 @@ func (t *Transport) NextPacket(rank int) []byte {
 		next = p.next()
 	default:
 		stream.writing = false
-		return nil
+		return nil, nil
 	}
 	stream.writing = true
-	packet := stream.header[:]
-	if next.Buffer != nil {
+	packet = stream.header[:]
+	if next.Lent {
+		lent = next.Data
+	} else if next.Buffer != nil {
 		packet = next.Buffer.packet()
 	}
 	next.Prefix = uint32(len(next.Data))
 	next.Put(packet)
-	return packet
+	return packet, lent
 }
 
-// ReceivePacket takes a well-formed packet of a peer's stream, and keeps its data, which may be nil.
-func (t *Transport) ReceivePacket(rank int, h Header, data *Buffer) {
-	t.receive(rank, h, arrival{data.Bytes(), data}, true)
+// ReceivePacket takes a well-formed packet of a peer's stream, and keeps its buffer, which may be nil.
+// The data is in there, unless the stream has read it into a place from [Transport.PlaceFor].
+func (t *Transport) ReceivePacket(rank int, h Header, buffer *Buffer, place []byte) {
+	a := arrival{data: buffer.Bytes(), buffer: buffer}
+	if place != nil {
+		a.data, a.inPlace = place, true
+	}
+	t.receive(rank, h, a, true)
 }
 
 // next is Link.Next, with a probe that names the last stream that was lost. Otherwise a peer that

@@ -96,7 +96,7 @@ func TestFramesThatNobodyAskedForTakeBoundedMemory(t *testing.T) {
 			transport, before := new(hub).start(0, 2, frame, make(losses)), heap()
 			for i := range flood.packets {
 				h := Header{Kind: Frame, Early: true, Seq: uint64(i) * span(flood.size), Channel: uint64(i % flood.channels)}
-				transport.ReceivePacket(1, h, NewBuffer(flood.size))
+				transport.ReceivePacket(1, h, NewBuffer(flood.size), nil)
 			}
 			if grown := heap() - before; grown > tuning.NATSEarly*3/2 {
 				t.Errorf("the heap grew by %d MiB", grown>>20)

@@ -26,9 +26,14 @@ func newCipher(conn net.Conn, config *tls.Config, isServer bool) *cipher {
 // leaveSocket ends the handshake's use of the socket.
 func (c *cipher) leaveSocket() { c.records.inMemory = true }
 
-// seal returns the records for some bytes. They are valid until it is called again.
-func (c *cipher) seal(plain []byte) ([]byte, error) {
-	_, err := c.tls.Write(plain)
+// seal returns the records for one slice and then another. They are valid until it is called again.
+func (c *cipher) seal(first, second []byte) (sealed []byte, err error) {
+	if len(first) > 0 {
+		_, err = c.tls.Write(first)
+	}
+	if err == nil {
+		_, err = c.tls.Write(second)
+	}
 	return c.records.takeWritten(), err
 }
 

@@ -20,8 +20,11 @@ func packetOf(h reliable.Header, data []byte) []byte {
 }
 
 // readInSteps gives a packet reader some bytes, so many at a time, until it refuses them.
-func readInSteps(stream []byte, step int, deliver func(reliable.Header, *reliable.Buffer)) error {
-	r := packetReader{frame: 2 * stagingSize, deliver: deliver}
+func readInSteps(stream []byte, step int, deliver func(reliable.Header, *reliable.Buffer, []byte)) error {
+	return feed(&packetReader{frame: 2 * stagingSize, deliver: deliver}, stream, step)
+}
+
+func feed(r *packetReader, stream []byte, step int) error {
 	for len(stream) > 0 {
 		n := copy(r.room(), stream[:min(step, len(stream))])
 		stream = stream[n:]
@@ -56,12 +59,12 @@ func FuzzStream(f *testing.F) {
 		transport := reliable.New(nowhere{}, reliable.Config{Size: 2, Frame: 2 * stagingSize, Patience: patience, Events: nowhere{}})
 		l, _ := transport.Open(1, 7, lane.NewBell())
 		var whole, cut []byte
-		errWhole := readInSteps(stream, len(stream), func(h reliable.Header, data *reliable.Buffer) {
+		errWhole := readInSteps(stream, len(stream), func(h reliable.Header, data *reliable.Buffer, _ []byte) {
 			whole = append(whole, packetOf(h, data.Bytes())...)
 		})
-		errCut := readInSteps(stream, 1+int(step), func(h reliable.Header, data *reliable.Buffer) {
+		errCut := readInSteps(stream, 1+int(step), func(h reliable.Header, data *reliable.Buffer, _ []byte) {
 			cut = append(cut, packetOf(h, data.Bytes())...)
-			transport.ReceivePacket(1, h, data)
+			transport.ReceivePacket(1, h, data, nil)
 		})
 		for l.Peek() != nil {
 			l.Release()

@@ -3,6 +3,7 @@ package tcp
 import (
 	"errors"
 
+	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/transport/internal/reliable"
 )
 
@@ -13,15 +14,17 @@ const stagingSize = 4 << 10
 // A packetReader cuts a stream's bytes into packets. It does no I/O: its user reads into room,
 // and calls advance.
 type packetReader struct {
-	frame   int // the most data that a packet may have
-	deliver func(reliable.Header, *reliable.Buffer)
+	frame    int // the most data that a packet may have
+	placeFor func(reliable.Header) []byte
+	deliver  func(h reliable.Header, buffer *reliable.Buffer, place []byte)
 
 	staging [stagingSize]byte
 	staged  int // the bytes in staging, fewer than a header's
 
 	// The packet whose data is arriving, if missing is not empty.
 	header  reliable.Header
-	data    *reliable.Buffer
+	buffer  *reliable.Buffer
+	place   []byte // the caller's memory, if the data goes there instead
 	missing []byte
 }
 
@@ -53,10 +56,7 @@ func (r *packetReader) advance(n int) error {
 		if size > r.frame || !r.header.Allows(size) || r.header.Kind == reliable.Piece {
 			return errMalformed
 		}
-		if size > 0 {
-			r.data = reliable.NewBuffer(size)
-		}
-		r.missing = r.data.Bytes()
+		r.begin(size)
 		copied := copy(r.missing, rest)
 		rest = rest[copied:]
 		r.fill(copied)
@@ -65,11 +65,33 @@ func (r *packetReader) advance(n int) error {
 	return nil
 }
 
+// begin finds room for the data of the packet whose header has just come.
+func (r *packetReader) begin(size int) {
+	if size > 0 {
+		r.buffer = reliable.NewBuffer(size)
+	}
+	r.missing = r.buffer.Bytes()
+	if size >= tuning.LeastLent {
+		r.place = r.placeFor(r.header)
+	}
+	if r.place != nil {
+		r.missing = r.place
+	}
+}
+
+// withdraw has a packet that is arriving in place go on in its buffer.
+func (r *packetReader) withdraw() {
+	if r.place != nil {
+		arrived := copy(r.buffer.Bytes(), r.place[:len(r.place)-len(r.missing)])
+		r.place, r.missing = nil, r.buffer.Bytes()[arrived:]
+	}
+}
+
 func (r *packetReader) fill(n int) {
 	r.missing = r.missing[n:]
 	if len(r.missing) == 0 {
-		data := r.data
-		r.data, r.missing = nil, nil
-		r.deliver(r.header, data)
+		buffer, place := r.buffer, r.place
+		r.buffer, r.place, r.missing = nil, nil, nil
+		r.deliver(r.header, buffer, place)
 	}
 }

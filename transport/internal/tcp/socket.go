@@ -40,9 +40,9 @@ func (s socket) read(p []byte) (int, error) {
 	return outcome("read", n, errno)
 }
 
-// write returns less than len(p) and no error if the socket is full.
-func (s socket) write(p []byte) (int, error) {
-	n, errno := s.send(p)
+// write sends one slice and then another. It returns less than their length and no error if the socket is full.
+func (s socket) write(first, second []byte) (int, error) {
+	n, errno := s.send(first, second)
 	return outcome("write", n, errno)
 }
 

@@ -32,8 +32,9 @@ type stream struct {
 	readErr  error
 
 	writing  sync.Mutex
-	unsealed []byte // the rest of the packet that is being written
-	unsent   []byte // what the socket is to take before that
+	unsent   []byte // what the socket is to take next
+	rest     []byte // what follows that in its packet: it is lent, or not yet encrypted
+	kept     []byte // room for the rest, once it has been given back
 	writeErr error
 	blocked  atomic.Bool // the socket has had no room for it
 }
@@ -47,7 +48,10 @@ func newStream(c proven, transport *reliable.Transport, peer, frame int, poller 
 	}
 	s := &stream{transport: transport, peer: peer, id: c.id, socket: socket, cipher: c.cipher, ended: ended}
 	s.reader.frame = frame
-	s.reader.deliver = func(h reliable.Header, data *reliable.Buffer) { transport.ReceivePacket(peer, h, data) }
+	s.reader.placeFor = func(h reliable.Header) []byte { return transport.PlaceFor(peer, h) }
+	s.reader.deliver = func(h reliable.Header, buffer *reliable.Buffer, place []byte) {
+		transport.ReceivePacket(peer, h, buffer, place)
+	}
 	if s.cipher != nil {
 		s.cipher.leaveSocket()
 		s.received = make([]byte, min(2*frame, tuning.CipherChunk))
@@ -141,23 +145,47 @@ func (s *stream) Flush() {
 	if s.writeErr != nil {
 		return
 	}
-	s.writeErr = s.write()
+	if s.cipher != nil {
+		s.writeErr = s.writeRecords()
+	} else {
+		s.writeErr = s.writePlain()
+	}
 	if s.writeErr != nil {
 		s.socket.shutDown() // the reader breaks the stream, after the peer's last packets
 	}
-	if blocked := s.writeErr == nil && len(s.unsent) > 0; blocked != s.blocked.Load() {
+	if blocked := s.writeErr == nil && s.isWriting(); blocked != s.blocked.Load() {
 		s.blocked.Store(blocked)
 		s.watch.setBlocked(blocked)
 	}
 }
 
-// write goes on until the transport has nothing more, or the socket no more room.
-func (s *stream) write() error {
+// writePlain goes on until the transport has nothing more, or the socket no more room.
+func (s *stream) writePlain() error {
 	for {
-		if err := s.refill(); err != nil || len(s.unsent) == 0 {
+		if !s.isWriting() {
+			s.unsent, s.rest = s.transport.NextPacket(s.peer)
+		}
+		if !s.isWriting() {
+			return nil
+		}
+		n, err := s.socket.write(s.unsent, s.rest)
+		ofUnsent := min(n, len(s.unsent))
+		s.unsent, s.rest = s.unsent[ofUnsent:], s.rest[n-ofUnsent:]
+		if s.isWriting() {
 			return err
 		}
-		n, err := s.socket.write(s.unsent)
+	}
+}
+
+// writeRecords does the same through the cipher.
+func (s *stream) writeRecords() error {
+	for {
+		if len(s.unsent) == 0 {
+			if err := s.sealNext(); err != nil || len(s.unsent) == 0 {
+				return err
+			}
+		}
+		n, err := s.socket.write(s.unsent, nil)
 		s.unsent = s.unsent[n:]
 		if len(s.unsent) > 0 {
 			return err
@@ -165,28 +193,41 @@ func (s *stream) write() error {
 	}
 }
 
-// refill finds the next bytes to send, if all earlier ones are gone. A large packet is encrypted a
-// chunk at a time, so that the peer decrypts one while this rank encrypts the next.
-func (s *stream) refill() (err error) {
-	if len(s.unsent) > 0 {
-		return nil
+// sealNext encrypts the next bytes, if there are any. A large packet goes a chunk at a time, so that
+// the peer decrypts one while this rank encrypts the next.
+func (s *stream) sealNext() (err error) {
+	var header []byte
+	if len(s.rest) == 0 {
+		header, s.rest = s.transport.NextPacket(s.peer)
 	}
-	if s.cipher == nil {
-		s.unsent = s.transport.NextPacket(s.peer)
-		return nil
+	if len(s.rest) == 0 { // nothing is lent, so that was the whole packet
+		header, s.rest = nil, header
 	}
-	if len(s.unsealed) == 0 {
-		s.unsealed = s.transport.NextPacket(s.peer)
-	}
-	chunk := s.unsealed
+	chunk := s.rest
 	if len(chunk) > tuning.CipherChunk*3/2 { // a short tail is not worth a write of its own
 		chunk = chunk[:tuning.CipherChunk]
 	}
 	if len(chunk) > 0 {
-		s.unsealed = s.unsealed[len(chunk):]
-		s.unsent, err = s.cipher.seal(chunk)
+		s.rest = s.rest[len(chunk):]
+		s.unsent, err = s.cipher.seal(header, chunk)
 	}
 	return err
+}
+
+// isWriting reports whether some of a packet has yet to go. The caller holds s.writing.
+func (s *stream) isWriting() bool { return len(s.unsent)+len(s.rest) > 0 }
+
+func (s *stream) GiveBack() {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.kept = append(s.kept[:0], s.rest...)
+	s.rest = s.kept
+}
+
+func (s *stream) Withdraw() {
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	s.reader.withdraw()
 }
 
 func (s *stream) Break(cause error) {
@@ -217,6 +258,6 @@ func (s *stream) closeSocket(cause error) error {
 	s.socket.close(cause != nil)
 	cause = cmp.Or(s.writeErr, cause)
 	s.readErr, s.writeErr = errClosed, errClosed
-	s.unsent, s.unsealed = nil, nil
+	s.unsent, s.rest = nil, nil
 	return cause
 }

@@ -19,9 +19,17 @@ func (s socket) receive(p []byte) (int, unix.Errno) {
 	return int(n), errno
 }
 
-func (s socket) send(p []byte) (int, unix.Errno) {
+func (s socket) send(first, second []byte) (int, unix.Errno) {
 	const flags = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
-	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0)
+	if len(second) == 0 {
+		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s), uintptr(unsafe.Pointer(&first[0])), uintptr(len(first)), flags, 0, 0)
+		return int(n), errno
+	}
+	parts := [2]unix.Iovec{{Base: unsafe.SliceData(first)}, {Base: &second[0]}}
+	parts[0].SetLen(len(first))
+	parts[1].SetLen(len(second))
+	message := unix.Msghdr{Iov: &parts[0], Iovlen: 2}
+	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(s), uintptr(unsafe.Pointer(&message)), flags)
 	return int(n), errno
 }
 

@@ -12,8 +12,8 @@ import (
 // Supported reports whether this system has direct links.
 const Supported = false
 
-func (socket) receive([]byte) (int, unix.Errno) { return 0, unix.ENOSYS }
-func (socket) send([]byte) (int, unix.Errno)    { return 0, unix.ENOSYS }
+func (socket) receive([]byte) (int, unix.Errno)   { return 0, unix.ENOSYS }
+func (socket) send(_, _ []byte) (int, unix.Errno) { return 0, unix.ENOSYS }
 
 type poller struct{ leases leases }
 
