@@ -85,7 +85,6 @@ func (r *columns) stream(columnBytes int, post, accept func(chunk int) error) er
 	p := pipeline{
 		pieces: r.size, pieceOf: func(owner, chunk int) piece { return r.pieceOf(owner, r.stripe(owner).chunk(chunk, r.step)) },
 		post: post, work: func(chunk int) error { return r.foldStripe(r.tileOf(r.rank, chunk)) }, accept: accept,
-		steady: steadyOf(r.dst, r.src),
 	}
 	for rank := range r.size {
 		p.chunks = max(p.chunks, chunksIn(r.stripe(rank).size, r.step))
@@ -93,7 +92,7 @@ func (r *columns) stream(columnBytes int, post, accept func(chunk int) error) er
 	if r.rows == nil { // several rows are better folded where they are
 		r.mirror, r.dev = r.mirrorFor(r.dev)
 	}
-	return r.mirror.run(r.peers, r.dev, &p)
+	return r.mirror.run(r.peers, r.dev, &p, steadyOf(r.dst, r.src))
 }
 
 func (r *columns) striped(columnBytes int) error {

@@ -32,7 +32,6 @@ type pipeline struct {
 	chunks, pieces     int // the latter in each chunk
 	pieceOf            func(i, chunk int) piece
 	post, work, accept func(chunk int) error
-	steady             device.Span // what the stages only read
 }
 
 // steadyOf returns src, unless a call that writes dst may change it.
@@ -55,9 +54,10 @@ func (c *call) mirrorFor(dev device.Device) (*mirror, device.Device) {
 }
 
 // run runs a pipeline on worker. If m is not nil, the stages must take their operands from at.
-func (m *mirror) run(peers *exchange.Peers, worker device.Device, p *pipeline) error {
+// Nothing writes steady meanwhile. It is no field of p, whose closures would then escape with it.
+func (m *mirror) run(peers *exchange.Peers, worker device.Device, p *pipeline, steady device.Span) error {
 	if m == nil {
-		peers.Lend(p.steady)
+		peers.Lend(steady)
 		defer peers.Reclaim()
 		return peers.Pipeline(worker, p.chunks, p.post, p.work, p.accept)
 	}

@@ -123,7 +123,7 @@ func (m *move) pieceOf(rank, k int) piece {
 // in place, since a chunk is sent before the same chunk is received.
 func (m *move) stream(send, receive func(k int) error) error {
 	own := m.dev // what a rank keeps does not leave its device
-	p := pipeline{pieces: m.size, post: send, accept: receive, steady: steadyOf(m.dst, m.src)}
+	p := pipeline{pieces: m.size, post: send, accept: receive}
 	p.pieceOf = func(rank, k int) piece {
 		if rank == m.rank {
 			return piece{}
@@ -138,7 +138,7 @@ func (m *move) stream(send, receive func(k int) error) error {
 		p.chunks = max(p.chunks, chunksIn(e.size, m.peers.Frame))
 	}
 	m.mirror, m.dev = m.mirrorFor(m.dev)
-	return m.mirror.run(m.peers, m.dev, &p)
+	return m.mirror.run(m.peers, m.dev, &p, steadyOf(m.dst, m.src))
 }
 
 func (m *move) at(peer, k int) piece {

@@ -70,9 +70,6 @@ func (m *move) broadcast(hostFanOut int) error {
 	m.dev = dev
 	nothing := func(int) error { return nil }
 	p := pipeline{chunks: chunksIn(m.dst.Size(), m.peers.Frame), pieces: 1, work: nothing, accept: nothing}
-	if m.rank == m.root {
-		p.steady = m.dst
-	}
 	p.pieceOf = func(_, k int) piece {
 		chunk := m.pieceOf(m.root, k).dst
 		if m.rank == m.root {
@@ -86,7 +83,11 @@ func (m *move) broadcast(hostFanOut int) error {
 		}
 		return m.passDown(&f, p.pieceOf(0, k))
 	}
-	return mirror.run(m.peers, m.dev, &p)
+	var steady device.Span
+	if m.rank == m.root {
+		steady = m.dst
+	}
+	return mirror.run(m.peers, m.dev, &p, steady)
 }
 
 func (m *move) passDown(f *family, chunk piece) error {
