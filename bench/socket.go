@@ -124,7 +124,7 @@ func (c *polledConn) Read(p []byte) (int, error) {
 		if err := c.sendSome(); err != nil {
 			return 0, err
 		}
-		n, err := withoutWaiting(syscall.SYS_READ, c.fd, p)
+		n, err := withoutWaiting(syscall.SYS_RECVFROM, c.fd, p)
 		if n > 0 || err != nil {
 			return n, err
 		}
@@ -135,7 +135,7 @@ func (c *polledConn) sendSome() error {
 	if len(c.written) == 0 {
 		return nil
 	}
-	n, err := withoutWaiting(syscall.SYS_WRITE, c.fd, c.written[c.sent:])
+	n, err := withoutWaiting(syscall.SYS_SENDTO, c.fd, c.written[c.sent:])
 	c.sent += n
 	if c.sent == len(c.written) {
 		c.written, c.sent = c.written[:0], 0
@@ -152,7 +152,7 @@ func (c *polledConn) flush() (err error) {
 
 // withoutWaiting reads or writes p, which is on the heap, and returns 0 if the socket is not ready.
 func withoutWaiting(call uintptr, fd int, p []byte) (int, error) {
-	n, _, errno := syscall.RawSyscall(call, uintptr(fd), view.Address(p), uintptr(len(p)))
+	n, _, errno := syscall.RawSyscall6(call, uintptr(fd), view.Address(p), uintptr(len(p)), 0, 0, 0)
 	switch {
 	case errno == syscall.EAGAIN || errno == syscall.EINTR:
 		return 0, nil
@@ -183,7 +183,9 @@ func newSummer(conn *net.TCPConn, side int) (*summer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := control.Control(func(fd uintptr) { s.raw.fd = int(fd) }); err != nil {
+	// Only a copy stays open. While Go's poller watches a socket, each packet may wake a thread.
+	controlErr := control.Control(func(fd uintptr) { s.raw.fd, err = syscall.Dup(int(fd)) })
+	if err := errors.Join(controlErr, err, conn.Close()); err != nil {
 		return nil, err
 	}
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)) // there is nothing to protect
@@ -216,11 +218,20 @@ func (s *summer) swap(in, out []byte) error {
 func (s *summer) addTheirs(dst, mine, theirs []float32) error {
 	got := s.scratch[:len(dst)]
 	err := s.swap(view.Bytes(got), view.Bytes(theirs))
-	mine = mine[:len(got)]
-	for i, v := range got {
-		dst[i] = mine[i] + v
-	}
+	add(dst, mine, got)
 	return err
+}
+
+// add takes four elements at a time, which Go does not do by itself.
+func add(dst, x, y []float32) {
+	i := 0
+	for ; i+4 <= len(dst); i += 4 {
+		sum, a, b := (*[4]float32)(dst[i:]), (*[4]float32)(x[i:]), (*[4]float32)(y[i:])
+		*sum = [4]float32{a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]}
+	}
+	for ; i < len(dst); i++ {
+		dst[i] = x[i] + y[i]
+	}
 }
 
 // sum takes slices of an even length.
