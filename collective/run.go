@@ -57,10 +57,10 @@ func RunLocal(ctx context.Context, ranks int, f func(ctx context.Context, team *
 		return errNoFunction
 	case ranks < 1 || ranks > env.MaxRanks:
 		return fault.Invalid("a job has 1 to %d ranks, not %d", env.MaxRanks, ranks)
-	case j.placed || j.conn != nil:
+	case j.Placed || j.Conn != nil:
 		return fault.Invalid("RunLocal takes neither WithJob nor WithConn")
 	}
-	teams, err := j.startLocal(ranks)
+	teams, err := j.StartLocal(ranks)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func RunLocal(ctx context.Context, ranks int, f func(ctx context.Context, team *
 					first = err
 				}
 			}()
-			err = team.serve(ctx, f)
+			err = (*Team)(team).serve(ctx, f)
 		})
 	}
 	running.Wait()

@@ -165,7 +165,7 @@ func (f *fold) ownRun(lo, hi int, prefix bool) error {
 func (f *fold) borrowCores(works func(rank int) bool) device.Device {
 	here, working := 0, 0
 	for rank := range f.size {
-		if !f.team.sharesHostWith(rank) {
+		if f.team.HostOf(rank) != f.team.HostOf(f.team.rank) {
 			continue
 		}
 		here++

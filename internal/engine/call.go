@@ -12,13 +12,16 @@ import (
 	"github.com/rankfold/rankfold/internal/lane"
 )
 
-// Team.state has two flags, and above them the count of calls begun, so that one atomic
-// operation begins a call. Whoever clears inCall or sets ended last frees the team.
+// Team.state has two flags, above them the kind of the latest call, and then the count of calls begun,
+// so that one atomic operation begins a call. Whoever clears inCall or sets ended last frees the team.
 const (
 	inCall = 1 << iota
 	ended
-	oneCall
+	oneKind
+	oneCall = oneKind << 8
 )
+
+func kindIn(state uint64) signature.Kind { return signature.Kind(state / oneKind) }
 
 func (t *Team) calls() uint64 { return t.state.Load() / oneCall }
 
@@ -49,6 +52,9 @@ func (c *call) init(t *Team) {
 	w := t.world
 	c.team, c.rank, c.size = t, t.rank, len(t.members)
 	waiting := &exchange.Waiting{Waiter: lane.Waiter{Bell: lane.NewBell(), Halt: t.halt}}
+	if t.topology.sharesMemory() {
+		waiting.Spins = w.topology.Spins
+	}
 	c.peers = exchange.NewPeers(w.network, lane.Channel(t.id), t.members, t.rank, waiting)
 	c.relay = relayOf(t, c.peers)
 	c.exchanger = exchange.New(c.peers, t.topology.hosts)
@@ -93,7 +99,7 @@ func (t *Team) begin(ctx context.Context, sig *signature.Signature, invalid erro
 		return nil, errNoTeam
 	}
 	idle := t.state.Load()
-	if t.split.Load() != nil || !t.claim(idle) {
+	if t.split.Load() != nil || !t.claim(idle, sig.Kind) {
 		err := fault.Invalid("%v began during another call on the same team, or between Notify and Wait; to overlap calls, use Dup", sig.Kind)
 		t.breakWith(t.abortion(err, err.Error(), t.calls()))
 		return nil, t.Err()
@@ -102,8 +108,9 @@ func (t *Team) begin(ctx context.Context, sig *signature.Signature, invalid erro
 }
 
 // claim takes the team for one call, if it is still in that state and the state is idle.
-func (t *Team) claim(state uint64) bool {
-	return state&(inCall|ended) == 0 && t.state.CompareAndSwap(state, state+oneCall+inCall)
+func (t *Team) claim(state uint64, kind signature.Kind) bool {
+	begun := (state/oneCall+1)*oneCall + uint64(kind)*oneKind + inCall
+	return state&(inCall|ended) == 0 && t.state.CompareAndSwap(state, begun)
 }
 
 // start begins a call for the goroutine that has claimed the team.

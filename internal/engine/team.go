@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rankfold/rankfold/internal/control/job"
 	"github.com/rankfold/rankfold/internal/engine/exchange"
@@ -31,6 +32,8 @@ type Team struct {
 	halts sync.Once
 	split atomic.Pointer[splitBarrier] // between Notify and Wait
 
+	seen sighting // guarded by the world's lock
+
 	// These belong to the goroutine that set inCall.
 	call   call
 	arrays map[*store]bool
@@ -40,6 +43,7 @@ func (w *world) newTeam(id uint64, members []int, rank int) *Team {
 	t := &Team{
 		world: w, id: id, rank: rank, members: members, topology: topologyOf(w.topology, members),
 		done: make(chan struct{}), halt: make(chan struct{}), arrays: make(map[*store]bool),
+		seen: sighting{since: time.Now()},
 	}
 	t.call.init(t)
 	w.mu.Lock()
@@ -70,17 +74,15 @@ func (t *Team) rankAndSize() (rank, size int) {
 // HostRank returns how many lower ranks of the team are on this rank's host.
 func (t *Team) HostRank() (count int) {
 	for rank := range t.rank {
-		if t.sharesHostWith(rank) {
+		if t.HostOf(rank) == t.HostOf(t.rank) {
 			count++
 		}
 	}
 	return count
 }
 
-func (t *Team) sharesHostWith(rank int) bool {
-	places := t.world.topology.Places
-	return places[t.members[rank]].Host == places[t.world.job.Rank].Host
-}
+// HostOf returns the job's lowest rank on the host of one of the team's.
+func (t *Team) HostOf(rank int) int { return t.world.topology.Places[t.members[rank]].Host }
 
 // Log returns where this rank tells of its choice of device, and of other fallbacks.
 func (t *Team) Log() *slog.Logger {
@@ -95,7 +97,7 @@ func (t *Team) SplitByHost(ctx context.Context) (*Team, error) {
 	if t.isNone() {
 		return nil, errNoTeam
 	}
-	return t.Split(ctx, t.world.topology.Places[t.world.job.Rank].Host, 0)
+	return t.Split(ctx, t.HostOf(t.rank), 0)
 }
 
 // newID returns the id of what the current call creates.

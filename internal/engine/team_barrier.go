@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/rankfold/rankfold/internal/engine/exchange"
 	"github.com/rankfold/rankfold/internal/engine/signature"
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/lane"
@@ -50,6 +51,18 @@ func (t *Team) BarrierAfter(ctx context.Context, work func() error) (err error) 
 	defer func() { err = t.run(ctx, &signature.Signature{Kind: signature.Barrier}, failed, (*call).barrier) }()
 	failed = work()
 	return nil
+}
+
+// Vote is one round of an elastic group's Keep or Commit, and gives all ranks the flags that any has
+// set. This rank's are what mine returns, which it may take its time over.
+func (t *Team) Vote(ctx context.Context, kind signature.Kind, mine func() (exchange.Flags, error)) (all exchange.Flags, err error) {
+	err = t.run(ctx, &signature.Signature{Kind: kind}, nil, func(c *call) error {
+		if all, err = mine(); err == nil {
+			all, err = c.exchange(all, nil)
+		}
+		return err
+	})
+	return all & (exchange.Regroup | exchange.Save), err
 }
 
 func (c *call) barrier() error {

@@ -48,7 +48,7 @@ func (d *closer) watch() {
 			state := t.state.Load()
 			last, seen := lastStates[t]
 			lastStates[t] = state
-			if seen && state == last && !t.isRoot() && t.Err() == nil && t.claim(state) {
+			if seen && state == last && !t.isRoot() && t.Err() == nil && t.claim(state, signature.Close) {
 				d.closing.Go(func() { d.close(t, state) })
 			}
 		}

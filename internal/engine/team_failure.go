@@ -103,6 +103,18 @@ func (t *Team) breakWith(f *failure) {
 	t.haltNow()
 }
 
+// Lose tells all ranks, this one too, what a transport would if this rank's process had died.
+func (t *Team) Lose() {
+	if !t.isNone() {
+		t.DeclareLost([]int{t.rank}, "ended without leaving the job")
+	}
+}
+
+// DeclareLost tells all ranks, this one too, that some ranks of the team are lost. how follows their names in the error.
+func (t *Team) DeclareLost(ranks []int, how string) {
+	t.world.job.Announce(job.Notice{Failure: job.Lost, Ranks: t.membersOf(ranks), Text: how})
+}
+
 // A unanimous error is one that every rank finds by itself in the same call.
 type unanimous struct{ error }
 

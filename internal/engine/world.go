@@ -38,6 +38,7 @@ type world struct {
 func Start(m control.Member, tracer *trace.Writer) *Team {
 	w := &world{network: m.Network, topology: m.Network.Topology(), job: m.Job, rma: rma.New(m), trace: tracer, teams: make(map[uint64]*Team)}
 	w.job.Listen(w)
+	w.job.Inspect(w)
 	members := make([]int, w.job.Size)
 	for rank := range members {
 		members[rank] = rank

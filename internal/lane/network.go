@@ -29,13 +29,14 @@ type Mapper interface {
 }
 
 // A Topology says where the ranks of a job are, and what that means for their messages.
-// All but Threads is the same on every rank, so algorithms may be chosen by it.
+// All but Threads and Spins is the same on every rank, so algorithms may be chosen by it.
 type Topology struct {
 	Places []Place // by rank
 	Frame  int     // the largest frame, in bytes
 	Eager  int     // the bytes that take as long to move as a round takes anyway
 
 	Threads int // the cores that this rank may use
+	Spins   int // the tries for which it keeps its core when it waits on shared memory
 }
 
 // A Place is where a rank is. A group of ranks goes by the number of its lowest.

@@ -16,4 +16,12 @@ const (
 type PathReporter interface {
 	// Path returns what carries the frames to and from a peer now, or did when the peer left.
 	Path(peer int) Path
+	// Sent returns what this rank has sent so far, on all lanes.
+	Sent() Sent
+}
+
+// Sent counts what a rank has sent.
+type Sent struct {
+	Bytes   map[Path]int64 // of frames, each time that one was sent
+	Resends int64          // the packets that were sent again
 }

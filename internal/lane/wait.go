@@ -30,6 +30,10 @@ type Waiter struct {
 	Bell       Bell            // the one that the lanes were opened with
 	Halt, Gone <-chan struct{} // closing either calls off every wait
 	Sleeping   func()          // if not nil, called before each sleep
+
+	Spins int   // the tries before a wait is timed; no more than its lanes make without a pause
+	Peer  int   // whom the next wait is for, as the meter will show
+	Meter Meter // times the waits
 }
 
 // Reserve waits for room for a frame of n bytes.
@@ -43,15 +47,13 @@ func (w *Waiter) Reserve(ctx context.Context, l Lane, n int) (frame []byte, err 
 
 // Peek waits for a frame.
 func (w *Waiter) Peek(ctx context.Context, l Lane) (frame []byte, err error) {
-	for tries := 0; ; tries++ { // Until's own loop, without its calls through a function: small calls wait here
+	for tries := range w.Spins { // Until's own loop, without its calls through a function: small calls wait here
 		if frame = l.Peek(); frame != nil {
 			return frame, nil
 		}
-		if !l.Backoff(tries) {
-			break
-		}
+		l.Backoff(tries)
 	}
-	err = w.sleepUntil(ctx, func() bool {
+	err = w.afterSpins(ctx, func() bool {
 		frame = l.Peek()
 		return frame != nil
 	}, l)
@@ -61,13 +63,33 @@ func (w *Waiter) Peek(ctx context.Context, l Lane) (frame []byte, err error) {
 // Until waits for any of several lanes. try makes the attempts that the caller is waiting on,
 // with Reserve or Peek, and reports whether one of them has succeeded.
 func (w *Waiter) Until(ctx context.Context, try func() bool, lanes ...Lane) error {
-	for tries := 0; !try(); tries++ {
-		// Only the first lane that wants to go on polling pauses.
-		if !slices.ContainsFunc(lanes, func(l Lane) bool { return l.Backoff(tries) }) {
-			return w.sleepUntil(ctx, try, lanes...)
+	for tries := range w.Spins {
+		if try() {
+			return nil
+		}
+		backoff(lanes, tries)
+	}
+	return w.afterSpins(ctx, try, lanes...)
+}
+
+// backoff pauses as the first lane does that wants to go on polling, and reports whether there is one.
+func backoff(lanes []Lane, tries int) bool {
+	return slices.ContainsFunc(lanes, func(l Lane) bool { return l.Backoff(tries) })
+}
+
+// afterSpins is the part of a wait that is timed.
+func (w *Waiter) afterSpins(ctx context.Context, try func() bool, lanes ...Lane) error {
+	if try() {
+		return nil
+	}
+	w.Meter.begin(w.Peer)
+	defer w.Meter.end()
+	for tries := w.Spins; backoff(lanes, tries); tries++ {
+		if try() {
+			return nil
 		}
 	}
-	return nil
+	return w.sleepUntil(ctx, try, lanes...)
 }
 
 func (w *Waiter) sleepUntil(ctx context.Context, try func() bool, lanes ...Lane) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/rankfold/rankfold/internal/control/flatmap"
+	"github.com/rankfold/rankfold/internal/control/status"
 	"github.com/rankfold/rankfold/internal/fault"
 )
 
@@ -18,6 +19,16 @@ type card struct {
 	SharedMemory bool `msgpack:"shm"` // the rank listens; in the second round, its memory was verified
 	DirectLinks  bool `msgpack:"tcp"` // the rank answers offers of direct links
 	SharesGPU    bool `msgpack:"gpu"` // the ranks of its host may map its GPU memory
+
+	status.Process // in the first round
+}
+
+func processesOf(cards []card) []status.Process {
+	processes := make([]status.Process, len(cards))
+	for rank, c := range cards {
+		processes[rank] = c.Process
+	}
+	return processes
 }
 
 // meet gives this rank's card to all ranks, and returns theirs.

@@ -10,6 +10,7 @@ import (
 	"github.com/rankfold/rankfold/internal/control"
 	"github.com/rankfold/rankfold/internal/control/bus"
 	"github.com/rankfold/rankfold/internal/control/job"
+	"github.com/rankfold/rankfold/internal/control/status"
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/tuning"
@@ -55,10 +56,13 @@ func join(ctx context.Context, config control.Config) (_ *mesh, err error) {
 	}()
 
 	m.job.DependOn(config.Data)
+	if err := m.job.AnswerQueries(); err != nil {
+		return nil, err
+	}
 	if err := checkPayload(ctx, config.Data); err != nil {
 		return nil, err
 	}
-	var mine card
+	mine := card{Process: job.ThisProcess()}
 	mine.Host, mine.coreClaim = identify(config.Host)
 	mine.DirectLinks = config.Transport != "nats" && tcp.Supported
 	if config.Transport == "auto" {
@@ -66,7 +70,7 @@ func join(ctx context.Context, config control.Config) (_ *mesh, err error) {
 		if listener, err = shm.Listen(m.job.Instance()); err == nil {
 			mine.SharedMemory = true
 		} else {
-			config.Log.Info("no shared memory; using the network", "cause", err)
+			m.job.Log.Info("no shared memory; using the network", "cause", err)
 		}
 	}
 	cards, err := m.meet(ctx, 0, mine)
@@ -74,9 +78,10 @@ func join(ctx context.Context, config control.Config) (_ *mesh, err error) {
 		return nil, err
 	}
 
+	m.job.Locate(processesOf(cards))
 	neighbours := m.survey(cards)
 	m.load.InProcess = config.InProcess
-	mine.SharedMemory = false
+	mine.SharedMemory, mine.Process = false, status.Process{}
 	if listener != nil && len(neighbours) > 1 && m.startSharing(ctx, listener, cards, neighbours[0]) {
 		mine.SharedMemory = true
 	}
@@ -88,7 +93,7 @@ func join(ctx context.Context, config control.Config) (_ *mesh, err error) {
 	}
 
 	m.place(cards)
-	config.Log.Debug("joined", "size", config.Size, "frame", m.topology.Frame, "threads", m.topology.Threads, "shared_memory", m.processes)
+	m.job.Log.Debug("joined", "size", config.Size, "frame", m.topology.Frame, "threads", m.topology.Threads, "shared_memory", m.processes)
 	return m, nil
 }
 
@@ -153,6 +158,7 @@ func (m *mesh) survey(cards []card) (neighbours []int) {
 	share := shareOf(cards, mine.coreClaim, runtime.NumCPU(), findQuota("/"))
 	m.topology.Threads = min(share.threads, runtime.GOMAXPROCS(0))
 	m.load = backoff.Load{Crowded: share.crowded, Rationed: share.rationed}
+	m.topology.Spins = backoff.For(m.load).Spins()
 	return neighbours
 }
 

@@ -46,16 +46,18 @@ func Local(size int, log *slog.Logger) ([]control.Member, error) {
 		return nil, err
 	}
 	cores := runtime.GOMAXPROCS(0)
+	load := backoff.Load{Crowded: size > cores}
 	topology := lane.Topology{
 		Places:  slices.Repeat([]lane.Place{{SharesGPU: true}}, size),
 		Frame:   lane.FrameSize(size, tuning.SharedFrame, tuning.SharedLanes),
 		Eager:   tuning.SharedEager,
 		Threads: max(cores/size, 1),
+		Spins:   backoff.For(load).Spins(),
 	}
 	meshes, configs := make([]*mesh, size), make([]shm.Config, size)
 	for rank := range size {
 		meshes[rank] = &mesh{job: jobs[rank], topology: topology}
-		configs[rank] = shm.Config{Rank: rank, Frame: topology.Frame, Load: backoff.Load{Crowded: size > cores}, Events: events{meshes[rank]}}
+		configs[rank] = shm.Config{Rank: rank, Frame: topology.Frame, Load: load, Events: events{meshes[rank]}}
 	}
 	members := make([]control.Member, size)
 	for rank, transport := range shm.Local(configs) {
@@ -116,6 +118,17 @@ func (m *mesh) Path(peer int) lane.Path {
 		return lane.SharedMemory
 	}
 	return m.remote.Path(peer)
+}
+
+func (m *mesh) Sent() lane.Sent {
+	sent := lane.Sent{Bytes: make(map[lane.Path]int64)}
+	if m.remote != nil {
+		sent = m.remote.Sent()
+	}
+	if m.shm != nil {
+		sent.Bytes[lane.SharedMemory] = m.shm.Sent()
+	}
+	return sent
 }
 
 func (m *mesh) Allocate(id uint64, size int) (memory []byte, free func(), err error) {

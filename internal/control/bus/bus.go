@@ -34,3 +34,10 @@ type Bus interface {
 	// unless it is borrowed.
 	Close()
 }
+
+// An Overhearer is a [Bus] that can listen to many subjects at once, as one over NATS can.
+type Overhearer interface {
+	Bus
+	// Overhear is Subscribe for a pattern with wildcards. It gives only the subject of each message.
+	Overhear(pattern string, hear func(subject string)) (cancel func(), err error)
+}

@@ -51,6 +51,10 @@ func newNATSBus() *natsBus {
 	return b
 }
 
+// ConnOf returns the connection under a bus that [Dial] or [Borrow] has made.
+func ConnOf(b Bus) *nats.Conn { return b.(interface{ natsConn() *nats.Conn }).natsConn() }
+
+func (b *natsBus) natsConn() *nats.Conn    { return b.conn }
 func (b *natsBus) MaxPayload() int         { return int(b.maxPayload.Load()) }
 func (b *natsBus) Usable() context.Context { return b.usable }
 
@@ -63,6 +67,14 @@ func (b *natsBus) Publish(subject string, data []byte) error {
 }
 
 func (b *natsBus) Subscribe(subject string, handle func(data []byte)) (func(), error) {
+	return b.subscribe(subject, func(m *nats.Msg) { handle(aligned(m.Data)) })
+}
+
+func (b *natsBus) Overhear(pattern string, hear func(subject string)) (func(), error) {
+	return b.subscribe(pattern, func(m *nats.Msg) { hear(m.Subject) })
+}
+
+func (b *natsBus) subscribe(subject string, handle nats.MsgHandler) (func(), error) {
 	if b.open.Err() != nil {
 		return nil, errNATSClosed
 	}
@@ -73,7 +85,7 @@ func (b *natsBus) Subscribe(subject string, handle func(data []byte)) (func(), e
 		<-earlier
 		sub, err := b.conn.Subscribe(subject, func(m *nats.Msg) {
 			if wanted.Err() == nil {
-				handle(aligned(m.Data))
+				handle(m)
 			}
 		})
 		close(taken)

@@ -27,6 +27,9 @@ type Address struct {
 	// Pin, if set, demands TLS and a server whose certificate has this [Fingerprint].
 	// It stands in for a CA with the launcher's embedded server.
 	Pin string
+
+	// Inbox, if set, starts the subjects on which the connection gets replies.
+	Inbox string
 }
 
 // Empty reports whether the address names no server.

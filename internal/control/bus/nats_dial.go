@@ -81,7 +81,7 @@ type dialed struct {
 
 func (b *dialed) options(address Address, name string, patience time.Duration) (nats.Options, error) {
 	o := nats.GetDefaultOptions()
-	o.Name, o.WriteBufferSize = name, tuning.NATSWrite
+	o.Name, o.InboxPrefix, o.WriteBufferSize = name, address.Inbox, tuning.NATSWrite
 	o.Token, o.User, o.Password = address.Token, address.User, address.Password
 
 	o.CustomDialer, o.SkipHostLookup, o.Timeout = b.sockets, true, patience
@@ -132,7 +132,7 @@ func (b *dialed) options(address Address, name string, patience time.Duration) (
 // connect tries the servers one by one, because nats.go would report only the last one's error.
 func (b *dialed) connect(ctx context.Context, o nats.Options, urls []string, silence time.Duration) (*nats.Conn, error) {
 	deadline := time.Now().Add(silence)
-	for {
+	for round := 1; ; round++ {
 		var last error
 		for _, o.Url = range urls {
 			conn, err := b.greet(o)
@@ -150,7 +150,7 @@ func (b *dialed) connect(ctx context.Context, o nats.Options, urls []string, sil
 			}
 			last = err
 		}
-		if time.Now().After(deadline) {
+		if round > 1 && time.Now().After(deadline) { // the first may have timed out only because this process was stopped
 			return nil, fmt.Errorf("%w at %s within %v: %w", ErrNoServer, strings.Join(urls, ","), silence, last)
 		}
 		time.Sleep(redialWait)

@@ -28,7 +28,8 @@ const (
 type Job struct {
 	Name, Attempt string
 	Rank, Size    int
-	Launched      bool // the environment names a job, and this process is one of its ranks
+	Launched      bool   // the environment names a job, and this process is one of its ranks
+	Member        string // what the launcher of an elastic job calls this process, or empty
 
 	Transport string        // "auto", "tcp" or "nats"
 	Device    string        // "auto", "cpu" or "gpu"
@@ -85,6 +86,9 @@ func ReadSettings(getenv func(string) string) (Job, error) {
 	}
 	if err := CheckName(job.Attempt); err != nil {
 		return Job{}, fmt.Errorf("RANKFOLD_ATTEMPT: %w", err)
+	}
+	if err := CheckName(job.Member); err != nil && job.Member != "" {
+		return Job{}, fmt.Errorf("RANKFOLD_MEMBER: %w", err)
 	}
 	if err := CheckTransport(job.Transport); err != nil {
 		return Job{}, fmt.Errorf("RANKFOLD_TRANSPORT: %w", err)
@@ -151,6 +155,7 @@ type text struct {
 func (j *Job) texts() []text {
 	return []text{
 		{"RANKFOLD_ATTEMPT", &j.Attempt, "0"},
+		{"RANKFOLD_MEMBER", &j.Member, ""},
 		{"RANKFOLD_TRANSPORT", &j.Transport, "auto"},
 		{"RANKFOLD_INTERFACES", &j.Links.Interfaces, ""},
 		{"RANKFOLD_PORTS", &j.Links.Ports, ""},

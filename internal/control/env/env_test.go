@@ -105,6 +105,7 @@ func TestErrorsNameTheVariable(t *testing.T) {
 		openMPI + "OMPI_COMM_WORLD_SIZE=many":       "OMPI_COMM_WORLD_SIZE",
 		srun + "SLURM_RESTART_COUNT=>":              "SLURM_RESTART_COUNT",
 		"RANKFOLD_ATTEMPT=1.2":                      "RANKFOLD_ATTEMPT",
+		"RANKFOLD_MEMBER=a.*":                       "RANKFOLD_MEMBER",
 		"RANKFOLD_INTERFACES=10.0.0/8":              "RANKFOLD_INTERFACES",
 		"RANKFOLD_INTERFACES=10.0.0.256":            "RANKFOLD_INTERFACES",
 		"RANKFOLD_INTERFACES=eth0,":                 "RANKFOLD_INTERFACES",
@@ -140,7 +141,7 @@ func TestEnvironIsTheInverse(t *testing.T) {
 	plain := Job{Name: "j", Attempt: "2", Rank: 1, Size: 3, Launched: true, Transport: "nats", Device: "cpu", Silence: time.Minute}
 	full := plain
 	plain.LogLevel = new(slog.LevelWarn)
-	full.Trace, full.LogLevel = "trace", new(slog.LevelDebug)
+	full.Member, full.Trace, full.LogLevel = "m", "trace", new(slog.LevelDebug)
 	full.Links = Links{Interfaces: "eth0,10.0.0.0/8", Ports: "7000-7099", Encrypt: "never"}
 	full.NATS = bus.Address{
 		URLs:  []string{"nats://a:1", "tls://[::1]:2"},

@@ -35,11 +35,18 @@ func (j *Job) setTimer() {
 	wait := max(time.Until(due), time.Nanosecond)
 	switch {
 	case needed && j.timer == nil:
-		j.timer = time.AfterFunc(wait, func() { j.step(j.machine.Tick) })
+		j.timer = time.AfterFunc(wait, j.tick)
 	case needed:
 		j.timer.Reset(wait)
 	case j.timer != nil:
 		j.timer.Stop()
+	}
+}
+
+func (j *Job) tick() {
+	j.step(j.machine.Tick)
+	if i := j.inspector.Load(); i != nil {
+		(*i).Sample()
 	}
 }
 

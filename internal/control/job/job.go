@@ -2,7 +2,7 @@
 // It moves no data.
 //
 // The protocol is the state machine of package membership. This package gives that a clock and a bus,
-// and connects it to the engine and to the log; driver.go has the rules for doing so.
+// and connects it to the engine and to the log; driver.go has the rules for doing so. status.go answers operators.
 package job
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"github.com/rankfold/rankfold/internal/control/bus"
 	"github.com/rankfold/rankfold/internal/control/membership"
+	"github.com/rankfold/rankfold/internal/control/status"
 )
 
 // The parts of the protocol that a job's users handle. Package membership describes them.
@@ -52,7 +53,7 @@ type Config struct {
 	Rank, Size    int
 	Silence       time.Duration // how long a rank may be silent before it is lost
 	Constants     Constants
-	Log           *slog.Logger
+	Log           *slog.Logger // the job adds the attempt and the rank
 }
 
 // A Listener is the job's view of the teams. The job calls its methods one at a time, in order, and
@@ -73,11 +74,13 @@ type Listener interface {
 type Job struct {
 	Config
 	instance  uint64
+	began     time.Time
 	bus       bus.Bus
 	listener  atomic.Pointer[Listener]
+	inspector atomic.Pointer[Inspector]
 	inquiries atomic.Uint64 // counts the calls of Absent, to give each an id
 
-	toBus, toListener, toLog, busChecks queue
+	toBus, toListener, toLog, busChecks, queries queue
 
 	mu      sync.Mutex
 	machine *membership.Machine
@@ -86,15 +89,18 @@ type Job struct {
 	rolls   map[uint64]chan Roll // by the id of the inquiry
 	cancels []func()             // of subscriptions, and of DependOn
 	closed  bool
+
+	processes []status.Process // by rank, once known
 }
 
 // Open starts to listen for the job on b. The ranks then call Meet.
 func Open(b bus.Bus, config Config) (*Job, error) {
-	j := &Job{Config: config, instance: rand.Uint64() | 1, bus: b, rolls: make(map[uint64]chan Roll)}
+	j := &Job{Config: config, instance: rand.Uint64() | 1, began: time.Now(), bus: b, rolls: make(map[uint64]chan Roll)}
+	j.Log = config.labelled()
 	j.machine = membership.New(membership.Config{
 		Name: j.Name, Attempt: j.Attempt, Rank: j.Rank, Size: j.Size,
 		Instance: j.instance, Silence: j.Silence, Constants: j.Constants,
-	}, time.Now())
+	}, j.began)
 	for _, output := range j.machine.Outputs() {
 		if err := j.subscribe(output.(membership.Subscribe).Subject); err != nil {
 			j.Close(context.Background(), false)

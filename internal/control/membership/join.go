@@ -2,6 +2,7 @@ package membership
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -81,6 +82,14 @@ func (m *Machine) StopMeeting(cause error) {
 		detail = " (refused: " + refusal + ")"
 	}
 	m.endJoin(fault.BlameLate(j.missing, j.missing, "%w while waiting for %s to join%s", cause, fault.Name(j.missing), detail))
+}
+
+// Missing returns the first few ranks that the round under way is waiting for, as far as this rank knows.
+func (m *Machine) Missing() []int {
+	if m.join == nil {
+		return nil
+	}
+	return slices.Clone(m.join.missing)
 }
 
 // MeetLocally stands in for joining among ranks that share a process, and so cannot be lost. They

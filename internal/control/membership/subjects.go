@@ -1,6 +1,9 @@
 package membership
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Subjects names the NATS subjects of one job. Its value is their common prefix.
 type Subjects string
@@ -18,6 +21,22 @@ func (s Subjects) Goodbye() string { return string(s) + "goodbye" }
 func (s Subjects) Data(session uint64, rank int) string {
 	return fmt.Sprintf("%s%x.data.%d", s, session, rank)
 }
+
+// SignsOfLife returns wildcard subjects. Every job of several ranks, joining or running, publishes on
+// one of them more than twice a second, and every member of an elastic group once a second.
+func SignsOfLife() []string {
+	every := SubjectsOf("*")
+	return []string{every.hello(), string(every) + "*.beat.*", every.Members()}
+}
+
+// JobOf returns the name of the job that a subject belongs to.
+func JobOf(subject string) string {
+	job, _, _ := strings.Cut(strings.TrimPrefix(subject, "rankfold."), ".")
+	return job
+}
+
+// Members returns the subject of an elastic group's beacons.
+func (s Subjects) Members() string { return string(s) + "members" }
 
 func (s Subjects) hello() string { return string(s) + "hello" }
 

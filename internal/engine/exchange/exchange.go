@@ -23,6 +23,8 @@ const (
 	Failed                     // some rank could not map its peers' memory
 	Traced                     // some rank is tracing
 	InPlace                    // some rank's dst and src overlap
+	Regroup                    // an elastic group is to change its members after this commit
+	Save                       // an elastic group is to write this commit to its folder
 )
 
 // Has reports whether any of some flags is set.

@@ -79,6 +79,7 @@ func (p *Peers) Reserve(peer, n int) ([]byte, error) {
 	if frame := l.lane.Reserve(n); frame != nil {
 		return frame, nil
 	}
+	p.Peer = peer
 	return p.awaitRoom(l.lane, n)
 }
 
@@ -103,6 +104,7 @@ func (p *Peers) peek(peer int) ([]byte, error) {
 		p.Rounds++
 		p.sending = false
 	}
+	p.Peer = peer
 	if p.Waited != nil {
 		return p.timedPeek(p.links[peer].lane)
 	}
@@ -129,6 +131,7 @@ func (p *Peers) first(peers []int, lanes []lane.Lane) (index int, err error) {
 	if p.Waited != nil {
 		defer p.addWait(time.Now())
 	}
+	p.Peer = peers[0]
 	err = p.Until(p.Context, func() bool {
 		index = slices.IndexFunc(lanes, func(l lane.Lane) bool { return l.Peek() != nil })
 		return index >= 0

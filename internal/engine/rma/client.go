@@ -32,7 +32,7 @@ type client struct {
 
 func newClient(s *Service, peer int) *client {
 	c := &client{service: s, peer: peer, turn: make(chan struct{}, 1), gone: make(chan struct{})}
-	c.waiter = lane.Waiter{Bell: lane.NewBell(), Gone: c.gone}
+	c.waiter = lane.Waiter{Bell: lane.NewBell(), Gone: c.gone, Spins: s.spinsFor(peer), Peer: peer}
 	c.abandon = sync.OnceFunc(func() {
 		close(c.gone)
 		s.setUnfenced(c, false)

@@ -18,7 +18,8 @@ type server struct {
 }
 
 func (s *Service) serve(peer int) {
-	v := server{service: s, lost: make(map[uint64]error), waiter: lane.Waiter{Bell: lane.NewBell(), Halt: s.closed, Gone: s.clientOf(peer).gone}}
+	v := server{service: s, lost: make(map[uint64]error)}
+	v.waiter = lane.Waiter{Bell: lane.NewBell(), Halt: s.closed, Gone: s.clientOf(peer).gone, Spins: s.spinsFor(peer)}
 	var err error
 	if v.lane, err = s.network.Open(peer, channelOf(peer, s.rank), v.waiter.Bell); err != nil {
 		s.job.Suspect(s.rank, "cannot serve one-sided requests: "+err.Error())

@@ -91,6 +91,26 @@ func (s *Service) clientOf(peer int) *client {
 	return s.clients[peer].Load()
 }
 
+// spinsFor returns the tries for which a wait for a peer is not timed.
+func (s *Service) spinsFor(peer int) int {
+	if topology := s.network.Topology(); topology.Places[peer].Memory == topology.Places[s.rank].Memory {
+		return topology.Spins
+	}
+	return 0
+}
+
+// LongestWait returns the oldest of this rank's waits for a peer's service, if there is any.
+func (s *Service) LongestWait() (longest lane.Reading) {
+	for i := range s.clients {
+		if c := s.clients[i].Load(); c != nil {
+			if wait := c.waiter.Meter.Read(); wait.Waiting && wait.Current >= longest.Current {
+				longest = wait
+			}
+		}
+	}
+	return longest
+}
+
 // Abandon ends all waiting for a rank that is gone.
 func (s *Service) Abandon(peer int) { s.clientOf(peer).abandon() }
 

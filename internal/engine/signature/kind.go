@@ -36,6 +36,8 @@ const (
 	AllToAll
 	AllToAllV
 	Permute
+	Keep
+	Commit
 )
 
 // Traits are what the code that all calls share must know of each kind.
@@ -81,6 +83,8 @@ var kinds = [...]struct {
 	AllToAll:         {"AllToAll", 0},
 	AllToAllV:        {"AllToAllV", 0},
 	Permute:          {"Permute", 0},
+	Keep:             {"Keep", 0},
+	Commit:           {"Commit", 0},
 }
 
 // Has reports whether calls of this kind have a trait.

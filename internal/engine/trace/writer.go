@@ -31,7 +31,7 @@ type Call struct {
 	Options string `json:"options,omitempty"`
 	Count   int    `json:"count"`
 	Caller  string `json:"caller"`
-	Inner   bool   `json:"inner,omitempty"` // made by the runtime itself, on the way to a file
+	Inner   bool   `json:"inner,omitempty"` // made by the runtime itself, on the way to a file or a commit
 
 	// Known at the end:
 	Input  Digest        `json:"input,omitzero"`
@@ -180,7 +180,7 @@ func (w *Writer) Close() error {
 }
 
 // caller returns the file and line of the innermost frame outside the runtime's packages, and whether
-// the call is one of those with which the runtime coordinates its own work on files.
+// the call is one of those with which the runtime coordinates its own work on files and commits.
 func caller() (place string, inner bool) {
 	const module = "github.com/rankfold/rankfold/"
 	var stack [32]uintptr
@@ -189,9 +189,9 @@ func caller() (place string, inner bool) {
 		frame, more := frames.Next()
 		name, ours := strings.CutPrefix(frame.Function, module)
 		switch path, _, _ := strings.Cut(name, "."); path {
-		case "internal/files/agree", "internal/files/arrayio":
+		case "internal/files/agree", "internal/files/arrayio", "elastic/internal/member", "elastic/internal/snapshot", "elastic/internal/folder":
 			inner = ours
-		case "internal/engine/trace", "internal/engine", "cmd/rankfold/internal/anytype", "collective", "collective/ongpu", "arrayfile":
+		case "internal/engine/trace", "internal/engine", "cmd/rankfold/internal/anytype", "collective", "collective/ongpu", "arrayfile", "elastic":
 		default:
 			ours = false
 		}

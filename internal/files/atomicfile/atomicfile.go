@@ -149,7 +149,12 @@ func (d *Draft) Commit() error {
 	if err := os.Rename(d.name(), d.target); err != nil {
 		return d.explain(err)
 	}
-	path, _ := d.stem()
+	dir, _ := d.stem()
+	return d.explain(SyncDir(dir))
+}
+
+// SyncDir returns once the names in a folder are on the disk.
+func SyncDir(path string) error {
 	dir, err := os.Open(path)
 	if err == nil {
 		err = errors.Join(dir.Sync(), dir.Close())
@@ -157,7 +162,7 @@ func (d *Draft) Commit() error {
 	if errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		return nil // this file system does not sync folders
 	}
-	return d.explain(err)
+	return err
 }
 
 // Discard closes the draft, and removes it unless it has been committed. d may be nil.

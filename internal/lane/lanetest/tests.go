@@ -214,7 +214,7 @@ func severalLanes(r *rig) {
 	for _, peer := range []int{2, 1} {
 		l, err := r.transports[0].Open(peer, channel, waiter.Bell)
 		r.must(err)
-		ends = append(ends, &end{Lane: l, Waiter: waiter, ctx: r.ctx, peer: peer, channel: channel})
+		ends = append(ends, &end{Lane: l, Waiter: lane.Waiter{Bell: waiter.Bell}, ctx: r.ctx, peer: peer, channel: channel})
 		lanes = append(lanes, drowsy{l})
 	}
 	r.Cleanup(func() { r.transports[0].Drop(channel) })

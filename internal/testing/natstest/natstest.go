@@ -4,6 +4,7 @@ package natstest
 import (
 	"fmt"
 	"net"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -38,6 +39,11 @@ func Config(text string) Option {
 	}
 }
 
+// JetStream turns JetStream on. Each server has a store of its own, which outlasts its restarts.
+func JetStream() Option {
+	return func(_ testing.TB, o *server.Options, _ *bus.Address) { o.JetStream = true }
+}
+
 // Token demands a token of clients.
 func Token(token string) Option {
 	return func(_ testing.TB, o *server.Options, a *bus.Address) { o.Authorization, a.Token = token, token }
@@ -66,6 +72,9 @@ func configure(t testing.TB, options []Option) *Server {
 	s := &Server{t: t, options: server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true}}
 	for _, option := range options {
 		option(t, &s.options, &s.address)
+	}
+	if s.options.JetStream {
+		s.options.StoreDir = t.TempDir()
 	}
 	t.Cleanup(s.Stop)
 	return s
@@ -124,14 +133,17 @@ func (s *Server) Restart() {
 // A Cluster is several servers that pass messages to each other.
 type Cluster []*Server
 
-// StartCluster starts three servers and waits until each has a route to the others.
+// StartCluster starts three servers and waits until each has a route to the others, and with
+// JetStream until they can hold a stream of three replicas.
 func StartCluster(t testing.TB, options ...Option) Cluster {
 	t.Helper()
 	model := configure(t, options)
 	model.options.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: server.RANDOM_PORT, PoolSize: -1}
 	var cluster Cluster
-	for range 3 {
+	for i := range 3 {
 		s := *model
+		s.options.ServerName = fmt.Sprint("test-", i)
+		s.options.JetStream = false // it refuses to start without routes, whose ports are yet to be chosen
 		t.Cleanup(s.Stop)
 		s.Restart()
 		route := s.running.ClusterAddr
@@ -140,11 +152,22 @@ func StartCluster(t testing.TB, options ...Option) Cluster {
 		model.options.Routes = slices.Concat(model.options.Routes, server.RoutesFromStr("nats://"+route().String()))
 		cluster = append(cluster, &s)
 	}
+	if model.options.JetStream {
+		for _, s := range cluster {
+			s.options.JetStream, s.options.Routes = true, model.options.Routes
+			s.options.StoreDir = filepath.Join(model.options.StoreDir, s.options.ServerName)
+			s.Restart()
+		}
+		waitFor(t, "JetStream's leader", func() bool { return slices.ContainsFunc(cluster, cluster.isLedBy) })
+	}
 	for _, s := range cluster {
 		waitFor(t, "the cluster's routes", func() bool { return s.running.NumRoutes() == len(cluster)-1 })
 	}
 	return cluster
 }
+
+// isLedBy reports whether s is JetStream's leader, and the others follow it. Only a leader lists peers.
+func (c Cluster) isLedBy(s *Server) bool { return len(s.running.JetStreamClusterPeers()) == len(c) }
 
 // Address lists all servers, starting with number first (modulo their count), which Dial prefers.
 func (c Cluster) Address(first int) bus.Address {

@@ -31,8 +31,9 @@ func goLines(t *testing.T, env []string, args ...string) []string {
 var layers = [][]string{
 	{"internal/testing", "internal/device/devicetest", "internal/lane/lanetest"},
 	{"cmd", "examples", "bench"},
-	{"internal/testing/bench", "arrayfile", "internal/files", "launch"},
+	{"internal/testing/bench", "arrayfile", "elastic", "internal/files", "launch"},
 	{"collective"},
+	{"internal/joining"},
 	{"internal/engine"},
 	{"transport", "gpu"},
 	{"internal/control", "internal/device/cuda"},

@@ -42,6 +42,9 @@ func For(load Load) Pacer {
 	}
 }
 
+// Spins returns how many tries follow each other without a pause.
+func (p Pacer) Spins() int { return p.spins }
+
 // Backoff pauses after a fruitless try, counted from 0, and reports whether to try again rather than sleep.
 func (p *Pacer) Backoff(tries int) bool { return tries < p.spins || p.yield(tries-p.spins) }
 

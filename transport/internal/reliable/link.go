@@ -35,6 +35,8 @@ type Link struct {
 	// ProbeSkips is how many ticks are skipped for each that counts towards a probe. A rank with
 	// many peers needs some: when all are slow, their probes would make them slower still.
 	ProbeSkips int
+	// Resends counts the packets that Next has returned again.
+	Resends int64
 
 	// In order, acked <= cursor <= sent <= end.
 	queue     []Packet // whole, and not acknowledged to their ends
@@ -206,6 +208,9 @@ func (l *Link) Next() Packet {
 func (l *Link) nextNumbered() Packet {
 	p := l.queue[l.find(l.cursor)]
 	p.Epoch = l.epoch
+	if l.cursor < l.sent {
+		l.Resends++
+	}
 	if !l.streaming {
 		p.Data = p.Data[(l.cursor-p.Seq)*pieceSize:]
 		p.Seq = l.cursor

@@ -3,6 +3,7 @@ package reliable
 import (
 	"context"
 
+	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
@@ -45,6 +46,7 @@ func (t *Transport) feedRelay() {
 	send := func(to *peer, p Packet) {
 		p.Prefix = uint32(t.config.Rank)
 		p.Put(header)
+		t.count(lane.NATS, p)
 		message := append(header, p.Data...) // under the lock, which keeps its buffer from being freed
 		t.mu.Unlock()
 		t.relay.Send(to.rank, message)

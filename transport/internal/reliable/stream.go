@@ -115,6 +115,7 @@ func (t *Transport) NextPacket(rank int) (packet, lent []byte) {
 		stream.finished = true
 	case !t.closed && p.Ready():
 		next = p.next()
+		t.count(p.path, next)
 	default:
 		stream.writing = false
 		return nil, nil

@@ -47,6 +47,7 @@ type Transport struct {
 	ticker    *time.Timer
 	dropped   recent.Map[lane.Channel, struct{}]
 	holding   map[route]*linkLane // the lanes with held frames, dropped or not
+	sent      map[lane.Path]int64 // bytes of frames
 	closing   bool                // acknowledge at once
 	closed    bool
 }
@@ -73,7 +74,7 @@ type peer struct {
 func New(relay Relay, config Config) *Transport {
 	t := &Transport{
 		config: config, relay: relay, work: lane.NewBell(), drained: lane.NewBell(), stopped: make(chan struct{}),
-		peers: make([]*peer, config.Size), holding: make(map[route]*linkLane),
+		peers: make([]*peer, config.Size), holding: make(map[route]*linkLane), sent: make(map[lane.Path]int64),
 	}
 	go t.feedRelay()
 	return t
@@ -192,6 +193,26 @@ func (t *Transport) Path(rank int) lane.Path {
 		return lane.Unused
 	}
 	return p.path
+}
+
+// count notes a packet that a carrier takes. The caller holds t.mu.
+func (t *Transport) count(path lane.Path, p Packet) {
+	if p.Kind == Frame || p.Kind == Piece {
+		t.sent[path] += int64(len(p.Data))
+	}
+}
+
+// Sent returns what the carriers have taken so far.
+func (t *Transport) Sent() lane.Sent {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	sent := lane.Sent{Bytes: maps.Clone(t.sent)}
+	for _, p := range t.peers {
+		if p != nil {
+			sent.Resends += p.Resends
+		}
+	}
+	return sent
 }
 
 // Close implements lane.Transport.

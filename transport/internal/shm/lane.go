@@ -17,6 +17,7 @@ type ringLane struct {
 	full      bool // the last Reserve was fruitless
 	empty     bool // the last Peek was fruitless
 	pacer     backoff.Pacer
+	sent      lane.Counter // bytes
 
 	// Guarded by the transport's lock.
 	bell  lane.Bell
@@ -33,7 +34,9 @@ func (l *ringLane) Reserve(n int) []byte {
 }
 
 func (l *ringLane) Commit() {
-	if l.out.Load().commit() {
+	out := l.out.Load()
+	l.sent.Add(out.reserved)
+	if out.commit() {
 		l.transport.fabric.wake(l.key)
 	}
 }

@@ -33,6 +33,7 @@ type Transport struct {
 	lanes   map[lane.Channel]map[int]*ringLane
 	dropped recent.Map[lane.Channel, struct{}]
 	exports map[uint64]*mapping.Mapping
+	retired int64 // the bytes that dropped lanes have sent
 	closed  bool
 }
 
@@ -160,10 +161,24 @@ func (t *Transport) Drop(channel lane.Channel) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, l := range t.lanes[channel] {
+		t.retired += l.sent.Load()
 		l.free()
 	}
 	delete(t.lanes, channel)
 	t.dropped.Add(channel, struct{}{})
+}
+
+// Sent returns the bytes of all frames that this rank has committed.
+func (t *Transport) Sent() int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	sent := t.retired
+	for _, peers := range t.lanes {
+		for _, l := range peers {
+			sent += l.sent.Load()
+		}
+	}
+	return sent
 }
 
 // Close implements lane.Transport. It has nothing to wait for, as a ring outlives its writer.
