@@ -36,6 +36,8 @@ func TestMain(m *testing.M) {
 		mainProgram()
 	case "reporter":
 		reporterProgram()
+	case "member":
+		memberProgram(os.Args[1:])
 	case "rank":
 		rankProgram(os.Args[1])
 	default:

@@ -59,7 +59,16 @@ type Config struct {
 	Transport string // "auto", "tcp" or "nats"
 	Device    string // "auto", "cpu" or "gpu"
 
-	// Grace is the time from asking the ranks to stop to killing them. The default is 3 seconds.
+	// Elastic is for programs that use package elastic: the job outlives failed ranks and lost hosts, and
+	// fails when no rank is left and none has succeeded.
+	Elastic bool
+
+	// Restarts is how many dead ranks of an Elastic job this launcher replaces. Any other job it starts
+	// again after a failure, so many times at most, each with the next RANKFOLD_ATTEMPT.
+	Restarts int
+
+	// Grace is the time from asking the ranks to stop to killing them. The default is 3 seconds, and 40
+	// if Elastic, since members first reach a commit and save it.
 	Grace time.Duration
 
 	// Tag starts each output line with its rank, as in "[2] ".
@@ -71,6 +80,7 @@ type Config struct {
 
 	// Stdin goes to rank 0. Stdout and Stderr receive all ranks' output, in lines that stay whole up
 	// to 16 MiB. Each defaults to the launcher's own. A Read may still be pending when Run returns.
+	// A replacement gets no input. A later attempt reads a file again, and cannot read a pipe.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
@@ -93,9 +103,10 @@ func failf(format string, args ...any) *Error {
 	return &Error{Message: fmt.Sprintf(format, args...), Rank: -1, Status: 1}
 }
 
-// Run starts a job and returns when all of its processes are gone. It prints nothing of its own.
-// The result is nil if every rank exits with status 0, the cause of ctx if that ends the job, and
-// otherwise an [*Error]. When a rank fails, the others get a moment to report, and are then stopped.
+// Run starts a job and returns when all of its processes are gone. It prints only failures that the
+// job outlives. The result is nil if every rank exits with status 0, the cause of ctx if that ends the job,
+// and otherwise an [*Error]. When a rank fails, the others get a moment to report, and are then stopped.
+// Config.Elastic and Config.Restarts change that.
 //
 // While it runs, it forwards SIGUSR1 and SIGUSR2 to the ranks, and SIGHUP, SIGINT, SIGQUIT
 // and SIGTERM, which also end the job, to the ranks and their descendants.

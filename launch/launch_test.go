@@ -119,6 +119,7 @@ func TestWrongConfigs(t *testing.T) {
 		"need a job name":  {Nodes: 2, NATS: "127.0.0.1:1"},
 		"NATS servers":     {NATS: "http://127.0.0.1"},
 		"period, -1ns, is": {Grace: -1},
+		"restarts, -1, is": {Restarts: -1},
 	} {
 		config.Command = []string{"true"}
 		if _, _, err := run(t, config); status(err) != 2 || !strings.Contains(err.Error(), want) {
@@ -230,6 +231,9 @@ func TestMainLaunchesItself(t *testing.T) {
 	expectLines(t, p.stdout.String(), "2 3 auto joined false false")
 
 	program("-n 2", started...).expect(t, 2, "one of 3 ranks")
+	program("-n 2 -word fail -elastic").expect(t, 0, "rank 1 exited with status 5")
+	program("-n 2 -word fail -restarts 1").expect(t, 5, "restart 1 of 1")
+	program("-restarts -1").expect(t, 2, "negative")
 	program("-device tpu").expect(t, 2, "tpu")
 	program("-n 2 -word fail").expect(t, 5, "rank 1 exited with status 5")
 }

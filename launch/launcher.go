@@ -33,9 +33,14 @@ type launcher struct {
 	agents int // how many have yet to report that they are gone, abandoned ones included
 
 	server     *server.Server // nil unless this launcher embeds it
+	jetStream  *jetStream     // of that server, once connected
 	nats       bus.Address
 	bus        bus.Bus
-	supervisor *job.Supervisor
+	supervisor *job.Supervisor // of the current attempt
+	group      *group          // nil unless the job is elastic
+
+	noInput  bool // rank 0 must not read, as an earlier attempt has had its input
+	lostHost bool // the current attempt has lost one
 }
 
 // A host is what the launcher knows of one agent.
@@ -51,8 +56,8 @@ func newLauncher(p *plan) *launcher {
 	}
 }
 
-// run starts the job, follows it to its end, and returns its first failure, if any.
-func (l *launcher) run(ctx context.Context, signals <-chan syscall.Signal) *Error {
+// attempt starts the job, follows it to its end, and returns its first failure, if any.
+func (l *launcher) attempt(ctx context.Context, signals <-chan syscall.Signal) *Error {
 	err := l.prepare(ctx)
 	if err == nil {
 		return l.watch(ctx, signals)
@@ -72,22 +77,36 @@ func (l *launcher) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if l.bus == nil {
+		if err := l.connect(ctx, ourIP); err != nil {
+			return err
+		}
+	}
+	l.supervisor, err = job.Supervise(l.bus, l.job.Name, l.job.Attempt)
+	if err == nil && l.Elastic {
+		l.group, err = newGroup(l)
+	}
+	return err
+}
+
+// connect reaches the server, which serves all attempts.
+func (l *launcher) connect(ctx context.Context, ourIP string) error {
 	l.nats = l.job.NATS
 	if l.nats.Empty() {
 		if err := l.embedServer(ourIP); err != nil {
 			return err
 		}
 	}
-	if err := l.dial(ctx); err != nil {
-		return err
+	err := l.dial(ctx)
+	if err == nil && l.server != nil {
+		l.jetStream, err = offerJetStream(ctx, l.server, l.bus, l.output)
 	}
-	l.supervisor, err = job.Supervise(l.bus, l.job.Name, l.job.Attempt)
 	return err
 }
 
 func (l *launcher) startAgents() error {
 	for name, ranks := range l.ranksByHost() {
-		streams := agent.Streams{Output: l.output.print, Log: l.output}
+		var streams agent.Streams
 		if slices.Contains(ranks, 0) {
 			streams.Stdin = l.Stdin
 			if inBackgroundOf(l.Stdin) {
@@ -97,14 +116,23 @@ func (l *launcher) startAgents() error {
 				streams.Terminal = f
 			}
 		}
-		a, err := agent.Start(name, l.SSH, streams, l.events)
-		if err != nil {
-			return fmt.Errorf("cannot start ranks on %s: %w", hostName(name), err)
+		if _, err := l.startAgent(name, ranks, streams); err != nil {
+			return err
 		}
-		l.hosts[a] = &host{running: ranks}
-		l.agents++
 	}
 	return nil
+}
+
+// startAgent starts an agent for some ranks of a host, and gives their output to the launcher's.
+func (l *launcher) startAgent(name string, ranks []int, streams agent.Streams) (*agent.Agent, error) {
+	streams.Output, streams.Log = l.output.print, l.output
+	a, err := agent.Start(name, l.SSH, streams, l.events)
+	if err != nil {
+		return nil, fmt.Errorf("cannot start ranks on %s: %w", hostName(name), err)
+	}
+	l.hosts[a] = &host{running: ranks}
+	l.agents++
+	return a, nil
 }
 
 // inBackgroundOf reports whether input is a terminal that now serves another job of the shell.
@@ -124,13 +152,20 @@ func hostName(name string) string { return cmp.Or(name, "this host") }
 func (l *launcher) awaitAgents(ctx context.Context) (ourIP string, err error) {
 	ourIP = "127.0.0.1"
 	timeout := time.After(l.meetingTime())
-	for late := len(l.hosts); late > 0; late-- {
+	for late := len(l.hosts); late > 0; {
 		select {
 		case e := <-l.events:
+			abandoned := l.hosts[e.Agent] == nil // by an earlier attempt
 			if e.Gone {
 				l.forget(e.Agent)
+			}
+			if abandoned {
+				continue
+			}
+			if e.Gone {
 				return "", fmt.Errorf("cannot start ranks on %s: %w", hostName(e.Agent.Host), e.Err)
 			}
+			late--
 			if ip := net.ParseIP(e.LauncherIP); e.Agent.Host != "" && ip != nil && !ip.IsLoopback() {
 				ourIP = e.LauncherIP
 			}
@@ -188,18 +223,20 @@ func (l *launcher) dial(ctx context.Context) (err error) {
 	}
 }
 
-func (l *launcher) startRanks() {
-	var dir string
+// startRanks has an agent start its ranks.
+func (l *launcher) startRanks(a *agent.Agent) {
+	plan := agent.Plan{Command: l.Command, NoInput: l.noInput}
 	if len(l.Hosts) > 0 {
-		dir, _ = os.Getwd() // with none, the ranks start in their home directories
+		plan.Dir, _ = os.Getwd() // with none, the ranks start in their home directories
 	}
-	for a, h := range l.hosts {
-		plan := agent.Plan{Command: l.Command, Dir: dir}
-		for _, rank := range h.running {
-			plan.Ranks = append(plan.Ranks, agent.Rank{Rank: rank, Env: l.environ(rank, l.nats)})
+	for _, rank := range l.hosts[a].running {
+		var member string
+		if l.group != nil {
+			member = l.group.enrol(rank)
 		}
-		a.Run(plan)
+		plan.Ranks = append(plan.Ranks, agent.Rank{Rank: rank, Env: l.environ(rank, member, l.nats)})
 	}
+	a.Run(plan)
 }
 
 // forget notes that an agent is gone.
@@ -228,7 +265,12 @@ func (l *launcher) close() {
 	if l.supervisor != nil {
 		l.supervisor.Close()
 	}
-	if l.server != nil {
+	if l.group != nil {
+		l.group.roll.Close()
+	}
+	if l.jetStream != nil {
+		l.jetStream.shutDown()
+	} else if l.server != nil {
 		l.server.Shutdown()
 	}
 	select {

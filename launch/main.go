@@ -21,9 +21,10 @@ import (
 //		}
 //	}
 //
-// It adds -n, -hosts, -device, -transport and -nats to the program's flags and parses them. Then it runs
-// that many copies of the program and exits with their status. It returns only in a rank: in each copy,
-// in a process that another launcher started, and when the job is one rank on this host.
+// It adds -n, -hosts, -device, -transport, -nats, -elastic and -restarts to the program's flags and parses
+// them. Then it runs that many copies of the program and exits with their status. It returns only in a rank:
+// in each copy, in a process that another launcher started, and when the job is one rank on this host,
+// with neither -elastic nor -restarts.
 //
 // A flag that the program has already defined stays the program's, and Main goes without it.
 // So a later release can add flags.
@@ -38,6 +39,8 @@ func Main() {
 	flags.StringVar(&config.Device, "device", "", "`device` that computes: auto, cpu or gpu")
 	flags.StringVar(&config.Transport, "transport", "", "`transport` between ranks: auto, tcp or nats")
 	flags.StringVar(&config.NATS, "nats", "", "comma-separated `URLs` of NATS servers, in place of an embedded one")
+	flags.BoolVar(&config.Elastic, "elastic", false, "go on without failed ranks and lost hosts, for a program that uses package elastic")
+	flags.IntVar(&config.Restarts, "restarts", 0, "`count` of dead ranks to replace, or without -elastic of times to start the job again")
 	flags.VisitAll(func(f *flag.Flag) {
 		if flag.Lookup(f.Name) == nil {
 			flag.Var(f.Value, f.Name, f.Usage)
@@ -73,7 +76,8 @@ func becomeRank(config Config) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if !job.Launched && (config.Ranks < 0 || config.Ranks > 1 || len(config.Hosts) > 0) {
+	needsLauncher := config.Ranks < 0 || config.Ranks > 1 || len(config.Hosts) > 0 || config.Elastic || config.Restarts != 0
+	if needsLauncher && !job.Launched {
 		return false, nil
 	}
 	return true, env.Export(config.Device, config.Transport, config.NATS)

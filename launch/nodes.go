@@ -16,6 +16,9 @@ import (
 // Each node tells node 0 its state, and node 0 tells all the job's: on every change and, as
 // messages may be lost, on every heartbeat. That is O(nodes) messages a heartbeat.
 //
+// In an elastic job a node may also be lost or leave, and the others go on. They share what decides
+// the outcome: whether the group has finished, whether any rank has succeeded, and the last loss.
+//
 // Launchers do not join as ranks do, because they need the opposite rules. A conflict before all have
 // shown up must fail every node, where a job refuses the one rank and waits on. And after a loss they
 // must go on agreeing, on who is done and on the exit status, where a job's rounds end.
@@ -44,6 +47,12 @@ type nodeState struct {
 	To    string `msgpack:"to"` // the ID of a launcher that node 0 refuses; others ignore the message
 	Met   bool   `msgpack:"met"`
 	Done  bool   `msgpack:"done"`
+
+	Restarts  int  `msgpack:"restarts"`
+	Elastic   bool `msgpack:"elastic"`
+	Finished  bool `msgpack:"finished"`  // as in a group
+	Succeeded bool `msgpack:"succeeded"` // likewise
+	Loss      bool `msgpack:"loss"`      // the failure is the sender's last loss, which does not end the job
 
 	// The first failure, if Status is not 0.
 	Message string         `msgpack:"message"`
@@ -82,7 +91,7 @@ func joinNodes(l *launcher) (*nodes, error) {
 	n := &nodes{
 		launcher: l, subject: outgoing, began: time.Now(),
 		inbox: make(chan nodeState, l.Nodes+16), beats: time.NewTicker(min(l.job.Silence/10, time.Second)),
-		own:   nodeState{Node: l.Node, Nodes: l.Nodes, Ranks: l.job.Size, ID: rand.Text()},
+		own:   nodeState{Node: l.Node, Nodes: l.Nodes, Ranks: l.job.Size, ID: rand.Text(), Restarts: l.Restarts, Elastic: l.Elastic},
 		peers: map[int]*peer{},
 	}
 	var err error
@@ -133,6 +142,10 @@ func (n *nodes) hear(s nodeState) *Error {
 		}
 	}
 	p.lastHeard = time.Now()
+	failure := s.failure()
+	if n.Elastic {
+		failure = n.group.hear(s, p.done)
+	}
 	if s.Done {
 		n.finish(p)
 	}
@@ -140,9 +153,9 @@ func (n *nodes) hear(s nodeState) *Error {
 		n.met = len(n.peers) == n.Nodes-1
 	} else {
 		n.met = n.met || s.Met
-		n.verdict = s.failure()
+		n.verdict = failure
 	}
-	return s.failure()
+	return failure
 }
 
 // conflict returns why the sender of s cannot be in one job with this node, or nil.
@@ -150,6 +163,9 @@ func (n *nodes) conflict(s nodeState) *Error {
 	if s.Nodes != n.Nodes || s.Ranks != n.job.Size {
 		return failf("node %d expects %d ranks on %d nodes, but node %d expects %d on %d",
 			s.Node, s.Ranks, s.Nodes, n.Node, n.job.Size, n.Nodes)
+	}
+	if s.Elastic != n.Elastic || s.Restarts != n.Restarts && !n.Elastic {
+		return failf("nodes %d and %d differ in whether the job is elastic, or in its restarts", s.Node, n.Node)
 	}
 	if p := n.peers[s.Node]; p != nil && p.id != s.ID {
 		return failf("two launchers claim to be node %d", s.Node)
@@ -163,7 +179,7 @@ func (n *nodes) refuse(id string, conflict *Error) *Error {
 		return nil
 	}
 	refusal := n.own
-	refusal.To, refusal.Done = id, true
+	refusal.To, refusal.Done, refusal.Loss = id, true, false
 	refusal.setFailure(conflict)
 	n.send(refusal)
 	if n.met {
@@ -185,10 +201,7 @@ func (n *nodes) beat() *Error {
 	for node, p := range n.peers {
 		if !p.done && time.Since(p.lastHeard) > n.job.Silence {
 			n.finish(p)
-			if n.own.Done {
-				return nil // node 0's last message may just have been lost
-			}
-			return failf("the launcher of node %d has been silent for %v", node, n.job.Silence)
+			return n.silent(node)
 		}
 	}
 	node0Decides := n.Node != 0 && n.busy > 0
@@ -206,22 +219,42 @@ func (n *nodes) beat() *Error {
 	return failure
 }
 
+// silent returns the failure that another node's silence is, if any.
+func (n *nodes) silent(node int) *Error {
+	failure := failf("the launcher of node %d has been silent for %v", node, n.job.Silence)
+	tookTheServer := node == 0 && n.job.NATS.Empty()
+	switch {
+	case n.Elastic && n.met && !tookTheServer:
+		fmt.Fprintf(n.output, "%v; the job goes on without it\n", failure)
+		n.group.lastLoss = failure
+		return nil
+	case n.own.Done:
+		return nil // node 0's last message may just have been lost
+	}
+	return failure
+}
+
 // update publishes this node's state if it has changed, and reports whether the whole job is over.
 func (n *nodes) update(failure *Error, done bool) (over bool) {
 	over = done && n.busy == 0
 	next := n.own
-	next.Met, next.Done = n.met, done
+	next.Done = done
 	if n.Node == 0 {
 		next.Done = over
 	}
 	if failure != nil {
 		next.setFailure(failure)
 	}
+	n.become(next)
+	return over
+}
+
+func (n *nodes) become(next nodeState) {
+	next.Met = n.met
 	if next != n.own {
 		n.own = next
 		n.send(next)
 	}
-	return over
 }
 
 // leave stops listening. Node 0 first waits for the server to take its last message.

@@ -30,7 +30,7 @@ func newPlan(config Config) (*plan, error) {
 		return nil, err
 	}
 	p := &plan{Config: config, job: job}
-	for _, step := range []func() error{p.joinSlurmStep, p.setServers, p.setSize, p.setName, p.setCommand} {
+	for _, step := range []func() error{p.joinSlurmStep, p.setServers, p.setSize, p.setName, p.checkRestarts, p.setCommand} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -44,6 +44,9 @@ func newPlan(config Config) (*plan, error) {
 	}
 	if p.Grace < 0 {
 		return nil, fmt.Errorf("the grace period, %v, is negative", p.Grace)
+	}
+	if p.Elastic {
+		p.Grace = cmp.Or(p.Grace, elasticGrace)
 	}
 	p.Grace = cmp.Or(p.Grace, 3*time.Second)
 	if p.Stdin == nil {
@@ -161,9 +164,9 @@ func share(size, parts, i int) []int {
 	return ranks
 }
 
-// environ returns what one rank's environment gains.
-func (p *plan) environ(rank int, nats bus.Address) []string {
+// environ returns what one rank's environment gains. Only an elastic job has members.
+func (p *plan) environ(rank int, member string, nats bus.Address) []string {
 	job := p.job
-	job.Rank, job.NATS = rank, nats
+	job.Rank, job.Member, job.NATS = rank, member, nats
 	return append(job.Environ(), p.Env...)
 }

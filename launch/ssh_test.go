@@ -76,6 +76,7 @@ func TestSSH(t *testing.T) {
 		"nothing is left": testNothingIsLeft, "signals": testSignalsAreForwarded,
 		"lines": testLinesStayWhole, "input": testInputReachesRank0,
 		"arguments": testArgumentsAreUnchanged, "secrets": testSecretsAreHidden, "failures": testRemoteFailures,
+		"replacement": testReplacement, "lost host": testLostHostIsOutlived,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -56,6 +56,10 @@ func (l *launcher) watch(ctx context.Context, signals <-chan syscall.Signal) *Er
 		states, beats = w.nodes.inbox, w.nodes.beats.C
 	}
 	interrupt := ctx.Done()
+	var latecomersDue <-chan time.Time
+	if l.group != nil {
+		latecomersDue = l.group.latecomers.C
+	}
 	for w.advance() {
 		select {
 		case e := <-l.events:
@@ -65,9 +69,9 @@ func (l *launcher) watch(ctx context.Context, signals <-chan syscall.Signal) *Er
 		case err := <-l.output.failed:
 			w.fail(outputFailure(err))
 		case sig := <-signals:
-			if w.stage != meeting {
-				w.signal(sig)
-			}
+			w.forward(sig)
+		case <-latecomersDue:
+			w.stopLatecomers()
 		case <-interrupt:
 			interrupt = nil
 			w.interrupt(interruption(ctx))
@@ -90,7 +94,9 @@ func outputFailure(err error) *Error { return failf("cannot pass on the ranks' o
 // advance makes the moves that follow from the last event, and reports whether the job goes on.
 func (w *watcher) advance() bool {
 	if w.stage == meeting && (w.nodes == nil || w.nodes.met) {
-		w.startRanks()
+		for a := range w.hosts {
+			w.startRanks(a)
+		}
 		w.stage = running
 	}
 	exited := true
@@ -101,6 +107,9 @@ func (w *watcher) advance() bool {
 		w.enter(draining, reportTime)
 	}
 	done := len(w.hosts) == 0
+	if w.group != nil {
+		return !w.groupIsOver(done)
+	}
 	if w.nodes != nil {
 		done = w.nodes.update(w.firstFailure(), done)
 	}
@@ -133,7 +142,7 @@ func (w *watcher) escalate() {
 	default:
 		for a, h := range w.hosts {
 			if !h.idle {
-				w.fail(failf("processes may be left on %s, which did not confirm their end", hostName(a.Host)))
+				w.failUnlessElastic(failf("processes may be left on %s, which did not confirm their end", hostName(a.Host)))
 			}
 			// An idle host only has output to deliver, which deserves a slow reader's time.
 			if !h.idle || w.interrupted {
@@ -151,6 +160,16 @@ func (w *watcher) abandon(a *agent.Agent) {
 func (w *watcher) signal(sig syscall.Signal) {
 	for a := range w.hosts {
 		a.Signal(sig)
+	}
+}
+
+// forward passes on a signal that the launcher has caught. A second Ctrl-C ends an elastic job's long grace.
+func (w *watcher) forward(sig syscall.Signal) {
+	switch {
+	case w.Elastic && w.stage == stopping && sig == syscall.SIGINT:
+		w.escalate()
+	case w.stage != meeting:
+		w.signal(sig)
 	}
 }
 
@@ -177,6 +196,14 @@ func (w *watcher) fail(e *Error) {
 	}
 }
 
+func (w *watcher) failUnlessElastic(e *Error) {
+	if w.Elastic {
+		fmt.Fprintln(w.output, e)
+		return
+	}
+	w.fail(e)
+}
+
 func (w *watcher) handle(e agent.Event) {
 	h := w.hosts[e.Agent]
 	if e.Gone {
@@ -196,11 +223,21 @@ func (w *watcher) handle(e agent.Event) {
 	case e.Idle:
 		h.idle = true
 	case e.Gone && !h.idle:
-		for _, rank := range h.running {
-			w.supervisor.Exited(rank, "was cut off from the launcher", false)
-		}
-		w.fail(failf("lost the ranks on %s: %v", hostName(e.Agent.Host), e.Err))
+		w.lost(e.Agent, h.running, failf("lost the ranks on %s: %v", hostName(e.Agent.Host), e.Err))
 	}
+}
+
+// lost handles the end of an agent whose ranks were still running.
+func (w *watcher) lost(a *agent.Agent, ranks []int, failure *Error) {
+	if w.group != nil && w.stage != meeting {
+		w.membersLost(a.Host, ranks, failure)
+		return
+	}
+	for _, rank := range ranks {
+		w.supervisor.Exited(rank, "was cut off from the launcher", false)
+	}
+	w.lostHost = true
+	w.fail(failure)
 }
 
 func (w *watcher) exited(a *agent.Agent, exit agent.Exit) {
@@ -210,21 +247,26 @@ func (w *watcher) exited(a *agent.Agent, exit agent.Exit) {
 	} else if exit.Error != "" {
 		how = "could not start: " + exit.Error
 	}
-	w.supervisor.Exited(exit.Rank, how, exit.Status == 0)
-	if w.stage >= stopping {
-		w.stopped = append(w.stopped, exit.Rank)
-		return
-	}
-	if exit.Status == 0 {
-		return
-	}
 	who := fmt.Sprintf("rank %d", exit.Rank)
 	if a.Host != "" {
 		who += " on " + a.Host
 	} else if w.Nodes > 1 {
 		who += fmt.Sprintf(" on node %d", w.Node)
 	}
-	w.fail(&Error{Message: who + " " + how, Rank: exit.Rank, Status: exit.Status, Signal: exit.Signal})
+	var failure *Error
+	if exit.Status != 0 {
+		failure = &Error{Message: who + " " + how, Rank: exit.Rank, Status: exit.Status, Signal: exit.Signal}
+	}
+	if w.group != nil {
+		w.memberExited(a.Host, exit, failure)
+		return
+	}
+	w.supervisor.Exited(exit.Rank, how, exit.Status == 0)
+	if w.stage >= stopping {
+		w.stopped = append(w.stopped, exit.Rank)
+		return
+	}
+	w.fail(failure)
 }
 
 // firstFailure prefers the rank that the job blames, since those who notice its failure may exit before it.
@@ -247,7 +289,7 @@ func (w *watcher) firstFailure() *Error {
 // points to the culprit if that hung until it was stopped.
 func (w *watcher) verdict() *Error {
 	first := w.firstFailure()
-	if w.nodes != nil && first != errCancelled {
+	if w.nodes != nil && first != errCancelled && !w.isLeaving() {
 		first = cmp.Or(w.nodes.verdict, first)
 	}
 	if first == nil || first == errCancelled {

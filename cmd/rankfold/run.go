@@ -21,7 +21,8 @@ type runFlags struct {
 	nodes, node   int
 	address, job  string
 	grace         time.Duration
-	tag           bool
+	tag, elastic  bool
+	restarts      int
 }
 
 func newRunCommand() *cobra.Command {
@@ -32,10 +33,14 @@ func newRunCommand() *cobra.Command {
 		Long: `Start copies of PROGRAM as the ranks of one job, and exit with the status of the first that fails.
 
 The ranks run on this host, on --hosts through ssh, or under one "rankfold run" on each of
---nodes. Under "srun --ntasks-per-node=1" the nodes find each other by themselves.`,
+--nodes. Under "srun --ntasks-per-node=1" the nodes find each other by themselves.
+
+With --elastic, for a program that uses package elastic, the job goes on without failed ranks
+and lost hosts, and fails when no rank is left.`,
 		Example: `  rankfold run -n 4 -- ./simulate --steps 100
   rankfold run -n 16 --hosts a,b --tag -- ./simulate
-  rankfold run -n 16 --nodes 2 --node 0 --address a:7400 -- ./simulate`,
+  rankfold run -n 16 --nodes 2 --node 0 --address a:7400 -- ./simulate
+  rankfold run -n 4 --elastic --restarts 10 -- ./train`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
@@ -60,7 +65,9 @@ The ranks run on this host, on --hosts through ssh, or under one "rankfold run" 
 	flags.StringVar(&f.address, "address", "", "`HOST[:PORT]` of the embedded server when the job spans hosts")
 	flags.StringVar(&f.job, "job", "", "`NAME` of the job on its NATS server (default random)")
 	flags.StringArrayVarP(&f.env, "env", "x", nil, "give the ranks a variable, as `NAME`=VALUE, or as NAME for its value here")
-	flags.DurationVar(&f.grace, "grace", 3*time.Second, "`TIME` from asking the ranks to stop to killing them")
+	flags.DurationVar(&f.grace, "grace", 3*time.Second, "`TIME` from asking the ranks to stop to killing them; with --elastic, 40s unless given")
+	flags.BoolVar(&f.elastic, "elastic", false, "go on without failed ranks and lost hosts")
+	flags.IntVar(&f.restarts, "restarts", 0, "replace this `COUNT` of dead ranks; without --elastic, start the whole job again as often")
 	flags.BoolVar(&f.tag, "tag", false, "start each output line with its rank")
 	return cmd
 }
@@ -82,6 +89,8 @@ func (f *runFlags) runConfig(cmd *cobra.Command) (launch.Config, error) {
 		return c, usagef("--nodes needs --node, the index of this one")
 	case f.grace <= 0:
 		return c, usagef("--grace must be above zero")
+	case f.restarts < 0:
+		return c, usagef("--restarts must not be negative")
 	}
 	c.Hosts, c.SSH = f.hosts, strings.Fields(f.ssh)
 	if given("hostfile") {
@@ -103,7 +112,10 @@ func (f *runFlags) runConfig(cmd *cobra.Command) (launch.Config, error) {
 		c.Env = append(c.Env, pair)
 	}
 	c.Nodes, c.Node, c.Address, c.Job = f.nodes, f.node, f.address, f.job
-	c.Grace, c.Tag, c.Terminal = f.grace, f.tag, false
+	if given("grace") {
+		c.Grace = f.grace
+	}
+	c.Elastic, c.Restarts, c.Tag, c.Terminal = f.elastic, f.restarts, f.tag, false
 	c.Stdin, c.Stdout, c.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	return c, nil
 }

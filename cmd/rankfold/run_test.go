@@ -19,6 +19,7 @@ func executeRun(t *testing.T, args ...string) (stdout string, err error) {
 	cmd.SilenceUsage, cmd.SilenceErrors = true, true
 	cmd.SetIn(strings.NewReader("input\n"))
 	cmd.SetOut(&out)
+	cmd.SetErr(t.Output())
 	cmd.SetArgs(append([]string{}, args...))
 	err = cmd.ExecuteContext(t.Context())
 	return out.String(), err
@@ -38,6 +39,15 @@ func TestRunPassesItsFlagsOn(t *testing.T) {
 	}
 }
 
+func TestRunRestarts(t *testing.T) {
+	for flags, want := range map[string]string{"--restarts 1": "0\n1\n", "--restarts 1 --elastic": "0 member\n0 member\n"} {
+		stdout, err := executeRun(t, append(strings.Fields(flags), "sh", "-c", `echo $RANKFOLD_ATTEMPT ${RANKFOLD_MEMBER:+member}; exit 7`)...)
+		if statusOf(err) != 7 || stdout != want {
+			t.Errorf("%s: got %q and %v, want %q and status 7", flags, stdout, err, want)
+		}
+	}
+}
+
 func TestRunRefusesWrongUsage(t *testing.T) {
 	for args, want := range map[string]string{
 		"":                                    "needs a program",
@@ -50,6 +60,7 @@ func TestRunRefusesWrongUsage(t *testing.T) {
 		"--hosts localhost --hostfile f true": "not both",
 		"--nodes 2 true":                      "needs --node",
 		"--grace 0s true":                     "--grace",
+		"--restarts -1 true":                  "--restarts",
 		"-x NO_SUCH_VARIABLE true":            "NO_SUCH_VARIABLE",
 	} {
 		_, err := executeRun(t, strings.Fields(args)...)

@@ -30,7 +30,7 @@ type Agent struct {
 
 // Streams connects an agent to the launcher's standard streams.
 type Streams struct {
-	Stdin    io.Reader   // for rank 0; nil if that is another agent's
+	Stdin    io.Reader   // for rank 0, if it is this agent's; nil is empty
 	Terminal *os.File    // if set, rank 0 on this host writes its standard error there itself
 	Output   func(Chunk) // may block
 	Log      io.Writer   // for what ssh, a login script or the agent itself has to say
@@ -144,7 +144,7 @@ func (a *Agent) sendCommands() {
 		select {
 		case m := <-a.commands:
 			a.link.send(m)
-			if m.Plan != nil && m.Plan.StdinFD == 0 && a.streams.Stdin != nil {
+			if m.Plan != nil && m.Plan.StdinFD == 0 {
 				go a.sendStdin()
 			}
 		case <-a.link.broken:
@@ -154,6 +154,10 @@ func (a *Agent) sendCommands() {
 }
 
 func (a *Agent) sendStdin() {
+	if a.streams.Stdin == nil {
+		a.link.sendChunk(Chunk{})
+		return
+	}
 	buffer := make([]byte, chunkSize)
 	for {
 		n, err := a.streams.Stdin.Read(buffer)

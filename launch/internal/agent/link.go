@@ -27,6 +27,8 @@ type Plan struct {
 
 	// Descriptors that the agent has inherited for rank 0 to use in place of the link, or 0.
 	StdinFD, StderrFD int
+
+	NoInput bool // rank 0 gets an error if it reads its standard input
 }
 
 // A Rank is one process to start, with Env added to the agent's environment.

@@ -14,10 +14,24 @@ import (
 // Any program that can launch is its own agent, without a word in its main function. Package
 // initialisation also keeps to the main thread, whose end is what the ranks' death signal awaits.
 func init() {
-	if len(os.Args) == 2 && os.Args[1] == flag {
+	if len(os.Args) != 2 {
+		return
+	}
+	switch os.Args[1] {
+	case flag:
 		serve()
 		syscall.Exit(0)
+	case tempDirFlag:
+		keepTempDir()
+		syscall.Exit(0)
 	}
+}
+
+// outlastSignals is for a process that must be the last to go, though schedulers signal all of a job.
+// Unlike signal.Ignore, catching is not inherited by the ranks.
+func outlastSignals() {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT,
+		syscall.SIGTERM, syscall.SIGPIPE)
 }
 
 // A host is the agent's own state.
@@ -29,10 +43,7 @@ type host struct {
 }
 
 func serve() {
-	// Schedulers signal every process of a job, and this one must be the last to go.
-	// Unlike signal.Ignore, catching is not inherited by the ranks.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT,
-		syscall.SIGTERM, syscall.SIGPIPE)
+	outlastSignals()
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	becomeSubreaper()

@@ -28,7 +28,10 @@ func (h *host) startAll(plan *Plan, stdin *os.File) {
 		stderr = inherited(plan.StderrFD)
 	}
 	var err error
-	if plan.Dir != "" {
+	if plan.NoInput {
+		stdin, err = os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	}
+	if plan.Dir != "" && err == nil {
 		err = os.Chdir(plan.Dir)
 	}
 	for _, rank := range plan.Ranks {
