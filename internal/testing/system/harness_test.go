@@ -74,6 +74,7 @@ type report struct {
 	Error, Kind string
 	Blamed      []int
 	Usage       usage
+	Commit      commit
 }
 
 var kinds = []error{

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,7 +85,7 @@ func (h *host) drop(percent int) {
 }
 
 // startCluster starts a NATS server on each of the hosts, which are the first of newHosts.
-func startCluster(t testing.TB, hosts []*host) (servers group, address bus.Address) {
+func startCluster(t testing.TB, hosts []*host, env ...string) (servers group, address bus.Address) {
 	t.Helper()
 	var routes []string
 	for i := range hosts {
@@ -92,7 +93,7 @@ func startCluster(t testing.TB, hosts []*host) (servers group, address bus.Addre
 		address.URLs = append(address.URLs, "nats://"+addressOf(i)+":4222")
 	}
 	for i, h := range hosts {
-		p := plan{program: "server", host: h, env: []string{"TEST_ROUTES=" + strings.Join(routes, ",")}}
+		p := plan{program: "server", host: h, env: append(env, "TEST_ROUTES="+strings.Join(routes, ","))}
 		servers = append(servers, p.start(t, i))
 	}
 	servers.await("ready")
@@ -102,10 +103,14 @@ func startCluster(t testing.TB, hosts []*host) (servers group, address bus.Addre
 // serveNATS is a member of startCluster's cluster, until its standard input ends.
 func serveNATS() error {
 	ip, routes := cmp.Or(os.Getenv("TEST_ADDRESS"), addressOf(setting("RANKFOLD_RANK"))), server.RoutesFromStr(os.Getenv("TEST_ROUTES"))
-	s, err := server.NewServer(&server.Options{
+	options := &server.Options{
 		Host: ip, Port: 4222, NoLog: true, NoSigs: true,
 		Routes: routes, Cluster: server.ClusterOpts{Name: "test", Host: ip, Port: 6222, PoolSize: -1},
-	})
+	}
+	if store := os.Getenv("TEST_STORE"); store != "" {
+		options.JetStream, options.ServerName, options.StoreDir = true, ip, filepath.Join(store, ip)
+	}
+	s, err := server.NewServer(options)
 	if err != nil {
 		return err
 	}

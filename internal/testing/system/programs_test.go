@@ -38,6 +38,10 @@ func runProgram(name string) (status int) {
 		err = serveNATS()
 	case "linking":
 		err = runLinking(ctx)
+	case "lineage":
+		err = runLineage(ctx)
+	case "keeping":
+		err = runKeeping(ctx)
 	case "launcher":
 		config := launch.Config{Ranks: setting("RANKFOLD_SIZE"), Env: []string{"TEST_PROGRAM=" + os.Getenv("TEST_LAUNCH")}}
 		err = errors.Join(os.Unsetenv("RANKFOLD_RANK"), os.Unsetenv("RANKFOLD_SIZE"), launch.Run(ctx, config))
