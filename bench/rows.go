@@ -31,7 +31,7 @@ func allRows() (groups []group) {
 	for _, rows := range []func(typ string) []group{cpuArrayRows, sharedMemoryRows, natsRows, fileRows, gpuRows} {
 		groups = slices.Concat(groups, rows("float32"), rows("float64"))
 	}
-	return slices.Concat(groups, directLinkRows(), movementRows(), oneSidedRows(), scalingRows(), startRows())
+	return slices.Concat(groups, directLinkRows(), movementRows(), oneSidedRows(), elasticRows(), scalingRows(), startRows())
 }
 
 // against returns the row that compares w with peers.
@@ -161,6 +161,19 @@ func oneSidedRows() []group {
 		groups = append(groups, group{get.sized(bytes).against(1.2, plainCopy(bytes)), put.sized(bytes).against(1.2, plainCopy(bytes))})
 	}
 	return groups
+}
+
+func elasticRows() []group {
+	const state = 64 * mib
+	commit := work{place: onCPU, ranks: 4, collective: "commit", typ: "float64", bytes: state}
+	barrier := work{place: onCPU, ranks: 4, collective: "barrier"}
+	return []group{
+		{commit.against(4, plainCopy(state))},
+		{barrier.of("commit-value").against(4, rankfold(barrier).called("our barrier"))},
+		{{"cpu/regroup/n=4/64MiB/kill", regroup("kill", "auto", state), []probe{limit(500_000)}, 1}},
+		{{"cpu/regroup/n=4/64MiB/newcomer", regroup("newcomer", "auto", state), []probe{limit(500_000)}, 1}},
+		{{"tls/regroup/n=4/64MiB/kill", regroup("kill", "tcp", state), []probe{limit(500_000)}, 0}},
+	}
 }
 
 // scalingRows allows ten times the data eleven times the time, once out of cache.

@@ -20,6 +20,8 @@ func TestCommandsAreAsRecorded(t *testing.T) {
 	lines := describeCommand(root)
 	lines = append(lines, describeJSON(t, "reduce and prefix", reflect.TypeFor[outcome]())...)
 	lines = append(lines, describeJSON(t, "bench", reflect.TypeFor[bench.Report]())...)
+	lines = append(lines, describeJSON(t, "ps", reflect.TypeFor[psOutput]())...)
+	lines = append(lines, describeJSON(t, "status", reflect.TypeFor[statusOutput]())...)
 	apirecord.Check(t, "command.txt", lines)
 }
 
@@ -50,13 +52,17 @@ func describeCommand(cmd *cobra.Command) []string {
 }
 
 var jsonKinds = map[reflect.Kind]string{
-	reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float64: "number", reflect.String: "string",
+	reflect.Bool: "boolean", reflect.Int: "integer", reflect.Uint64: "integer", reflect.Float64: "number", reflect.String: "string",
 }
 
 func describeJSON(t *testing.T, name string, object reflect.Type) (lines []string) {
 	t.Helper()
 	for field := range object.Fields() {
 		if !field.IsExported() {
+			continue
+		}
+		if field.Anonymous {
+			lines = append(lines, describeJSON(t, name, field.Type)...)
 			continue
 		}
 		key, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitempty")
@@ -68,6 +74,8 @@ func describeJSON(t *testing.T, name string, object reflect.Type) (lines []strin
 		if typ.Kind() == reflect.Slice && typ.Elem().Kind() == reflect.Struct {
 			kind = "array of objects"
 			lines = append(lines, describeJSON(t, name+" "+key, typ.Elem())...)
+		} else if typ.Kind() == reflect.Slice && jsonKinds[typ.Elem().Kind()] != "" {
+			kind = "array of " + jsonKinds[typ.Elem().Kind()] + "s"
 		} else if kind == "" {
 			t.Errorf("%s: no JSON kind for %v", key, typ)
 		}

@@ -39,7 +39,8 @@ func newBenchCommand() *cobra.Command {
   scatter, gather, all-gather                           all ranks' pieces together
   all-reduce-rows                                       one row
   get, put, scattered-put                               what rank 0 reads or writes on the last rank
-  all-reduce-value, atomic-add, barrier                 (they have no sizes)
+  commit                                                the array that an elastic group keeps
+  all-reduce-value, atomic-add, barrier, commit-value   (they have no sizes)
 
 The time is the median, over batches of calls, of the slowest rank's mean. A put includes its
 fence; scattered-put puts each element by itself and fences once.`,

@@ -133,3 +133,11 @@ func TestDiff(t *testing.T) {
 	stdout, _ = s.run(1, "diff a b")
 	s.contains(stdout, "the same.", "Job 2:", "input already differed")
 }
+
+func TestBenchCommitsOnTheLaunchersServer(t *testing.T) {
+	s := newShell(t)
+	stdout, _ := s.run(0, "bench commit -n 3 --sizes 8,100KiB --block 7 --json")
+	if strings.Count(stdout, `"wrong":0`) != 2 {
+		t.Errorf("got %s", stdout)
+	}
+}

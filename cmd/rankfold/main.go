@@ -1,5 +1,5 @@
 // Command rankfold reduces and scans files with the same bits on any number of ranks, starts
-// programs as the ranks of a job, and checks, measures and compares runs.
+// programs as the ranks of a job, looks into live jobs, and checks, measures and compares runs.
 package main
 
 import (
@@ -45,6 +45,8 @@ func newRootCommand() *cobra.Command {
 		newVerifyCommand(verify.Config{}),
 		newDiffCommand(),
 		newRunCommand(),
+		newPsCommand(),
+		newStatusCommand(),
 		newBenchCommand(),
 	)
 	for _, cmd := range root.Commands() {

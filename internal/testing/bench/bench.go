@@ -99,15 +99,11 @@ func (t *trial) ok(err error) bool {
 }
 
 func (t *trial) measure(c Collective) (Result, error) {
-	call := c.prepare(t)
-	if t.err != nil {
-		return Result{}, t.err
+	timeAndCheck := t.timeAndCheckCall
+	if c.keep != nil {
+		timeAndCheck = t.timeAndCheckCommit
 	}
-	timing, err := Time(call, t.largest)
-	if err != nil {
-		return Result{}, err
-	}
-	wrong, err := t.check(call)
+	timing, wrong, err := timeAndCheck(c)
 	if err != nil {
 		return Result{}, err
 	}
@@ -118,6 +114,17 @@ func (t *trial) measure(c Collective) (Result, error) {
 		AlgBW: gigabytesPerSecond, BusBW: gigabytesPerSecond * c.bus(float64(t.ranks)),
 		Wrong: wrong, Allocs: math.Round(timing.Allocs*100) / 100,
 	}, nil
+}
+
+func (t *trial) timeAndCheckCall(c Collective) (timing Timing, wrong int, err error) {
+	call := c.prepare(t)
+	if t.err != nil {
+		return timing, 0, t.err
+	}
+	if timing, err = Time(call, t.largest); err == nil {
+		wrong, err = t.check(call)
+	}
+	return timing, wrong, err
 }
 
 func (t *trial) largest(v float64) (float64, error) {

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rankfold/rankfold/collective"
+	"github.com/rankfold/rankfold/elastic"
 	"github.com/rankfold/rankfold/gpu"
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/testing/gputest"
@@ -61,7 +63,9 @@ func everyCollective(t *testing.T, f func(*testing.T, Config)) {
 		if name == "all-reduce-loc" {
 			config.Op = op.Max
 		}
-		t.Run(name, func(t *testing.T) { f(t, config) })
+		if !strings.HasPrefix(name, "commit") { // which has no team of RunLocal
+			t.Run(name, func(t *testing.T) { f(t, config) })
+		}
 	}
 }
 
@@ -143,6 +147,30 @@ func TestAnEarlierCallDoesNotAnswerForTheCheckedOne(t *testing.T) {
 	}
 	if (&Report{Results: []Result{{}, {Wrong: wrong}}}).Err() == nil {
 		t.Error("a report with wrong elements is no error")
+	}
+}
+
+func TestCommitsAreCheckedByRestoringThem(t *testing.T) {
+	right, err := Find(sums("commit"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	keepsAnother := right
+	keepsAnother.keep = func(trial *trial) elastic.State {
+		right.keep(trial)
+		return elastic.Value("other", new(0))
+	}
+	for want, c := range map[int]Collective{0: right, 100: keepsAnother} {
+		err := collective.RunLocal(t.Context(), 1, func(ctx context.Context, team *collective.Team) error {
+			result, err := newTrial(ctx, team, nil, sums("commit"), 100).measure(c)
+			if result.Wrong != want {
+				t.Errorf("%d wrong, want %d", result.Wrong, want)
+			}
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 

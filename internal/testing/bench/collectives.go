@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rankfold/rankfold/collective"
+	"github.com/rankfold/rankfold/elastic"
 	"github.com/rankfold/rankfold/internal/arith/op"
 )
 
@@ -18,6 +19,7 @@ type Collective struct {
 	bus     func(ranks float64) float64 // bus bandwidth over algorithm bandwidth; bench/README.md derives it
 	accepts func(op.Kind) bool          // nil: every operator
 	prepare func(*trial) call           // makes the inputs and outputs
+	keep    func(*trial) elastic.State  // in its place for a commit: makes the state, which is the output
 }
 
 // A call makes the call that is being measured, and does nothing else.
@@ -71,6 +73,9 @@ func collectives[T collective.Real]() []Collective {
 		{name: "all-to-all", takes: moving, split: true, bus: others, prepare: allToAll},
 		{name: "permute", takes: moving, bus: once, prepare: permute},
 		{name: "barrier", bus: once, prepare: barrier},
+
+		{name: "commit", takes: moving | Block, bus: once, keep: keepArray[T]},
+		{name: "commit-value", takes: Type, fixed: 1, bus: once, keep: keepValue[T]},
 
 		{name: "get", takes: moving, bus: once, prepare: get[T]},
 		{name: "put", takes: moving, bus: once, prepare: put[T]},
