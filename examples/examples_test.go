@@ -54,7 +54,7 @@ func (e example) args(t *testing.T) []string {
 	case "heat":
 		return []string{"-steps", strconv.Itoa(heatSteps), "-o", filepath.Join(t.TempDir(), "heat.png")}
 	case "service":
-		return []string{"-rounds", "2", "-nats", natstest.Start(t).URL()}
+		return []string{"-rounds", "2", "-nats", natstest.Start(t, natstest.JetStream()).URL()}
 	}
 	return nil
 }

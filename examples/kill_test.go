@@ -1,8 +1,12 @@
 package examples_test
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"image/png"
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/testing/gputest"
 	"github.com/rankfold/rankfold/internal/testing/natstest"
 )
@@ -23,33 +28,34 @@ func TestHeatResumesOnGPU(t *testing.T) {
 	killAndResumeHeat(t, "gpu")
 }
 
+// killAndResumeHeat kills a member, which the others outlive, and then all of them.
 func killAndResumeHeat(t *testing.T, device string) {
-	server, dir := natstest.Start(t), t.TempDir()
+	server, dir := natstest.Start(t, natstest.JetStream()), t.TempDir()
 	picture := filepath.Join(t.TempDir(), "heat.png")
 	flags := []string{"-device", device, "-checkpoints", dir, "-every", "10", "-o", picture}
 	lastSaved := func() (step int) {
-		entries, err := os.ReadDir(dir)
+		commits, err := filepath.Glob(filepath.Join(dir, "*", "commit-*"))
 		must(t, err)
-		for _, entry := range entries {
-			if n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(entry.Name(), "heat-"), ".npy")); err == nil {
-				step = max(step, n)
-			}
+		for _, path := range commits {
+			n, err := strconv.Atoi(strings.TrimPrefix(filepath.Base(path), "commit-"))
+			must(t, err)
+			step = max(step, 10*n)
 		}
 		return step
 	}
 
-	var ranks []*process
+	var members []*process
 	for rank := range 5 {
 		cmd := command(t, "heat", append(flags, "-steps", "100000", "-nats", server.URL())...)
 		cmd.Env = append(os.Environ(), "RANKFOLD_JOB=heat", "RANKFOLD_SIZE=5", fmt.Sprint("RANKFOLD_RANK=", rank))
-		ranks = append(ranks, start(t, cmd))
+		members = append(members, start(t, cmd))
 	}
-	ranks[0].await("a few checkpoints", func() bool { return lastSaved() >= 30 })
-	must(t, ranks[2].Process.Kill())
-	for rank, p := range ranks {
-		if err := p.Wait(); err == nil || rank != 2 && !strings.Contains(p.printed(), "rank 2") {
-			t.Errorf("rank %d ended with %v, and did not name the killed rank:\n%s", rank, err, p.printed())
-		}
+	members[0].await("a few checkpoints", func() bool { return lastSaved() >= 30 })
+	members[2].kill()
+	before := lastSaved()
+	members[0].await("more checkpoints", func() bool { return lastSaved() >= before+30 })
+	for _, p := range members {
+		p.kill()
 	}
 
 	saved := lastSaved()
@@ -76,46 +82,85 @@ func killAndResumeHeat(t *testing.T, device string) {
 	}
 }
 
-func TestServiceJoinsAgain(t *testing.T) {
-	server := natstest.Start(t)
-	replica := func(n int) *process {
-		return start(t, command(t, "service", "-nats", server.URL(), "-replica", strconv.Itoa(n), "-replicas", "3", "-rounds", "10000"))
+func TestTrainOutlivesItsRanks(t *testing.T) {
+	const steps = "5000"
+	_, want, _ := strings.Cut(output(t, "train", "-steps", steps), "weights")
+	launcher := start(t, command(t, "train", "-n", "3", "-elastic", "-restarts", "1", "-steps", steps))
+	launcher.await("a step", func() bool { return strings.Contains(launcher.printed(), "step 100") })
+	ranks := childrenOf(t, childrenOf(t, launcher.Process.Pid)...) // below the launcher's agent
+	must(t, syscall.Kill(ranks[0], syscall.SIGKILL))
+	err := launcher.Wait()
+	if err != nil || !strings.Contains(launcher.printed(), "replacing rank") || !strings.Contains(launcher.printed(), "weights"+want) {
+		t.Errorf("got %v and:\n%s\nwant the weights%s", err, launcher.printed(), want)
 	}
-	replicas := []*process{replica(0), replica(1), replica(2)}
+}
 
-	// Rounds never go back. One may repeat, if replica 0 alone had finished it when it died.
+func childrenOf(t *testing.T, parents ...int) (children []int) {
+	for _, parent := range parents {
+		out, _ := exec.Command("pgrep", "-P", strconv.Itoa(parent)).Output() // it fails if there is none
+		for field := range strings.FieldsSeq(string(out)) {
+			pid, err := strconv.Atoi(field)
+			must(t, err)
+			children = append(children, pid)
+		}
+	}
+	return children
+}
+
+func TestServiceGrowsAndOutlivesItsReplicas(t *testing.T) {
+	server := natstest.Start(t, natstest.JetStream())
+	var replicas []*process
+	add := func(flags ...string) {
+		replicas = append(replicas, start(t, command(t, "service", append(flags, "-nats", server.URL(), "-rounds", "10000")...)))
+	}
+
+	// The eldest replica prints. A round may repeat after a kill, but none is skipped or goes back.
 	latest := -1
-	awaitRounds := func() {
-		p := replicas[0]
-		from := len(p.printed())
-		p.await("two more rounds", func() bool { return strings.Count(p.printed()[from:], "round ") >= 2 })
-		for line := range strings.Lines(p.printed()[from:]) {
+	awaitRounds := func(p *process) {
+		p.await("two rounds", func() bool { return strings.Count(p.printed(), "round ") >= 2 })
+	}
+	checkRounds := func(p *process) {
+		for line := range strings.Lines(p.printed()) {
 			var round int
-			if _, err := fmt.Sscanf(line, "round %d:", &round); err == nil {
-				equal(t, line, roundLine(round))
-				if round < latest {
-					t.Errorf("round %d came after round %d", round, latest)
-				}
-				latest = round
+			_, err := fmt.Sscanf(line, "round %d:", &round)
+			must(t, err)
+			equal(t, line, roundLine(round))
+			if round != latest && round != latest+1 {
+				t.Errorf("round %d came after round %d", round, latest)
 			}
+			latest = round
 		}
 	}
-	awaitRounds()
-	for _, victim := range []int{2, 0} { // replica 0 is also where the others meet
-		witness := replicas[1]
-		from := len(witness.printed())
-		must(t, replicas[victim].Process.Kill())
-		_ = replicas[victim].Wait() // which reports the kill
-		witness.await("the loss", func() bool { return strings.Contains(witness.printed()[from:], fmt.Sprint("rank ", victim)) })
-		replicas[victim] = replica(victim)
-		awaitRounds()
-	}
-	for n, p := range replicas {
-		must(t, p.Process.Signal(syscall.SIGTERM))
-		if err := p.Wait(); err != nil {
-			t.Errorf("replica %d: %v\n%s", n, err, p.printed())
+	add()
+	awaitRounds(replicas[0])
+	for i, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
+		metrics := freeAddress(t)
+		add("-metrics", metrics)
+		replicas[i].await("the newcomer's calls", func() bool { return statsAt(t, metrics).Calls > 30 })
+		must(t, replicas[i].Process.Signal(signal))
+		if err := replicas[i].Wait(); (err == nil) != (signal == syscall.SIGTERM) {
+			t.Errorf("after %v: %v\n%s", signal, err, replicas[i].printed())
 		}
+		checkRounds(replicas[i])
+		awaitRounds(replicas[i+1])
 	}
+	checkRounds(replicas[2])
+}
+
+func freeAddress(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	must(t, listener.Close())
+	return listener.Addr().String()
+}
+
+// statsAt returns what a replica publishes with expvar, or nothing while it starts.
+func statsAt(t *testing.T, address string) collective.Stats {
+	var vars struct{ Rankfold collective.Stats }
+	if response, err := http.Get("http://" + address + "/debug/vars"); err == nil {
+		must(t, errors.Join(json.NewDecoder(response.Body).Decode(&vars), response.Body.Close()))
+	}
+	return vars.Rankfold
 }
 
 // A process is a running example, whose output and errors go to one file.
@@ -134,6 +179,11 @@ func start(t *testing.T, cmd *exec.Cmd) *process {
 	must(t, log.Close())
 	t.Cleanup(func() { _ = cmd.Wait() }) // the end of the test has killed it
 	return &process{Cmd: cmd, t: t, log: log.Name()}
+}
+
+func (p *process) kill() {
+	_ = p.Process.Kill() // it may be dead already
+	_ = p.Wait()         // which reports the kill
 }
 
 // printed returns the whole lines so far.

@@ -16,7 +16,17 @@ var ptx string
 
 const threadsPerBlock = 256
 
-// loadStep returns the stepper for plates on dev. What it takes of dev is kept until the process ends.
+// steppers has one for each device that this member has used. The nil device is the CPU.
+var steppers = map[*gpu.Device]stepper{nil: stepOnCPU}
+
+// stepperFor returns the stepper for plates on dev. What it takes of dev is kept until the process ends.
+func stepperFor(dev *gpu.Device) (_ stepper, err error) {
+	if steppers[dev] == nil {
+		steppers[dev], err = loadStep(dev)
+	}
+	return steppers[dev], err
+}
+
 func loadStep(dev *gpu.Device) (stepper, error) {
 	module, err := dev.Load(ptx)
 	if err != nil {

@@ -3,47 +3,53 @@
 //
 //	go run ./examples/heat -n 4
 //
-// With -checkpoints, a job that is killed goes on where it last saved, on any number of ranks.
-// With -device gpu, it runs the kernel in src/heat.cu. The final bits are always the same.
+// With -elastic, the job outlives ranks that are killed. With -checkpoints, it also outlives them all,
+// and goes on where it last saved, on any number of ranks. With -device gpu, it runs the kernel in
+// src/heat.cu. The final bits are always the same.
 package main
 
 import (
 	"context"
 	"flag"
+	"fmt"
 	"log"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/collective/ongpu"
+	"github.com/rankfold/rankfold/elastic"
 	"github.com/rankfold/rankfold/launch"
 )
 
 var (
 	steps       = flag.Int("steps", 500, "number of `steps` in time")
 	picture     = flag.String("o", "heat.png", "PNG `file` to write")
-	checkpoints = flag.String("checkpoints", "", "`folder` to save the plate in, and to resume from")
-	every       = flag.Int("every", 100, "`steps` between checkpoints")
+	checkpoints = flag.String("checkpoints", "", "`folder` to save the commits in, and to resume from")
+	every       = flag.Int("every", 100, "`steps` between commits")
 )
 
 func main() {
 	launch.Main()
 	log.SetFlags(0)
-	if err := collective.Run(context.Background(), simulate); err != nil {
+	var folder elastic.Option
+	if *checkpoints != "" {
+		folder = elastic.Folder(*checkpoints, 0)
+	}
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // a wish to leave
+	if err := elastic.Run(ctx, simulate, folder); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func simulate(ctx context.Context, team *collective.Team) error {
-	dev, err := ongpu.Device(team) // nil stands for the CPU
+// simulate is called again whenever the members change.
+func simulate(ctx context.Context, g *elastic.Group) error {
+	dev, err := ongpu.Device(g.Team()) // nil stands for the CPU
 	if err != nil {
 		return err
 	}
-	advance := stepOnCPU
-	if dev != nil {
-		if advance, err = loadStep(dev); err != nil {
-			return err
-		}
-	}
-	now, err := ongpu.NewArray[float64](ctx, team, dev, width*height)
+	now, err := ongpu.Generate(ctx, g.Team(), dev, width*height, initial)
 	if err != nil {
 		return err
 	}
@@ -51,31 +57,48 @@ func simulate(ctx context.Context, team *collective.Team) error {
 	if err != nil {
 		return err
 	}
-	step, err := resume(ctx, now)
+	step := 0
+	if err := g.Keep(ctx, elastic.Value("step", &step), elastic.Array("plate", now)); err != nil {
+		return err
+	}
+	if step > *steps {
+		return fmt.Errorf("the last commit is already past step %d", *steps)
+	}
+	if step > 0 && g.Team().Rank() == 0 {
+		log.Printf("resuming after step %d", step)
+	}
+
+	advance, err := stepperFor(dev)
 	if err != nil {
 		return err
 	}
-
-	halo := make([]float64, 2*width)
 	for step < *steps {
-		// Past the barrier, all ranks have finished writing now and reading next.
-		if err := team.Barrier(ctx); err != nil {
+		if err := takeStep(ctx, advance, now, next); err != nil {
 			return err
 		}
-		for part := range now.Runs() {
-			if err := getHalo(ctx, halo, now, part); err != nil {
+		step++
+		if *every > 0 && step%*every == 0 {
+			if err := g.Commit(ctx); err != nil {
 				return err
 			}
-			if err := advance(next, now, halo, part); err != nil {
-				return err
-			}
-		}
-		now, next, step = next, now, step+1
-		if err := checkpoint(ctx, now, step); err != nil {
-			return err
 		}
 	}
 	return report(ctx, now)
+}
+
+// takeStep moves now on in time, by way of next.
+func takeStep(ctx context.Context, advance stepper, now, next plate) error {
+	var halo [2 * width]float64
+	for part := range now.Runs() {
+		if err := getHalo(ctx, halo[:], now, part); err != nil {
+			return err
+		}
+		if err := advance(next, now, halo[:], part); err != nil {
+			return err
+		}
+	}
+	// Copy begins once all ranks have read now, and ends once all have written it.
+	return collective.Copy(ctx, now, next)
 }
 
 // getHalo fills halo with the row's worth of cells before part and that after it, where the plate has them.

@@ -5,6 +5,8 @@
 //
 // If each rank summed its samples' gradients and the ranks then added their sums, the rounding would
 // depend on who had which sample. AllReduceRows takes one row for each sample instead.
+//
+// So the ranks may even change on the way. With -elastic, kill any of them, and the rest go on.
 package main
 
 import (
@@ -12,9 +14,13 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/datagen"
+	"github.com/rankfold/rankfold/elastic"
 	"github.com/rankfold/rankfold/launch"
 )
 
@@ -28,24 +34,29 @@ var steps = flag.Int("steps", 400, "number of `steps` of gradient descent")
 
 func main() {
 	launch.Main()
-	if err := collective.Run(context.Background(), train); err != nil {
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // a wish to leave
+	if err := elastic.Run(ctx, train); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func train(ctx context.Context, team *collective.Team) error {
+// train is called again whenever the members change.
+func train(ctx context.Context, g *elastic.Group) error {
+	team := g.Team()
 	samples, err := collective.Generate(ctx, team, sampleCount, newSample)
 	if err != nil {
 		return err
 	}
-	net := newNetwork()
+	step, net, velocity := 0, newNetwork(), network{}
+	if err := g.Keep(ctx, elastic.Value("step", &step), elastic.Value("net", &net), elastic.Value("velocity", &velocity)); err != nil {
+		return err
+	}
 
 	// A row is one sample's gradient, followed by its loss.
 	const width = len(net) + 1
 	rows := make([]float64, len(samples.Local())*width)
 	mean := make([]float64, width)
-	var velocity network
-	for step := range *steps {
+	for step < *steps {
 		for i, s := range samples.Local() {
 			row := rows[i*width:]
 			row[width-1] = net.backpropagate(s, row)
@@ -59,6 +70,10 @@ func train(ctx context.Context, team *collective.Team) error {
 		}
 		if team.Rank() == 0 && step%100 == 0 {
 			fmt.Printf("step %3d: loss %v\n", step, mean[width-1])
+		}
+		step++
+		if err := g.Commit(ctx); err != nil {
+			return err
 		}
 	}
 	if team.Rank() == 0 {
