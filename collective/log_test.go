@@ -52,7 +52,7 @@ func TestALongWaitIsLoggedOnceIfAnybodyListens(t *testing.T) {
 	host, err := os.Hostname()
 	check(t, err)
 	for _, text := range []string{byOption, logOfALateRank(t, none)} {
-		if strings.Count(text, "\n") != 1 || !strings.Contains(text, `job=local rank=0 host=`+host+` call=2 for="rank 1"`) {
+		if strings.Count(text, "\n") != 1 || !strings.Contains(text, `job=local host=`+host+` rank=0 call=2 for="rank 1"`) {
 			t.Errorf("got %q, want one line of rank 0, with its job and host, about call 2 and rank 1", text)
 		}
 	}
