@@ -353,3 +353,47 @@ func TestAGroupEndsWithItsFunction(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// Rules: GROUP-6.
+func TestOnlyTheCulpritOfADerivedTeamLeaves(t *testing.T) {
+	t.Parallel()
+	broken := errors.New("the disk is broken")
+	job := elastictest.New(t, func(ctx context.Context, g *elastic.Group) error {
+		dup, err := g.Team().Dup(ctx)
+		if err != nil {
+			return err
+		}
+		if g.Team().Size() == 3 && g.Team().Rank() == 1 {
+			dup.Abort(broken)
+			<-ctx.Done() // as a slow clean-up would
+			return broken
+		}
+		return dup.Barrier(ctx)
+	}, unhurried)
+	expectAll(t, addAll(job, 3), nil, nil, broken)
+}
+
+// Rules: GROUP-6.
+func TestAMismatchInAnotherJobIsOneMembersFailure(t *testing.T) {
+	t.Parallel()
+	job := elastictest.New(t, func(ctx context.Context, g *elastic.Group) error {
+		if g.Team().Size() == 1 || g.Team().Rank() == 0 {
+			return nil
+		}
+		return collective.RunLocal(ctx, 2, func(ctx context.Context, team *collective.Team) error {
+			return collective.Broadcast(ctx, team, []int{0}, team.Rank())
+		})
+	}, unhurried)
+	expectAll(t, addAll(job, 2), nil, collective.ErrMismatch)
+}
+
+// Rules: COMMIT-2.
+func TestMembersWithOtherSilenceLimitsLoseNobody(t *testing.T) {
+	t.Parallel()
+	c, job, members := startCounter(t, 2, elastic.Copies(1))
+	members = append(members, job.Add(elastic.Joining(collective.WithSilenceLimit(700*time.Millisecond))))
+	c.awaitCommits(3)
+	time.Sleep(2 * time.Second) // two of the veterans' beacons
+	c.awaitCommits(3)
+	finish(c, members...)
+}

@@ -75,6 +75,9 @@ func TestAnUnfitServerIsNamed(t *testing.T) {
 	expect(t, barred.add(run), nats.ErrPermissionViolation, "$KV.rankfold.job")
 	expect(t, barred.add(run, elastic.Joining(collective.WithConn(barred.connect()))), nats.ErrPermissionViolation, "$KV.rankfold.job")
 
+	deaf := startServer(t, natstest.Permit("rankfold.job.>", "$JS.>", "$KV.>"))
+	expect(t, deaf.add(run, elastic.Joining(collective.WithConn(deaf.connect()))), nats.ErrPermissionViolation, "hear its inbox")
+
 	foreign := startServer(t)
 	bucket, err := foreign.jetStream().CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "rankfold"})
 	must(t, err)
@@ -171,6 +174,10 @@ func TestAKeyThatVanishesOrGoesBackEndsTheGroup(t *testing.T) {
 		"deleted": func(_ jetstream.JetStream, kv jetstream.KeyValue, _ []byte) error { return kv.Delete(ctx, "job") },
 		"rewound": func(_ jetstream.JetStream, kv jetstream.KeyValue, old []byte) error {
 			_, err := kv.Put(ctx, "job", old)
+			return err
+		},
+		"another group's": func(_ jetstream.JetStream, kv jetstream.KeyValue, _ []byte) error {
+			_, err := kv.PutString(ctx, "job", `{"format": 1, "line": "other", "serial": 1000, "epoch": 3, "endings": [{"epoch": 2, "outcome": "finished"}]}`)
 			return err
 		},
 		"no bucket": func(js jetstream.JetStream, _ jetstream.KeyValue, _ []byte) error {

@@ -90,7 +90,7 @@ func TestBadState(t *testing.T) {
 			a, _ := collective.NewArray[int](ctx, g.Team(), 1)
 			return errors.Join(g.Keep(ctx, elastic.Array("a", a)), a.Free(ctx), g.Commit(ctx))
 		},
-		"Commit: ": func(ctx context.Context, g *elastic.Group) error {
+		"call 1 (Commit)": func(ctx context.Context, g *elastic.Group) error {
 			_ = g.Commit(ctx)
 			return nil // which must not pass for a finish
 		},
@@ -173,6 +173,14 @@ func TestTheLastLeaversSaveTheirCommit(t *testing.T) {
 	if resumed.lastStart() != c.committed {
 		t.Errorf("it resumed from step %d, not %d", resumed.lastStart(), c.committed)
 	}
+}
+
+func TestANewcomerWithAnotherFolderLeavesAlone(t *testing.T) {
+	t.Parallel()
+	c, job, members := startCounter(t, 2, elastic.Folder(t.TempDir(), time.Hour))
+	expect(t, job.Add(elastic.Folder(t.TempDir(), time.Hour)), collective.ErrMismatch, "not the folder that rank 0 sees")
+	c.awaitCommits(2)
+	finish(c, members...)
 }
 
 func TestFaultsOfTheFolderEndEveryMember(t *testing.T) {

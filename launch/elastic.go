@@ -16,21 +16,25 @@ const elasticGrace = 40 * time.Second
 // A group is what the launcher knows of an elastic job. A rank here is only a place for one process
 // at a time; the members number themselves.
 //
-// The job ends when no process is left. It has succeeded if one exited with status 0, unless that one
-// had left a group that went on and then failed.
+// The job ends when no process is left. It has succeeded if one that finished the group's work exited
+// with status 0, or the last did, or if no process began a group, any did.
 type group struct {
-	roll     *roll.Keeper
-	members  map[int]string // of the running processes, by rank
-	replaced int
+	roll         *roll.Keeper
+	members      map[int]string // of the running processes, by rank
+	replaced     int
+	replacements map[int]*agent.Agent // of the running processes that are such, by rank
 
-	finished  bool   // a member has finished the group's work and exited
-	succeeded bool   // a process has exited with status 0, and not from an unfinished group
+	finished  bool   // a member has finished the group's work and exited with status 0
+	succeeded bool   // a process that began no group has exited with status 0
 	lastLoss  *Error // why the last process ended, or nil for status 0
 
 	// A process that missed the finish may wait for ever, frozen or alone in a new group.
 	// It gets the silence limit, which is as long as the group would have waited for it.
 	latecomers *time.Timer
 	silence    time.Duration
+
+	headcounts *time.Ticker
+	wasShort   bool // of members, at the last count
 }
 
 func newGroup(l *launcher) (*group, error) {
@@ -38,8 +42,9 @@ func newGroup(l *launcher) (*group, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &group{roll: keeper, members: map[int]string{}, latecomers: time.NewTimer(l.job.Silence), silence: l.job.Silence}
+	g := &group{roll: keeper, members: map[int]string{}, replacements: map[int]*agent.Agent{}, latecomers: time.NewTimer(l.job.Silence), silence: l.job.Silence}
 	g.latecomers.Stop()
+	g.headcounts = time.NewTicker(g.silence / 4)
 	return g, nil
 }
 
@@ -53,6 +58,7 @@ func (g *group) enrol(rank int) string {
 func (g *group) remove(rank int) string {
 	member := g.members[rank]
 	delete(g.members, rank)
+	delete(g.replacements, rank)
 	g.roll.Exited(member)
 	return member
 }
@@ -76,7 +82,7 @@ func (g *group) hasFinisher() bool {
 
 // failure returns how the job has failed, once no process is left, or nil.
 func (g *group) failure() *Error {
-	if g.succeeded || g.lastLoss == nil {
+	if g.finished || g.succeeded && !g.roll.HasBegun() || g.lastLoss == nil {
 		return nil
 	}
 	failure := *g.lastLoss
@@ -112,16 +118,17 @@ func (w *watcher) memberExited(host string, exit agent.Exit, failure *Error) {
 	}
 	state := g.roll.FinalState(member)
 	g.lastLoss = failure
-	killed := exit.Status > 128 // which a script that runs the program reports too
+	const lastSignal = 64
+	killed := 128 < exit.Status && exit.Status <= 128+lastSignal // which a script that runs the program reports too
 	switch {
 	case failure == nil:
-		g.succeeded = g.succeeded || state != roll.Unfinished
+		g.succeeded = g.succeeded || state == roll.Silent
 		if state == roll.Finished {
 			g.finish()
 		}
 	case state == roll.Finished && !killed: // nobody will repeat what it had to do after the group's end
 		w.fail(failure)
-	case exit.Error != "": // another would not start either
+	case exit.Error != "" || exit.Status == 126 || exit.Status == 127: // another would not start either
 		fmt.Fprintln(w.output, failure)
 	default:
 		fmt.Fprintln(w.output, failure)
@@ -159,6 +166,19 @@ func (w *watcher) replace(rank int, host string) {
 		return
 	}
 	w.startRanks(a)
+	g.replacements[rank] = a
+}
+
+// stopIdleReplacements follows the group's finish. One that has yet to begin would do all the work again.
+func (w *watcher) stopIdleReplacements() {
+	g := w.group
+	for rank, a := range g.replacements {
+		if g.roll.State(g.members[rank]) == roll.Silent {
+			fmt.Fprintf(w.output, "the group has finished; stopping the replacement of rank %d\n", rank)
+			a.Signal(syscall.SIGKILL)
+			delete(g.replacements, rank)
+		}
+	}
 }
 
 // leastBusyHostBut returns the host with the fewest running ranks, of those that have any. If no other
@@ -187,6 +207,18 @@ func (w *watcher) stopLatecomers() {
 	fmt.Fprintln(w.output, "the group has finished; stopping the ranks that had no part in that")
 	w.signal(syscall.SIGTERM)
 	w.enter(stopping, w.Grace)
+}
+
+// countHeads fails a job whose group waits for members that cannot come: nobody else has its server.
+// It takes two counts, since the members of a group that has just finished exit one by one.
+func (w *watcher) countHeads() {
+	g := w.group
+	left, needed := len(g.members), g.roll.MinSize()
+	isShort := w.stage == running && w.server != nil && w.nodes == nil && left < needed && !g.finished && !g.hasFinisher()
+	if isShort && g.wasShort {
+		w.fail(failf("the group needs %d members, and only %d can still run", needed, left))
+	}
+	g.wasShort = isShort
 }
 
 // isLeaving reports whether this node has been told to stop, and the others can go on without it.

@@ -34,7 +34,9 @@ func memberProgram(words []string) {
 	for _, word := range words {
 		switch word {
 		case "begin", "finish":
-			roll.Report(ctx, b, e.Name, e.Member, word == "finish")
+			roll.Report(ctx, b, e.Name, roll.Progress{Member: e.Member, Finished: word == "finish"})
+		case "need-two":
+			roll.Report(ctx, b, e.Name, roll.Progress{Member: e.Member, MinSize: 2})
 		case "await":
 			fmt.Println("gone", <-exits)
 		case "store":
@@ -72,6 +74,9 @@ func TestElasticOutcomes(t *testing.T) {
 		{"a late failure", 0, []string{"true", "act await; exit 3"}, nil, "rank 1 exited with status 3\n"},
 		{"none is left", 0, []string{"exit 3", "act await; exit 4"}, &Error{"no rank is left: rank 1 exited with status 4", 1, 4, 0}, "status 3"},
 		{"a leaver is no success", 0, []string{"act begin", "act await; exit 4"}, &Error{"no rank is left: rank 1 exited with status 4", 1, 4, 0}, ""},
+		{"a bystander is no success", 0, []string{"true", "act begin await; exit 4"}, &Error{"no rank is left: rank 1 exited with status 4", 1, 4, 0}, ""},
+		{"255 is no signal", 0, []string{"act begin await finish; exit 255", "act begin finish"}, &Error{"rank 0 exited with status 255", 0, 255, 0}, ""},
+		{"not found", 1, []string{"exit 127"}, &Error{"no rank is left: rank 0 exited with status 127", 0, 127, 0}, ""},
 		{"all leave", 1, []string{"act begin", "act begin await"}, nil, ""},
 		{"told of the finish", 1, []string{"act begin finish", "act begin await; exit 1"}, nil, "rank 1 exited with status 1\n"},
 		{"fails after the finish", 1, []string{"act begin await finish; exit 5", "act begin finish"}, &Error{"rank 0 exited with status 5", 0, 5, 0}, ""},
@@ -143,6 +148,19 @@ func TestLatecomersAreStoppedButNotFinishers(t *testing.T) {
 	p := start(t, Config{Elastic: true, Ranks: 3, Command: command, Env: []string{"RANKFOLD_SILENCE=1m"}}, "RANKFOLD_SILENCE=1s")
 	p.expect(t, 0, "the group has finished")
 	expectLines(t, p.stdout.String(), "written")
+}
+
+func TestAGroupThatCanNeverBeLargeEnoughFails(t *testing.T) {
+	t.Parallel()
+	command := members(t, "act need-two; exec sleep 600", "exit 3")
+	start(t, Config{Elastic: true, Ranks: 2, Command: command, Env: []string{"RANKFOLD_SILENCE=1m"}}, "RANKFOLD_SILENCE=1s").expect(t, 1, "needs 2 members, and only 1")
+}
+
+func TestAReplacementThatMissesTheFinishNeverBegins(t *testing.T) {
+	t.Parallel()
+	command := members(t, "until [ -d $dir/again ]; do sleep 0.01; done; act begin finish", "first && exit 3; mkdir $dir/again; exec sleep 600")
+	p := start(t, Config{Elastic: true, Restarts: 2, Ranks: 2, Command: command}, "RANKFOLD_SILENCE=1h")
+	p.expect(t, 0, "stopping the replacement of rank 1")
 }
 
 func TestTheStoreIsPrivateAndGoesWithTheLauncher(t *testing.T) {

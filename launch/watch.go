@@ -56,9 +56,11 @@ func (l *launcher) watch(ctx context.Context, signals <-chan syscall.Signal) *Er
 		states, beats = w.nodes.inbox, w.nodes.beats.C
 	}
 	interrupt := ctx.Done()
-	var latecomersDue <-chan time.Time
+	var latecomersDue, headcounts <-chan time.Time
+	var finishes <-chan struct{}
 	if l.group != nil {
-		latecomersDue = l.group.latecomers.C
+		finishes = l.group.roll.Finishes()
+		latecomersDue, headcounts = l.group.latecomers.C, l.group.headcounts.C
 	}
 	for w.advance() {
 		select {
@@ -72,6 +74,10 @@ func (l *launcher) watch(ctx context.Context, signals <-chan syscall.Signal) *Er
 			w.forward(sig)
 		case <-latecomersDue:
 			w.stopLatecomers()
+		case <-finishes:
+			w.stopIdleReplacements()
+		case <-headcounts:
+			w.countHeads()
 		case <-interrupt:
 			interrupt = nil
 			w.interrupt(interruption(ctx))

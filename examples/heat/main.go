@@ -10,6 +10,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -38,7 +39,8 @@ func main() {
 		folder = elastic.Folder(*checkpoints, 0)
 	}
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // a wish to leave
-	if err := elastic.Run(ctx, simulate, folder); err != nil {
+	err := elastic.Run(ctx, simulate, folder)
+	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, elastic.ErrFinished) {
 		log.Fatal(err)
 	}
 }

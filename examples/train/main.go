@@ -11,6 +11,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -35,7 +36,8 @@ var steps = flag.Int("steps", 400, "number of `steps` of gradient descent")
 func main() {
 	launch.Main()
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // a wish to leave
-	if err := elastic.Run(ctx, train); err != nil {
+	err := elastic.Run(ctx, train)
+	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, elastic.ErrFinished) {
 		log.Fatal(err)
 	}
 }

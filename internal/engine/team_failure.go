@@ -41,6 +41,9 @@ func (t *Team) Err() error {
 func (t *Team) record(f *failure) bool {
 	first := t.cause.CompareAndSwap(nil, f)
 	if first {
+		if f != closed && !t.isRoot() {
+			t.world.derived.Store(f)
+		}
 		close(t.done)
 	}
 	return first
@@ -113,6 +116,16 @@ func (t *Team) Lose() {
 // DeclareLost tells all ranks, this one too, that some ranks of the team are lost. how follows their names in the error.
 func (t *Team) DeclareLost(ranks []int, how string) {
 	t.world.job.Announce(job.Notice{Failure: job.Lost, Ranks: t.membersOf(ranks), Text: how})
+}
+
+// Escalate breaks the team of all ranks with the latest failure of any other team of this rank, if there
+// has been one. The same ranks are at fault.
+func (t *Team) Escalate() {
+	if f := t.world.derived.Load(); f != nil && t.Err() == nil {
+		n := f.notice
+		n.Team, n.Call = t.id, 0
+		t.world.job.Announce(n)
+	}
 }
 
 // A unanimous error is one that every rank finds by itself in the same call.

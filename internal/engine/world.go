@@ -26,6 +26,7 @@ type world struct {
 	trace    *trace.Writer // nil if off
 	closing  atomic.Bool   // the root team's Close has begun
 	ledger   gpushare.Ledger
+	derived  atomic.Pointer[failure] // the latest of any team but the root
 
 	mu        sync.Mutex
 	teams     map[uint64]*Team

@@ -7,7 +7,7 @@
 // that later ones outrank, and no lock is needed: making and renaming a folder are atomic on NFS too.
 //
 // [Open], [Folder.Save] and [Folder.Load] are collective. A fault of the disk or of a file is the
-// same error on all ranks, and leaves the team usable.
+// same error on all ranks, and leaves the team usable. But a rank that does not see the folder fails alone.
 package folder
 
 import (
@@ -55,7 +55,7 @@ func Open(ctx context.Context, team *collective.Team, dir string) (*Folder, erro
 		err = agree.Value(ctx, team, &f.position)
 	}
 	if err == nil {
-		err = agree.On(ctx, team, f.checkShared())
+		err = f.checkShared()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open the folder of commits: %w", err)
@@ -90,6 +90,7 @@ func claim(ctx context.Context, dir string) (uint64, error) {
 			highest = taken[0]
 		}
 		if mine != 0 && mine >= highest {
+			removeEmptyMemberships(dir, mine)
 			return mine, nil
 		}
 		if highest == math.MaxUint64 {

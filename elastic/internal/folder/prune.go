@@ -38,9 +38,13 @@ func prune(dir string, p position) {
 			removeOurFiles(q.path(dir, discarded))
 		}
 	}
+	removeEmptyMemberships(dir, p.Membership)
+}
+
+func removeEmptyMemberships(dir string, before uint64) {
 	memberships, _ := membership.list(dir)
 	for _, m := range memberships {
-		if path := membership.path(dir, m); m < p.Membership && isDir(path) {
+		if path := membership.path(dir, m); m < before && isDir(path) {
 			_ = os.Remove(path) // only if it is empty
 		}
 	}

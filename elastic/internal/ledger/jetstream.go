@@ -1,11 +1,13 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -114,7 +116,7 @@ func (l *JetStream) open(ctx context.Context) (err error) {
 		l.kv, err = l.create(ctx)
 	}
 	if isDisabled(err) {
-		const cure = `start nats-server with -js and give the account JetStream, or use the server of "rankfold run"`
+		const cure = `start nats-server with -js and give the account JetStream, or let "rankfold run" embed its own`
 		return &Refusal{Err: fmt.Errorf("%w: an elastic group needs JetStream, which this NATS server does not offer; %s", fault.ErrUnsupported, cure), Final: true}
 	}
 	return err
@@ -149,7 +151,7 @@ func (l *JetStream) explain(err error) error {
 		return err
 	}
 	// The server does not answer a request that it bars. It only tells the connection.
-	if last := l.conn.LastError(); errors.Is(err, context.DeadlineExceeded) && isAboutBucket(last) {
+	if last := l.conn.LastError(); errors.Is(err, context.DeadlineExceeded) && l.isAboutBucket(last) {
 		return &Refusal{Err: Barred(l.job, last), Final: l.kv == nil}
 	}
 	switch codeOf(err) {
@@ -162,15 +164,16 @@ func (l *JetStream) explain(err error) error {
 // Barred adds to a server's refusal of a subject the permissions that a member needs.
 func Barred(job string, refusal error) error {
 	return fmt.Errorf("%w; besides rankfold.%[2]s.>, a member must be allowed to publish to $KV.%[3]s.%[2]s, $JS.API.STREAM.INFO.%[4]s and "+
-		"$JS.API.STREAM.MSG.GET.%[4]s, and to $JS.API.INFO and $JS.API.STREAM.CREATE.%[4]s unless the bucket %[3]q exists", refusal, job, bucket, stream)
+		"$JS.API.STREAM.MSG.GET.%[4]s, and to $JS.API.INFO and $JS.API.STREAM.CREATE.%[4]s unless the bucket %[3]q exists; "+
+		"a lent connection must also hear its inbox", refusal, job, bucket, stream)
 }
 
-func isAboutBucket(err error) bool {
+func (l *JetStream) isAboutBucket(err error) bool {
 	if !errors.Is(err, nats.ErrPermissionViolation) {
 		return false
 	}
-	text := err.Error()
-	return strings.Contains(text, stream) || strings.Contains(text, "$KV."+bucket) || strings.Contains(text, "$JS.API.INFO")
+	subjects := []string{stream, "$KV." + bucket, "$JS.API.INFO", cmp.Or(l.conn.Opts.InboxPrefix, nats.InboxPrefix)}
+	return slices.ContainsFunc(subjects, func(subject string) bool { return strings.Contains(err.Error(), subject) })
 }
 
 func isDisabled(err error) bool {

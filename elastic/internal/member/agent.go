@@ -1,6 +1,7 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -49,7 +50,7 @@ func startAgent(ctx context.Context, s *settings, b bus.Bus, l ledger.Ledger) *a
 		machine: roster.New(s.roster, time.Now()), idleSince: time.Now(), changed: make(chan struct{}),
 	}
 	a.alive, a.fail = context.WithCancelCause(ctx)
-	if err := a.subscribe(); err != nil {
+	if err := a.subscribe(s.launch); err != nil {
 		a.fail(err)
 	}
 	a.workers.Go(a.poll)
@@ -61,23 +62,27 @@ func startAgent(ctx context.Context, s *settings, b bus.Bus, l ledger.Ledger) *a
 func (a *agent) subject() string { return membership.SubjectsOf(a.job).Members() }
 
 // subscribe lasts until the bus is closed.
-func (a *agent) subscribe() error {
+func (a *agent) subscribe(launch string) error {
 	_, err := a.bus.Subscribe(a.subject(), func(data []byte) {
 		var b roster.Beacon
-		if flatmap.Decode(data, &b) == nil && env.CheckName(b.ID) == nil && (b.Process == "" || env.CheckName(b.Process) == nil) {
+		if flatmap.Decode(data, &b) == nil && isSound(&b) {
 			a.step(func(m *roster.Machine, now time.Time) { m.Hear(now, b) })
 		}
 	})
 	if err != nil {
 		return err
 	}
-	_, err = roll.WatchExits(a.bus, a.job, func(process string) {
+	_, err = roll.WatchExits(a.bus, launch, func(process string) {
 		a.step(func(m *roster.Machine, now time.Time) { m.Exited(now, process) })
 	})
 	if err != nil {
 		return err
 	}
 	return a.answerQueries()
+}
+
+func isSound(b *roster.Beacon) bool {
+	return env.CheckName(b.ID) == nil && (b.Process == "" || env.CheckName(b.Process) == nil) && env.CheckSilence(b.Silence) == nil
 }
 
 // step gives the machine an input, and passes on what it then wants done. It never blocks.
@@ -238,7 +243,7 @@ func (a *agent) note(t *trouble, err error) {
 		a.fail(refusal.Err)
 	} else if !t.logged && now.Sub(t.since) > a.config.Silence && a.alive.Err() == nil {
 		t.logged = true
-		a.log.Warn("waiting for JetStream", "cause", err)
+		a.log.Warn("waiting for JetStream", "cause", cmp.Or(a.bus.Trouble(), err))
 	}
 }
 

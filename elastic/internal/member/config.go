@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rankfold/rankfold/elastic/internal/roster"
+	"github.com/rankfold/rankfold/internal/control/env"
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/joining"
 )
@@ -43,6 +44,7 @@ type settings struct {
 	job     *joining.Config
 	roster  roster.Config
 	network Network
+	launch  string // the name by which a launcher knows the job, which Name does not change
 }
 
 func configure(opts []Option) (*settings, error) {
@@ -61,6 +63,10 @@ func configure(opts []Option) (*settings, error) {
 	s.roster = roster.Config{
 		ID: newID(), Process: s.job.Member, Silence: s.job.Silence,
 		MinSize: s.MinSize, StartSize: cmp.Or(s.StartSize, min(s.job.Size, roster.MaxMembers)), Launched: s.StartSize == 0,
+	}
+	s.launch = s.job.Name
+	if launch := os.Getenv("RANKFOLD_JOB"); s.job.Member != "" && s.Simulated == nil && env.CheckName(launch) == nil {
+		s.launch = launch
 	}
 	s.network, err = s.chooseNetwork()
 	return s, err

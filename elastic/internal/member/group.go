@@ -62,9 +62,9 @@ func (g *Group) enter() error {
 }
 
 // fail breaks the team, as the failure of any collective call does.
-func (g *Group) fail(ctx context.Context, call string, err error) error {
-	g.err = fmt.Errorf("%s: %w", call, err)
-	g.term.breakTeam(ctx, g.err)
+func (g *Group) fail(ctx context.Context, call signature.Kind, err error) error {
+	g.err = fmt.Errorf("%v: %w", call, err)
+	g.term.breakTeam(ctx, call, err)
 	return g.err
 }
 
@@ -75,12 +75,12 @@ func (g *Group) Commit(ctx context.Context) error {
 	}
 	defer g.busy.Store(false)
 	if g.stager == nil {
-		return g.fail(ctx, "Commit", fault.Invalid("Keep must come first, even with no state"))
+		return g.fail(ctx, signature.Commit, fault.Invalid("Keep must come first, even with no state"))
 	}
 	isLeaving := g.term.isLeaving()
 	all, err := g.commit(ctx, isLeaving)
 	if err != nil {
-		return g.fail(ctx, "Commit", err)
+		return g.fail(ctx, signature.Commit, err)
 	}
 	if all.Has(exchange.Regroup) {
 		g.err = ErrRegroup

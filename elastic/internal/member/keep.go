@@ -42,7 +42,7 @@ func (g *Group) Keep(ctx context.Context, state []State) error {
 		return err
 	}
 	if err != nil {
-		return g.fail(ctx, "Keep", err)
+		return g.fail(ctx, signature.Keep, err)
 	}
 	return nil
 }

@@ -27,11 +27,11 @@ import (
 var (
 	ErrRegroup   = errors.New("the group is changing its members")
 	ErrFinished  = errors.New("the group has finished without this member")
-	ErrStateLost = errors.New("every copy of part of the group's last commit is lost")
+	ErrStateLost = errors.New("every copy of part of the group's last commit is lost; the next run of this name starts afresh")
 )
 
 var (
-	errNoGrace = errors.New("the member's grace for leaving is over")
+	errNoGrace = errors.New("the member's grace ran out before it could hand over or save a commit")
 	errRewound = errors.New("the group's key in JetStream has vanished or gone back to an older value, so its members cannot be known")
 )
 
@@ -51,10 +51,10 @@ type member struct {
 	}
 
 	// These belong to the goroutine of Run.
-	store   snapshot.Store
-	savedAt time.Time // when the group last wrote to its folder
-	epoch   uint64    // of the last membership in which f ran
-	failure error     // the member's own, with which it is leaving
+	store      snapshot.Store
+	savedAt    time.Time // when the group last wrote to its folder
+	finishedIn uint64    // the last epoch in which f returned nil
+	failure    error     // the member's own, with which it is leaving
 }
 
 func newID() string { return rand.Text()[:16] }
@@ -76,11 +76,11 @@ func Run(ctx context.Context, f Func, opts []Option) error {
 		defer context.AfterFunc(s.Simulated.Killed, func() { m.agent.fail(context.Cause(s.Simulated.Killed)) })()
 	}
 
-	roll.Report(ctx, b, s.job.Name, s.job.Member, false)
+	roll.Report(ctx, b, s.launch, roll.Progress{Member: s.job.Member, MinSize: s.MinSize})
 	if err := m.run(); err != nil {
 		return err
 	}
-	roll.Report(context.WithoutCancel(ctx), b, s.job.Name, s.job.Member, true)
+	roll.Report(context.WithoutCancel(ctx), b, s.launch, roll.Progress{Member: s.job.Member, Finished: true})
 	return nil
 }
 
@@ -131,7 +131,7 @@ func (m *member) verdict(ending *roster.Ending) error {
 		return m.failure
 	case ending == nil:
 		return m.caller.Err()
-	case ending.Outcome == roster.Finished && ending.Epoch == m.epoch:
+	case ending.Outcome == roster.Finished && ending.Epoch == m.finishedIn:
 		return nil
 	case ending.Outcome == roster.Finished:
 		return ErrFinished
@@ -150,7 +150,7 @@ func (m *member) reasonToQuit() error {
 	case m.failure != nil:
 		return m.failure
 	case errors.Is(cause, errNoGrace):
-		return m.caller.Err()
+		return fmt.Errorf("%w: %w", m.caller.Err(), cause)
 	}
 	return fmt.Errorf("group %s: %w", m.job.Name, cause)
 }

@@ -14,15 +14,13 @@ import (
 	"github.com/rankfold/rankfold/elastic/internal/roster"
 	"github.com/rankfold/rankfold/internal/control/bus"
 	"github.com/rankfold/rankfold/internal/engine"
+	"github.com/rankfold/rankfold/internal/engine/signature"
 	"github.com/rankfold/rankfold/internal/fault"
 )
 
 const (
 	// cancelDelay lets the program's calls report what broke the team, before its context ends.
 	cancelDelay = 100 * time.Millisecond
-
-	// newsPatience is how long the failure of a derived team may be ahead of that of the whole.
-	newsPatience = time.Second
 
 	// maxEndingText keeps a record small.
 	maxEndingText = 1000
@@ -109,7 +107,7 @@ func (t *term) watch(ctx context.Context, cancel context.CancelCauseFunc) {
 	case err != nil:
 		team.DeclareLost([]int{t.rank}, "gave up its place: "+context.Cause(ctx).Error())
 	case missing != nil:
-		team.DeclareLost(missing, "left the group")
+		team.DeclareLost(missing, "has ended, or left the group")
 	default:
 		team.DeclareLost([]int{t.rank}, "was given up by the group")
 	}
@@ -125,8 +123,10 @@ func (t *term) call(ctx context.Context) roster.Report {
 	inner, release := context.WithCancelCause(ctx)
 	defer release(nil)
 	g := &Group{term: t, release: release}
-	t.epoch = t.record.Epoch
 	err := t.f(inner, g)
+	if err == nil {
+		t.finishedIn = t.record.Epoch
+	}
 
 	switch {
 	case errors.Is(g.err, ErrRegroup):
@@ -152,25 +152,30 @@ func (t *term) call(ctx context.Context) roster.Report {
 // fail ends the team with the function's error, and says what follows from whichever failure came first.
 func (t *term) fail(err error) roster.Report {
 	isOwn := t.isOwnFault(err)
-	cause := cmp.Or(t.team.Err(), err)
+	cause := t.team.Err()
 	t.team.Abort(err)
 	switch {
-	case errors.Is(cause, fault.ErrMismatch):
+	case isMismatchOfCalls(cause):
+		if !errors.Is(err, fault.ErrMismatch) && !isFromAfar(err) { // which may be why its calls were others
+			t.failure = fmt.Errorf("%w; and %w", err, cause)
+		}
 		return reportMismatch(cause)
 	case isOwn:
 		t.failure = err
 		return roster.Report{}
 	}
-	return reportLoss(t.team.Err())
+	return reportLoss(cause)
+}
+
+func isMismatchOfCalls(cause error) bool {
+	_, isBlamed := errors.AsType[*fault.RankError](cause)
+	return isBlamed && errors.Is(cause, fault.ErrMismatch) && !errors.Is(cause, fault.ErrAborted)
 }
 
 // isOwnFault reports whether err, which has ended the member's work, is the team's first failure.
 func (t *term) isOwnFault(err error) bool {
-	if isFromAfar(err) {
-		select {
-		case <-t.team.Done():
-		case <-time.After(newsPatience):
-		}
+	if isFromAfar(err) || isMismatchOfCalls(err) { // perhaps on a derived team, whose culprit has yet to return
+		(*engine.Team)(t.team).Escalate()
 	}
 	cause := t.team.Err()
 	if t.agent.alive.Err() != nil || errors.Is(cause, fault.ErrRankLost) {
@@ -194,6 +199,6 @@ func reportMismatch(err error) roster.Report {
 }
 
 // breakTeam makes err the cause of the team's failure, unless it has one, and leaves its arrays in place.
-func (t *term) breakTeam(ctx context.Context, err error) {
-	_ = (*engine.Team)(t.team).BarrierAfter(ctx, func() error { return err })
+func (t *term) breakTeam(ctx context.Context, call signature.Kind, err error) {
+	_, _ = (*engine.Team)(t.team).Vote(ctx, call, func() (wishes, error) { return 0, err })
 }

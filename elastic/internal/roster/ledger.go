@@ -1,6 +1,9 @@
 package roster
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // A Request is a read of the ledger or, if Write is set, a compare-and-set.
 type Request struct {
@@ -51,6 +54,7 @@ func (m *Machine) dueWrite(now time.Time) *Request {
 		return &Request{Write: new(l.known.ended(Rewound, "")), Replaces: older.Revision}
 	}
 	if next := m.propose(now); next != nil {
+		next.Line = cmp.Or(next.Line, m.config.ID)
 		return &Request{Write: next, Replaces: l.known.Revision}
 	}
 	return nil
@@ -63,6 +67,9 @@ func (m *Machine) Answer(now time.Time, e Entry) {
 		l.leaseEpoch, l.leaseFrom = e.Epoch, l.askedAt
 	}
 	l.pending = nil
+	if e.contradicts(&l.known.Record) { // the key is another group's now, which must not be disturbed
+		e.Record = l.known.ended(Rewound, "")
+	}
 	if !l.isRead {
 		l.isRead, l.firstEpoch = true, e.Epoch
 	} else if e.Serial <= l.known.Serial {

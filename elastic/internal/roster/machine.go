@@ -29,8 +29,10 @@ type Config struct {
 func (c *Config) lease() time.Duration { return max(c.Silence, leastLease) }
 
 // period is the time between beacons, and between reads.
-func (c *Config) period() time.Duration {
-	return min(max(c.Silence/8, 5*time.Millisecond), time.Second)
+func (c *Config) period() time.Duration { return periodFor(c.Silence) }
+
+func periodFor(silence time.Duration) time.Duration {
+	return min(max(silence/8, 5*time.Millisecond), time.Second)
 }
 
 // PollPeriod returns how often [Machine.Poll] is needed when there is no input.
@@ -91,7 +93,10 @@ func (m *Machine) dueBeacon(now time.Time) *Beacon {
 }
 
 func (m *Machine) beacon() Beacon {
-	return Beacon{ID: m.config.ID, Process: m.config.Process, Epoch: m.ledger.known.Epoch, Idle: m.phase == idle, Leaving: m.leaving}
+	return Beacon{
+		ID: m.config.ID, Process: m.config.Process, Silence: m.config.Silence,
+		Epoch: m.ledger.known.Epoch, Idle: m.phase == idle, Leaving: m.leaving,
+	}
 }
 
 // Goodbye returns the member's last beacon, after which the others need not wait for it.
@@ -119,7 +124,7 @@ func (m *Machine) isListed() bool { return m.ledger.known.Rank(m.config.ID) >= 0
 
 // adopt acts on a newer record.
 func (m *Machine) adopt(r Record) {
-	m.peers.list(r.Members)
+	m.peers.list(r.Members, r.Lease)
 	for _, e := range r.Endings {
 		if m.ending == nil && e.Epoch >= m.ledger.firstEpoch {
 			m.ending = &e

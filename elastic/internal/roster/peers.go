@@ -8,12 +8,13 @@ import (
 
 // A Beacon is what each member keeps telling all, itself included.
 type Beacon struct {
-	ID      string `msgpack:"id"`
-	Process string `msgpack:"process"`
-	Epoch   uint64 `msgpack:"epoch"` // of the newest record that it has read
-	Idle    bool   `msgpack:"idle"`  // it will never again work in that membership, or an earlier one
-	Leaving bool   `msgpack:"leaving"`
-	Gone    bool   `msgpack:"gone"`
+	ID      string        `msgpack:"id"`
+	Process string        `msgpack:"process"`
+	Silence time.Duration `msgpack:"silence_ns"` // its limit, which sets how often it speaks
+	Epoch   uint64        `msgpack:"epoch"`      // of the newest record that it has read
+	Idle    bool          `msgpack:"idle"`       // it will never again work in that membership, or an earlier one
+	Leaving bool          `msgpack:"leaving"`
+	Gone    bool          `msgpack:"gone"`
 }
 
 // lateBeacons is how many periods may pass without a beacon before that means anything.
@@ -62,14 +63,20 @@ func (ps *peers) elapse(now time.Time) {
 	}
 	for id, p := range ps.byID {
 		p.silentFor += elapsed
-		if !p.listed && p.silentFor > ps.limit() {
+		if !p.listed && p.silentFor > ps.limit(p) {
 			delete(ps.byID, id)
 		}
 	}
 }
 
+// silenceOf returns the longer of this member's limit and a peer's, which may have been given another.
+func (ps *peers) silenceOf(p *peer) time.Duration { return max(ps.config.Silence, p.Silence) }
+
 // limit allows for a silence that began just before a beacon was due.
-func (ps *peers) limit() time.Duration { return ps.config.Silence + 2*ps.config.period() }
+func (ps *peers) limit(p *peer) time.Duration { return ps.silenceOf(p) + 2*periodFor(ps.silenceOf(p)) }
+
+// late returns how long a peer may be unheard of before that means anything.
+func (ps *peers) late(p *peer) time.Duration { return lateBeacons * periodFor(ps.silenceOf(p)) }
 
 func (ps *peers) hear(now time.Time, b Beacon) {
 	ps.elapse(now)
@@ -83,8 +90,8 @@ func (ps *peers) hear(now time.Time, b Beacon) {
 	ps.witnessed = ps.witnessed || p.listed
 }
 
-// list notes who is in the newest record.
-func (ps *peers) list(members []Member) {
+// list notes who is in the newest record. Until one is heard, the record's lease stands for its limit.
+func (ps *peers) list(members []Member, lease time.Duration) {
 	for _, p := range ps.byID {
 		p.listed = false
 	}
@@ -92,6 +99,7 @@ func (ps *peers) list(members []Member) {
 		if member.ID != ps.config.ID {
 			p := ps.get(member.ID)
 			p.Process, p.listed = member.Process, true
+			p.Silence = cmp.Or(p.Silence, lease)
 		}
 	}
 }
@@ -114,11 +122,11 @@ func (ps *peers) dismiss(id string) {
 // prove to be alive.
 func (ps *peers) isGone(id string) bool {
 	p := ps.byID[id]
-	if p == nil || p.Gone || p.blamed || p.silentFor > ps.limit() {
+	if p == nil || p.Gone || p.blamed || p.silentFor > ps.limit(p) {
 		return true
 	}
 	exitedAt, exited := ps.exited[p.Process]
-	return exited && p.heardAt.Sub(exitedAt) < lateBeacons*ps.config.period()
+	return exited && p.heardAt.Sub(exitedAt) < ps.late(p)
 }
 
 func (ps *peers) isIdleAt(id string, epoch uint64) bool {
@@ -129,7 +137,7 @@ func (ps *peers) isIdleAt(id string, epoch uint64) bool {
 // newcomers returns those who wait to follow the membership of an epoch, in the order of their ids.
 func (ps *peers) newcomers(epoch uint64) (waiting []Member) {
 	for id, p := range ps.byID {
-		if !p.listed && !p.Leaving && ps.isIdleAt(id, epoch) && !ps.isGone(id) && ps.now.Sub(p.heardAt) <= lateBeacons*ps.config.period() {
+		if !p.listed && !p.Leaving && ps.isIdleAt(id, epoch) && !ps.isGone(id) && ps.now.Sub(p.heardAt) <= ps.late(p) {
 			waiting = append(waiting, Member{ID: id, Process: p.Process, Since: epoch + 1})
 		}
 	}

@@ -14,6 +14,8 @@ const keptEndings = 8
 
 // A Record is what the ledger holds under a job's name. The zero value stands for none.
 type Record struct {
+	// Line is the id of the member that made the key, so that one made anew after a deletion shows.
+	Line string `json:"line"`
 	// Serial counts the writes, so that a rewound ledger shows.
 	Serial uint64 `json:"serial"`
 	// Epoch numbers the memberships, through all groups of the name. An ending takes a number too.
@@ -69,6 +71,19 @@ func (r *Record) HasStayers() bool {
 	return slices.ContainsFunc(r.Members, func(m Member) bool { return !m.Leaving })
 }
 
+// contradicts reports whether the two records cannot both come from one history of the key.
+func (r *Record) contradicts(other *Record) bool {
+	switch {
+	case r.Serial == 0 || other.Serial == 0:
+		return false
+	case r.Line != other.Line:
+		return true
+	case r.Epoch == other.Epoch:
+		return !slices.Equal(r.Members, other.Members)
+	}
+	return r.Epoch < other.Epoch != (r.Serial < other.Serial)
+}
+
 // followedBy returns the record of the next membership.
 func (r Record) followedBy(members []Member, lease time.Duration) Record {
 	r.Serial++
@@ -88,7 +103,7 @@ func (r Record) renewed(lease time.Duration, committed bool) Record {
 // ended returns the record from which a new group may begin.
 func (r Record) ended(outcome Outcome, text string) Record {
 	endings := slices.Concat(r.Endings, []Ending{{r.Epoch, outcome, text}})
-	return Record{Serial: r.Serial + 1, Epoch: r.Epoch + 1, Endings: endings[max(len(endings)-keptEndings, 0):]}
+	return Record{Line: r.Line, Serial: r.Serial + 1, Epoch: r.Epoch + 1, Endings: endings[max(len(endings)-keptEndings, 0):]}
 }
 
 // An Entry is a record with the ledger's own number for it, which a write must name to replace it.

@@ -35,10 +35,12 @@ type exits struct {
 	Members string `msgpack:"members"` // separated by spaces
 }
 
-type progress struct {
+// Progress is a member's word that it has begun its part in a group, or finished it.
+type Progress struct {
 	Member   string `msgpack:"member"`
 	Finished bool   `msgpack:"finished"`
-	Echo     bool   `msgpack:"echo"` // it is the launcher's own message, which ends the member's
+	MinSize  int    `msgpack:"min_size"` // below which its group waits
+	Echo     bool   `msgpack:"echo"`     // it is the launcher's own message, which ends the member's
 }
 
 // WatchExits calls gone once for each member that a launcher has lost, earlier ones too. That is no
@@ -59,15 +61,15 @@ func WatchExits(b bus.Bus, job string, gone func(member string)) (cancel func(),
 	})
 }
 
-// Report tells a member's launcher, if it has one, that it has begun or finished its part in a group.
-// It waits a moment for the server to take the message, as the process may be about to exit.
-func Report(ctx context.Context, b bus.Bus, job, member string, finished bool) {
-	if member == "" {
+// Report tells a member's launcher, if it has one. It waits a moment for the server to take the
+// message, as the process may be about to exit.
+func Report(ctx context.Context, b bus.Bus, job string, p Progress) {
+	if p.Member == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	_ = b.Publish(progressSubject(job), flatmap.Encode(&progress{Member: member, Finished: finished}))
+	_ = b.Publish(progressSubject(job), flatmap.Encode(&p))
 	_ = b.Flush(ctx)
 }
 
@@ -88,18 +90,22 @@ type Keeper struct {
 	unsubscribe func()
 	news        chan struct{} // an exit awaits its first announcement
 	echoes      chan string
+	finishes    chan struct{}
 	closed      chan struct{}
 
-	mu     sync.Mutex
-	states map[string]State // of this launcher's members only
-	exited []string         // the latest mostExits
+	mu       sync.Mutex
+	states   map[string]State // of this launcher's members only
+	minSize  int
+	hasBegun bool     // any member has reported, of another launcher too
+	exited   []string // the latest mostExits
 }
 
 // Keep starts to keep the roll of a job on b.
 func Keep(b bus.Bus, job string) (*Keeper, error) {
 	k := &Keeper{
 		bus: b, job: job, states: map[string]State{},
-		news: make(chan struct{}, 1), echoes: make(chan string, 16), closed: make(chan struct{}),
+		news: make(chan struct{}, 1), echoes: make(chan string, 16), finishes: make(chan struct{}, 1),
+		closed: make(chan struct{}),
 	}
 	var err error
 	k.unsubscribe, err = b.Subscribe(progressSubject(job), k.hear)
@@ -120,12 +126,13 @@ func (k *Keeper) Enrol() string {
 }
 
 func (k *Keeper) hear(data []byte) {
-	var m progress
+	var m Progress
 	if flatmap.Decode(data, &m) != nil {
 		return
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	k.hasBegun = k.hasBegun || !m.Echo
 	if _, ours := k.states[m.Member]; !ours {
 		return
 	}
@@ -137,8 +144,12 @@ func (k *Keeper) hear(data []byte) {
 		}
 	case m.Finished:
 		k.states[m.Member] = Finished
+		select {
+		case k.finishes <- struct{}{}:
+		default:
+		}
 	default:
-		k.states[m.Member] = Unfinished
+		k.states[m.Member], k.minSize = Unfinished, m.MinSize
 	}
 }
 
@@ -147,6 +158,23 @@ func (k *Keeper) State(member string) State {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.states[member]
+}
+
+// Finishes has a value after a member has reported its finish.
+func (k *Keeper) Finishes() <-chan struct{} { return k.finishes }
+
+// HasBegun reports whether any process of the job has begun an elastic group.
+func (k *Keeper) HasBegun() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.hasBegun
+}
+
+// MinSize returns the size below which the group waits, as last reported.
+func (k *Keeper) MinSize() int {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.minSize
 }
 
 // Exited tells the group, at once and then again and again, that a member is gone.
@@ -168,7 +196,7 @@ func (k *Keeper) FinalState(member string) State {
 		return k.State(member)
 	}
 	go func() {
-		_ = k.bus.Publish(progressSubject(k.job), flatmap.Encode(&progress{Member: member, Echo: true}))
+		_ = k.bus.Publish(progressSubject(k.job), flatmap.Encode(&Progress{Member: member, Echo: true}))
 	}()
 	timeout := time.After(patience)
 	for {

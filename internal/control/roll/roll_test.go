@@ -68,7 +68,7 @@ func TestKeeperFollowsItsOwnMembers(t *testing.T) {
 			finished bool
 			want     State
 		}{{member, false, Unfinished}, {member, true, Finished}, {member, false, Unfinished}, {"stranger", true, Silent}} {
-			Report(t.Context(), b, "job", c.member, c.finished)
+			Report(t.Context(), b, "job", Progress{Member: c.member, Finished: c.finished})
 			if got := k.FinalState(c.member); got != c.want {
 				t.Errorf("%+v: got %v", c, got)
 			}
