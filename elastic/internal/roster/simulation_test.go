@@ -164,10 +164,10 @@ func (w *world) disturb() {
 func (w *world) mend() {
 	w.partition = nil
 	running := w.running()
-	if len(running) == 0 {
+	if len(running) == 0 && w.now > stormTime+silence { // by when the last partition's newcomer has come
 		return
 	}
-	if len(running) < max(w.minSize, w.startSize) && w.now > w.lastProgress+5*silence {
+	if 0 < len(running) && len(running) < max(w.minSize, w.startSize) && w.now > w.lastProgress+5*silence {
 		w.add()
 	}
 	w.after(silence/2, w.mend)
