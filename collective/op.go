@@ -72,6 +72,15 @@ func option(options signature.Options) Option { return Option(engine.OptionOf(op
 // then the operator's empty value, or for a function the zero value.
 func Exclusive() Option { return option(signature.Exclusive) }
 
+// Width makes each index or key of [ReduceByIndex] or [ReduceByKey] name a row of w elements, and have w values.
+func Width(w int) Option { return Option(engine.Width(w)) }
+
+// Accumulate makes [ReduceByIndex] and [CountByIndex] add to dst, with their operator. An element that
+// some index names becomes old op R, where R is the fold of its values, not yet narrowed to a half;
+// [ExactSum] rounds old plus all values once. The others keep every bit, and cost no time. The means
+// are [ErrInvalid].
+func Accumulate() Option { return option(signature.Accumulate) }
+
 // InMySync drops the barrier before a call on arrays, as UPC_IN_MYSYNC does: puts that no
 // barrier has completed may or may not count. It saves a round only if there are such puts.
 func InMySync() Option { return option(signature.InMySync) }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,9 @@ type benchFlags struct {
 	jobFlags
 	sizes, typ, op, require string
 	block, rows             int
-	json                    bool
+	bins, width             int
+	length                  string
+	json, offsets           bool
 	plot                    string
 }
 
@@ -39,6 +42,9 @@ func newBenchCommand() *cobra.Command {
   scatter, gather, all-gather                           all ranks' pieces together
   all-reduce-rows                                       one row
   get, put, scattered-put                               what rank 0 reads or writes on the last rank
+  reduce-segments, prefix-reduce-segments, sort,
+  sort-by-key                                           one whole shared array, of keys where there are some
+  reduce-by-index, count-by-index, reduce-by-key        all ranks' values together
   commit                                                the array that an elastic group keeps
   all-reduce-value, atomic-add, barrier, commit-value   (they have no sizes)
 
@@ -67,6 +73,10 @@ fence; scattered-put puts each element by itself and fences once.`,
 	flags.StringVar(&f.require, "require", bench.Levels[collective.AnyLayout], "`LEVEL` of reproducibility: "+oneOf("require"))
 	flags.IntVar(&f.block, "block", 0, "deal arrays out in blocks of `B` elements (default one contiguous part on each rank)")
 	flags.IntVar(&f.rows, "rows", 16, "`COUNT` of rows on each rank, for all-reduce-rows")
+	flags.IntVar(&f.bins, "bins", 256, "`COUNT` of the rows that indices name, or of distinct keys")
+	flags.IntVar(&f.width, "width", 1, "`COUNT` of values for each index")
+	flags.StringVar(&f.length, "length", "100", "`LENGTH` of each segment, or ragged")
+	flags.BoolVar(&f.offsets, "offsets", false, "give equal segments as an array of offsets, as ragged ones are")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object instead of a table")
 	flags.StringVar(&f.plot, "plot", "", "also draw the results in this SVG `FILE`")
 	completeWith(cmd, "type", namesOf(op.Int8, op.Complex64))
@@ -74,7 +84,7 @@ fence; scattered-put puts each element by itself and fences once.`,
 }
 
 func (f *benchFlags) benchConfig(name string, given func(flag string) bool) (config bench.Config, err error) {
-	config = bench.Config{Collective: name, Op: op.Sum, Block: bench.Contiguous, Rows: f.rows}
+	config = bench.Config{Collective: name, Op: op.Sum, Block: bench.Contiguous, Rows: f.rows, Bins: f.bins, Width: f.width, Offsets: f.offsets}
 	if config.Sizes, err = bench.ParseSizes(f.sizes); err != nil {
 		return config, usagef("--sizes: %v", err)
 	}
@@ -89,6 +99,11 @@ func (f *benchFlags) benchConfig(name string, given func(flag string) bool) (con
 			return config, usagef("--op: %v", err)
 		}
 	}
+	if f.length == "ragged" {
+		config.Length = bench.Ragged
+	} else if config.Length, err = strconv.Atoi(f.length); err != nil || config.Length < 1 {
+		return config, usagef("--length must be a number from 1, or ragged")
+	}
 	level := slices.Index(bench.Levels[:], f.require)
 	switch {
 	case level < 0:
@@ -97,6 +112,10 @@ func (f *benchFlags) benchConfig(name string, given func(flag string) bool) (con
 		return config, usagef("--block must not be negative")
 	case f.rows < 1 || f.rows > bench.MaxRows:
 		return config, usagef("--rows must be from 1 to %d", bench.MaxRows)
+	case f.bins < 1 || f.bins > 1<<30:
+		return config, usagef("--bins must be from 1 to %d", 1<<30)
+	case f.width < 1 || f.width > 1<<16:
+		return config, usagef("--width must be from 1 to %d", 1<<16)
 	case given("plot") && !hasExtension(f.plot, ".svg"):
 		return config, usagef("--plot: the file's name must end in .svg")
 	}
@@ -110,6 +129,7 @@ func (f *benchFlags) benchConfig(name string, given func(flag string) bool) (con
 	}
 	for flag, setting := range map[string]bench.Setting{
 		"sizes": bench.Sizes, "type": bench.Type, "op": bench.Op, "require": bench.Level, "block": bench.Block, "rows": bench.Rows,
+		"bins": bench.Bins, "width": bench.Width, "length": bench.Length, "offsets": bench.Length,
 	} {
 		if given(flag) && !c.Takes(setting) {
 			return config, usagef("%s takes no --%s", name, flag)

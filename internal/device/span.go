@@ -26,6 +26,12 @@ func (s Span) Size() int { return s.size }
 // a large buffer piece by piece learns from it that writes should bypass the cache.
 func (s Span) Whole() int { return s.whole }
 
+// Alone returns s as if it had not been sliced from anything.
+func (s Span) Alone() Span {
+	s.whole = s.size
+	return s
+}
+
 // OnHost reports whether s is host memory.
 func (s Span) OnHost() bool { return s.host != nil || s.at == 0 }
 

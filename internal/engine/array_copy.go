@@ -15,10 +15,7 @@ func Copy(ctx context.Context, dst, src *Array, options signature.Options) error
 	}
 	sig, invalid := a.signature(signature.Copy, dst), checkWritable(dst, src)
 	sig.Options = options
-	if options.Has(signature.Exclusive) {
-		invalid = errNotAPrefix
-	}
-	return a.team.run(ctx, &sig, invalid, func(c *call) error {
+	return a.team.run(ctx, &sig, firstError(checkOptions(options, false), invalid), func(c *call) error {
 		dev, err := c.devices.on(dst.GPU, src.GPU)
 		if err != nil {
 			return err

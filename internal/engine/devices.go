@@ -14,6 +14,7 @@ type devices struct {
 	host    device.Device
 	threads int
 	gpus    map[device.GPU]device.Device
+	arenas  []*arena
 }
 
 func devicesOf(threads int) devices {
@@ -41,6 +42,28 @@ func (d *devices) on(a, b device.GPU) (dev device.Device, err error) {
 	return dev, dev.Wait()
 }
 
+// arenaOn returns the scratch on a GPU, or for nil on the host.
+func (d *devices) arenaOn(gpu device.GPU) *arena {
+	for _, a := range d.arenas {
+		if a.gpu == gpu {
+			return a
+		}
+	}
+	d.arenas = append(d.arenas, &arena{gpu: gpu})
+	return d.arenas[len(d.arenas)-1]
+}
+
+// giveBackScratch waits for all devices, and empties the arenas.
+func (d *devices) giveBackScratch() (err error) {
+	for _, dev := range d.gpus {
+		err = errors.Join(err, dev.Wait())
+	}
+	for _, a := range d.arenas {
+		err = errors.Join(err, a.giveBack(0))
+	}
+	return err
+}
+
 // quiesce makes sure that no device touches the caller's memory after a failed call.
 func (d *devices) quiesce() {
 	for _, dev := range d.gpus {
@@ -52,6 +75,9 @@ func (d *devices) close() error {
 	err := d.host.Close()
 	for _, dev := range d.gpus {
 		err = errors.Join(err, dev.Close())
+	}
+	for _, a := range d.arenas {
+		err = errors.Join(err, a.close())
 	}
 	return err
 }

@@ -13,6 +13,8 @@ func (e extent) chunk(k, step int) extent {
 
 func (e extent) end() int { return e.at + e.size }
 
+func (e extent) times(unit int) extent { return extent{e.at * unit, e.size * unit} }
+
 // of returns the part of s that e covers, counting in units of unit bytes.
 func (e extent) of(s device.Span, unit int) device.Span { return s.Slice(e.at*unit, e.end()*unit) }
 

@@ -49,8 +49,8 @@ func (o Operator) resolve(form op.Form, order op.Order, options signature.Option
 		return nil, o.Err
 	case options.Level() >= signature.UnknownLevel:
 		return nil, unsupported("Require was given an unknown level")
-	case options.Has(signature.Exclusive) && !prefix:
-		return nil, errNotAPrefix
+	case checkOptions(options, prefix) != nil:
+		return nil, checkOptions(options, prefix)
 	case o.user != nil:
 		return o.user(order), nil
 	case o.kind == op.Func || o.kind >= op.KindCount:
@@ -65,10 +65,7 @@ func (o Operator) resolve(form op.Form, order op.Order, options signature.Option
 	return cpu.Builtin(o.kind, o.Type, form, order), nil
 }
 
-var (
-	errEmptyFunc  = fault.Invalid("a function has no result for empty input")
-	errNotAPrefix = fault.Invalid("Exclusive is an option of prefixes only")
-)
+var errEmptyFunc = fault.Invalid("a function has no result for empty input")
 
 // unsupported is for a request that no arguments could make good.
 func unsupported(format string, args ...any) error {

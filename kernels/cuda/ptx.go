@@ -6,33 +6,23 @@ package cuda
 
 //go:generate go run ./internal/generate
 
-import _ "embed" // for the PTX
-
-var (
-	//go:embed ptx/bitwise.ptx
-	bitwisePTX string
-	//go:embed ptx/blocks.ptx
-	blocksPTX string
-	//go:embed ptx/dot.ptx
-	dotPTX string
-	//go:embed ptx/exact.ptx
-	exactPTX string
-	//go:embed ptx/extremum.ptx
-	extremumPTX string
-	//go:embed ptx/located.ptx
-	locatedPTX string
-	//go:embed ptx/mean.ptx
-	meanPTX string
-	//go:embed ptx/product.ptx
-	productPTX string
-	//go:embed ptx/sum.ptx
-	sumPTX string
+import (
+	"embed"
+	"io/fs"
+	"path"
+	"strings"
 )
+
+//go:embed ptx/*.ptx
+var files embed.FS
 
 // PTX returns the text of each file, by its name. Which files and kernels there are may change.
 func PTX() map[string]string {
-	return map[string]string{
-		"bitwise": bitwisePTX, "blocks": blocksPTX, "dot": dotPTX, "exact": exactPTX, "extremum": extremumPTX,
-		"located": locatedPTX, "mean": meanPTX, "product": productPTX, "sum": sumPTX,
+	texts := make(map[string]string)
+	paths, _ := fs.Glob(files, "ptx/*.ptx") // embedded files cannot fail
+	for _, name := range paths {
+		text, _ := files.ReadFile(name)
+		texts[strings.TrimSuffix(path.Base(name), ".ptx")] = string(text)
 	}
+	return texts
 }

@@ -22,6 +22,8 @@ type builtins struct {
 	ready   [kernels.ShapeCount][op.KindCount][op.TypeCount][op.FormCount]atomic.Pointer[builtin]
 	copiers [kernels.MaxWordBits + 1]atomic.Pointer[builtin]
 
+	named sync.Map // from a kernel's name to its *builtin
+
 	mu     sync.Mutex
 	loaded map[string]driver.Kernel
 }
@@ -60,6 +62,24 @@ func (g *GPU) blockCopier(wordBits int) (*builtin, error) {
 	}
 	b := &builtin{handle: handle, threads: kernel.Threads, tile: kernel.Tile}
 	ready.Store(b)
+	return b, nil
+}
+
+// named returns a kernel that is no operator's, by its file and name.
+func (q *queue) named(file, name string) (*builtin, error) {
+	if q.closed {
+		return nil, errClosed
+	}
+	if b, ok := q.gpu.builtins.named.Load(name); ok {
+		return b.(*builtin), nil
+	}
+	kernel := kernels.Named(file, name)
+	handle, err := q.gpu.loadBuiltin(kernel)
+	if err != nil {
+		return nil, fmt.Errorf("loading kernel %s: %w", name, err)
+	}
+	b := &builtin{handle: handle, threads: kernel.Threads, tile: kernel.Tile}
+	q.gpu.builtins.named.Store(name, b)
 	return b, nil
 }
 

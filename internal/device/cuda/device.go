@@ -31,7 +31,8 @@ type queue struct {
 	stage     stage
 	streaming streaming
 	slots     slots
-	work      uint64 // workSize bytes on the GPU
+	work      uint64      // workSize bytes on the GPU
+	tables    device.Span // see room
 
 	// These lists and covers are kept between calls, so that their memory is reused.
 	running     [2]tree.Cover
@@ -193,7 +194,7 @@ func (q *queue) Close() error {
 	q.closed = true
 	q.idle()
 	d := q.gpu.driver
-	freed := cmp.Or(q.stage.close(d), q.streaming.close(d), q.slots.close(d), freeScratch(d, q.work), q.stream.Close())
+	freed := cmp.Or(q.stage.close(d), q.streaming.close(d), q.slots.close(d), freeScratch(d, q.work), freeScratch(d, q.tables.Addr()), q.stream.Close())
 	return cmp.Or(waited, q.gpu.explain(freed), q.host.Close())
 }
 
@@ -242,6 +243,25 @@ func (q *queue) needWork() (err error) {
 		q.work, err = q.gpu.driver.Alloc(workSize)
 	}
 	return err
+}
+
+// room returns the address of size bytes on the GPU, until it is next called. It is for the tables of
+// kernels that need them in proportion to their spans, though far smaller.
+func (q *queue) room(size int) (uint64, error) {
+	if size <= q.tables.Size() {
+		return q.tables.Addr(), nil
+	}
+	err := cmp.Or(q.stream.Wait(), freeScratch(q.gpu.driver, q.tables.Addr()))
+	q.tables = device.Span{}
+	if err != nil {
+		return 0, err
+	}
+	size = max(size+size/8, 1<<20)
+	addr, err := q.gpu.driver.Alloc(size)
+	if err == nil {
+		q.tables = device.GPUSpan(addr, size)
+	}
+	return addr, err
 }
 
 func freeScratch(d *driver.Device, addr uint64) error {

@@ -38,6 +38,13 @@ const (
 	Permute
 	Keep
 	Commit
+	ReduceSegments
+	PrefixReduceSegments
+	ReduceByIndex
+	CountByIndex
+	ReduceByKey
+	Sort
+	SortByKey
 )
 
 // Traits are what the code that all calls share must know of each kind.
@@ -48,6 +55,7 @@ const (
 	Folds       Traits = 1 << iota // it takes an operator
 	ReadsArray                     // its input is a shared array
 	WritesArray                    // its result is a shared array
+	Keyed                          // its root is that of KeyedRoot
 )
 
 var kinds = [...]struct {
@@ -85,6 +93,14 @@ var kinds = [...]struct {
 	Permute:          {"Permute", 0},
 	Keep:             {"Keep", 0},
 	Commit:           {"Commit", 0},
+
+	ReduceSegments:       {"ReduceSegments", Folds | ReadsArray | WritesArray | Keyed},
+	PrefixReduceSegments: {"PrefixReduceSegments", Folds | ReadsArray | WritesArray | Keyed},
+	ReduceByIndex:        {"ReduceByIndex", Folds | WritesArray | Keyed},
+	CountByIndex:         {"CountByIndex", WritesArray | Keyed},
+	ReduceByKey:          {"ReduceByKey", Folds | WritesArray | Keyed},
+	Sort:                 {"Sort", ReadsArray | WritesArray},
+	SortByKey:            {"SortByKey", ReadsArray | WritesArray | Keyed},
 }
 
 // Has reports whether calls of this kind have a trait.

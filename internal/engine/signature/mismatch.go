@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rankfold/rankfold/internal/arith/elem"
+	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/fault"
 )
 
@@ -35,13 +36,26 @@ var fields = []struct {
 	{"operator", func(c *Claim) string { return c.Op.String() }},
 	{"count", func(c *Claim) string { return strconv.Itoa(c.Count) }},
 	{"layout", (*Claim).layoutName},
+	{"type of the keys, indices or offsets", keyed(func(c *Claim) string { return op.Type(c.Root).String() })},
+	{"width or the length of a segment", keyed(func(c *Claim) string { return strconv.Itoa(c.Root >> 8) })},
 	{"root", func(c *Claim) string { return strconv.Itoa(c.Root) }},
 	{"array", func(c *Claim) string { return fmt.Sprintf("%x", uint32(c.Src.Array)) }},
 	{"other array", func(c *Claim) string { return fmt.Sprintf("%x", uint32(c.Dst.Array)) }},
 	{"view's start", func(c *Claim) string { return strconv.Itoa(c.Src.Offset) }},
 	{"other view's start", func(c *Claim) string { return strconv.Itoa(c.Dst.Offset) }},
+	{"array of offsets", keyed(func(c *Claim) string { return fmt.Sprintf("%x", uint32(c.Fields)) })},
 	{"choice of options", func(c *Claim) string { return c.Options.String() }},
 	{"signature", func(c *Claim) string { return fmt.Sprintf("%x", c.Digest()) }}, // if nothing above shows it
+}
+
+// keyed makes a field that only some kinds of call have.
+func keyed(of func(*Claim) string) func(*Claim) string {
+	return func(c *Claim) string {
+		if int(c.Kind) >= len(kinds) || !c.Kind.Has(Keyed) {
+			return ""
+		}
+		return of(c)
+	}
 }
 
 func (c *Claim) layoutName() string {

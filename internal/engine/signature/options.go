@@ -14,6 +14,7 @@ const (
 	InMySync
 	OutMySync
 	levelGiven
+	Accumulate
 )
 
 // A Level is the least reproducibility that a caller needs.
@@ -55,6 +56,9 @@ func (o Options) String() string {
 		if o.Has(Exclusive << i) {
 			names = append(names, name)
 		}
+	}
+	if o.Has(Accumulate) {
+		names = append(names, "Accumulate")
 	}
 	return strings.Join(names, "+")
 }

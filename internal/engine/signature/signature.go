@@ -24,7 +24,7 @@ type Signature struct {
 	Options  Options
 	ElemSize uint32
 	Count    int
-	Root     int // for NewArray: the block size, EvenLayout or LocalLayout
+	Root     int // for NewArray: the block size, EvenLayout or LocalLayout. See also KeyedRoot
 	Src, Dst View
 	Fields   uint64 // see elem.Info
 }
@@ -40,6 +40,10 @@ const (
 	EvenLayout  = -1
 	LocalLayout = -2
 )
+
+// KeyedRoot returns the root of a call with keys, indices or offsets of a type, and with rows or equal
+// segments of a length. Either may be 0.
+func KeyedRoot(key op.Type, length int) int { return length<<8 | int(key) }
 
 // Of returns the signature of a call on count elements of e.
 func Of(kind Kind, e *elem.Info, count int) *Signature {

@@ -22,9 +22,16 @@ type Config struct {
 	Type       op.Type
 	Op         op.Kind
 	Level      collective.Level
-	Block      int // of arrays, in elements, or Contiguous
-	Rows       int // on each rank
+	Block      int  // of arrays, in elements, or Contiguous
+	Rows       int  // on each rank
+	Bins       int  // that indices name
+	Width      int  // of the row that an index names
+	Length     int  // of a segment, or Ragged
+	Offsets    bool // equal segments are given by offsets too
 }
+
+// Ragged is the Length of segments whose lengths are spread over many orders of magnitude.
+const Ragged = -1
 
 // Contiguous is the Block of arrays in the default layout.
 const Contiguous = -1

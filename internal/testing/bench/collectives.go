@@ -26,7 +26,7 @@ type Collective struct {
 type call = func() error
 
 // A Setting is a set of the fields of a [Config].
-type Setting uint8
+type Setting uint16
 
 // The settings.
 const (
@@ -36,6 +36,9 @@ const (
 	Level
 	Block
 	Rows
+	Bins
+	Width
+	Length
 
 	moving   = Sizes | Type
 	reducing = moving | Op | Level
@@ -52,7 +55,7 @@ func othersTwice(n float64) float64 { return 2 * others(n) }
 // collectives lists them all for one type. Those that only move slices work on bytes, and
 // are compiled once.
 func collectives[T collective.Real]() []Collective {
-	return []Collective{
+	return slices.Concat([]Collective{
 		{name: "all-reduce", takes: reducing | Block, bus: once, prepare: allReduce[T]},
 		{name: "all-reduce-loc", takes: reducing | Block, bus: once, accepts: op.Kind.IsExtremum, prepare: allReduceLoc[T]},
 		{name: "dot", takes: moving | Level | Block, bus: twice, prepare: dot[T]},
@@ -81,7 +84,7 @@ func collectives[T collective.Real]() []Collective {
 		{name: "put", takes: moving, bus: once, prepare: put[T]},
 		{name: "scattered-put", takes: moving, bus: once, prepare: scatteredPut[T]},
 		{name: "atomic-add", fixed: 1, bus: once, prepare: atomicAdd},
-	}
+	}, segmentCollectives[T](), indexCollectives[T](), sortCollectives[T]())
 }
 
 var byType = map[op.Type]func() []Collective{

@@ -17,6 +17,9 @@ type Report struct {
 	Require    string   `json:"require,omitempty"`
 	Block      *int     `json:"block,omitempty"`
 	Rows       int      `json:"rows,omitempty"`
+	Bins       int      `json:"bins,omitempty"`
+	Width      int      `json:"width,omitempty"`
+	Length     int      `json:"length,omitempty"` // -1 for ragged segments
 	Ranks      int      `json:"ranks"`
 	Device     string   `json:"device"` // "cpu", or the model of this rank's GPU
 	Results    []Result `json:"results"`
@@ -56,6 +59,15 @@ func newReport(c Collective, config Config, ranks int, device *gpu.Device) *Repo
 	}
 	if c.Takes(Rows) {
 		r.Rows = config.Rows
+	}
+	if c.Takes(Bins) {
+		r.Bins = config.Bins
+	}
+	if c.Takes(Width) {
+		r.Width = config.Width
+	}
+	if c.Takes(Length) {
+		r.Length = config.Length
 	}
 	if device != nil {
 		r.Device = device.Name()

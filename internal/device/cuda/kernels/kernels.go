@@ -5,12 +5,13 @@ package kernels
 import (
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/rankfold/rankfold/kernels/cuda"
 )
 
 // files holds the PTX by algebra.
-var files = cuda.PTX()
+var files = sync.OnceValue(cuda.PTX)
 
 // A Kernel is a module with one entry point.
 type Kernel struct {
@@ -27,7 +28,12 @@ const MaxWordBits = 4
 
 // BlockCopier returns the kernel that takes BlocksArgs in words of 2^wordBits bytes.
 func BlockCopier(wordBits int) Kernel {
-	kernel, _ := cut(files["blocks"], "copy_blocks_"+strconv.Itoa(1<<wordBits))
+	return Named("blocks", "copy_blocks_"+strconv.Itoa(1<<wordBits))
+}
+
+// Named returns a kernel of the file that is built from src/FILE.cu. It has no PTX if there is none.
+func Named(file, name string) Kernel {
+	kernel, _ := cut(files()[file], name)
 	return kernel
 }
 

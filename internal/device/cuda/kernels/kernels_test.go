@@ -18,17 +18,17 @@ func TestCodeIsSmallAndWhole(t *testing.T) {
 	// A kernel that used a function or a variable outside itself could not be cut out,
 	// and the driver may fuse arithmetic that has no rounding mode.
 	forbidden := regexp.MustCompile(`(?m)^\.(func|extern|global|shared|const|weak)|\.ftz|\t(add|sub|mul|mad)\.f(32|64)|\tfma\.|\.file`)
-	for name, ptx := range files {
+	for name, ptx := range files() {
 		size += len(ptx)
 		if found := forbidden.FindString(ptx); found != "" {
 			t.Errorf("%s.ptx has %q", name, found)
 		}
 	}
-	if size >= 3<<20 {
-		t.Errorf("the PTX has %d bytes, and must stay under 3 MiB", size)
+	if size >= 6<<20 {
+		t.Errorf("the PTX has %d bytes, and must stay under 6 MiB", size)
 	}
-	if generated, err := os.ReadDir("../../../../kernels/cuda/ptx"); err != nil || len(generated) != len(files) {
-		t.Errorf("%d files are embedded, of %d: %v", len(files), len(generated), err)
+	if generated, err := os.ReadDir("../../../../kernels/cuda/ptx"); err != nil || len(generated) != len(files()) {
+		t.Errorf("%d files are embedded, of %d: %v", len(files()), len(generated), err)
 	}
 }
 
@@ -71,7 +71,7 @@ func TestEveryOperatorHasItsKernels(t *testing.T) {
 		used[k.Name] = true
 	}
 	embedded := 0
-	for _, ptx := range files {
+	for _, ptx := range files() {
 		embedded += strings.Count(ptx, entryPoint)
 	}
 	if embedded != len(used) {

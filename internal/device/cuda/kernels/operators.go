@@ -46,7 +46,7 @@ func For(shape Shape, kind op.Kind, t op.Type, form op.Form) (Kernel, Mode, bool
 	case op.Dot:
 		algebra = "dot"
 	}
-	kernel, ok := cut(files[algebra], shapeNames[shape]+"_"+algebra+"_"+format)
+	kernel, ok := cut(files()[algebra], shapeNames[shape]+"_"+algebra+"_"+format)
 	return kernel, mode, ok
 }
 

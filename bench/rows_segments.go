@@ -1,0 +1,3 @@
+package main
+
+func segmentRows() []group { return nil }

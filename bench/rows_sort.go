@@ -1,0 +1,3 @@
+package main
+
+func sortRows() []group { return nil }

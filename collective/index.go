@@ -1,0 +1,29 @@
+package collective
+
+import (
+	"context"
+
+	"github.com/rankfold/rankfold/internal/arith/elem"
+	"github.com/rankfold/rankfold/internal/engine"
+)
+
+func keysOf[I Word](s []I) engine.Keys {
+	return engine.Keys{Type: elem.Of[I]().Type, Buffer: buffer(s)}
+}
+
+// ReduceByIndex is a scatter-add with one answer. The ranks' pairs of an index and a value lie end to
+// end, and dst[j] gets what [AllReduce] gives for the values whose index is j, in that order, or the
+// operator's empty value if there are none. See also [Width] and [Accumulate].
+//
+// With an operator that does not round, neither the order nor who holds a pair matters. So pairs that
+// move between ranks, as particles do, want [ExactSum]. An index outside dst is [ErrInvalid] on the rank
+// that holds it, and leaves dst unchanged.
+func ReduceByIndex[T Number, I Word](ctx context.Context, dst *Array[T], index []I, values []T, op Op, opts ...Option) error {
+	return engine.ReduceByIndex(ctx, builtin[T](op), dst.engine(), keysOf(index), buffer(values), engine.MergeAll(opts))
+}
+
+// CountByIndex sets dst[j] to how often j is among all ranks' indices: a histogram. Counts wrap as sums do.
+// It takes [Accumulate].
+func CountByIndex[T, I Word](ctx context.Context, dst *Array[T], index []I, opts ...Option) error {
+	return engine.CountByIndex(ctx, builtin[T](Sum), dst.engine(), keysOf(index), engine.MergeAll(opts))
+}

@@ -1,0 +1,24 @@
+package ongpu
+
+import (
+	"context"
+
+	"github.com/rankfold/rankfold/collective"
+	"github.com/rankfold/rankfold/gpu"
+	"github.com/rankfold/rankfold/internal/arith/elem"
+	"github.com/rankfold/rankfold/internal/engine"
+)
+
+func keysOf[I collective.Word](b gpu.Buffer[I]) engine.Keys {
+	return engine.Keys{Type: elem.Of[I]().Type, Buffer: buffer(b)}
+}
+
+// ReduceByIndex is [collective.ReduceByIndex] on buffers.
+func ReduceByIndex[T collective.Number, I collective.Word](ctx context.Context, dst *collective.Array[T], index gpu.Buffer[I], values gpu.Buffer[T], op collective.Op, opts ...collective.Option) error {
+	return engine.ReduceByIndex(ctx, builtin[T](op), (*engine.Typed[T])(dst).Erased(), keysOf(index), buffer(values), engine.MergeAll(opts))
+}
+
+// CountByIndex is [collective.CountByIndex] on a buffer.
+func CountByIndex[T, I collective.Word](ctx context.Context, dst *collective.Array[T], index gpu.Buffer[I], opts ...collective.Option) error {
+	return engine.CountByIndex(ctx, builtin[T](collective.Sum), (*engine.Typed[T])(dst).Erased(), keysOf(index), engine.MergeAll(opts))
+}

@@ -1,0 +1,3 @@
+package engine
+
+func (b *byIndex) grouped() { b.check(unsupported("grouping is not built yet")) }
