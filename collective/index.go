@@ -27,3 +27,10 @@ func ReduceByIndex[T Number, I Word](ctx context.Context, dst *Array[T], index [
 func CountByIndex[T, I Word](ctx context.Context, dst *Array[T], index []I, opts ...Option) error {
 	return engine.CountByIndex(ctx, builtin[T](Sum), dst.engine(), keysOf(index), engine.MergeAll(opts))
 }
+
+// ReduceByKey is [ReduceByIndex] for any keys: a group-by. It returns new arrays in the default layout,
+// of the distinct keys in ascending order and of their results. It takes [Width].
+func ReduceByKey[K Word, T Number](ctx context.Context, t *Team, keys []K, values []T, op Op, opts ...Option) (*Array[K], *Array[T], error) {
+	distinct, results, err := t.engine().ReduceByKey(ctx, builtin[T](op), nil, keysOf(keys), buffer(values), engine.MergeAll(opts))
+	return (*Array[K])(engine.TypedAs[K](distinct)), (*Array[T])(engine.TypedAs[T](results)), err
+}

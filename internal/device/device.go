@@ -17,6 +17,8 @@ import (
 // Covers are up to date when a method returns, and host sources may be reused.
 // Destinations, on the host too, are written by the time Wait returns.
 type Device interface {
+	Segmenter
+
 	// Fold adds the elements of x to into, as the leaves from into.End() on. The Dot
 	// form adds the products of x and y; other forms ignore y.
 	Fold(o *op.Op, into *tree.Cover, x, y Span) error

@@ -1,8 +1,11 @@
 package device
 
 import (
+	"math"
+
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/memory/layout"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // Words are indices, offsets or keys: integers of 32 or 64 bits, signed or not.
@@ -13,6 +16,19 @@ type Words struct {
 
 // Len returns their number.
 func (w Words) Len() int { return w.Size() / w.Type.Size() }
+
+// At returns word i of words on the host. One too large for an int is the largest that is.
+func (w Words) At(i int) int {
+	switch w.Type {
+	case op.Int32:
+		return int(view.As[int32](w.Bytes())[i])
+	case op.Uint32:
+		return int(view.As[uint32](w.Bytes())[i])
+	case op.Int64:
+		return view.As[int](w.Bytes())[i]
+	}
+	return int(min(view.As[uint64](w.Bytes())[i], math.MaxInt))
+}
 
 // Part returns the words [lo, hi).
 func (w Words) Part(lo, hi int) Words {

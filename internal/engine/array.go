@@ -106,7 +106,7 @@ func (t *Team) Wrap(ctx context.Context, e *elem.Info, local Buffer) (a *Array, 
 // create makes an array of which this rank stores count elements. With no layout, the
 // ranks' parts follow each other. The part is served before any rank can learn of it.
 func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, allocate bool) (_ *Array, err error) {
-	t, id := c.team, c.newID(0)
+	t, id := c.team, c.newID(uint64(c.making.count))
 	s := &store{team: t, elem: e}
 	if allocate && count > 0 {
 		if local.Span, s.free, err = c.allocate(id, local.GPU, count*e.Size); err != nil {
@@ -119,7 +119,8 @@ func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, a
 		Fail: func(err error) { t.breakWith(t.abortion(err, err.Error(), t.calls())) },
 	})
 	t.arrays[s] = true
-	c.making.array = s
+	c.making.arrays[c.making.count] = s
+	c.making.count++
 
 	type part struct {
 		count int

@@ -34,6 +34,14 @@ func (a *Array) isSame(b *Array) bool {
 	return a.store == b.store && a.layout.Offset() == b.layout.Offset()
 }
 
+// overlaps reports whether two arrays share an element, or on this rank any memory.
+func (a *Array) overlaps(b *Array) bool {
+	if a.store != b.store {
+		return a.Local().Overlaps(b.Local().Span)
+	}
+	return extent{a.layout.Offset(), a.Len()}.overlap(extent{b.layout.Offset(), b.Len()}).size > 0
+}
+
 // Layout returns where the elements lie.
 func (a *Array) Layout() *layout.Layout { return &a.layout }
 

@@ -19,6 +19,14 @@ type Keys struct {
 
 func (k Keys) len() int { return k.Size() / k.Type.Size() }
 
+// siteOr returns the GPU that the keys are on, or nil for the host. A rank that has none works on other.
+func (k Keys) siteOr(other device.GPU) device.GPU {
+	if k.len() == 0 {
+		return other
+	}
+	return k.GPU
+}
+
 // A byIndex is a reduction of the ranks' pairs into the rows of an array, its bins. Few bins under
 // an exact operator are tallied in a table (index_tally.go). Otherwise the pairs are grouped by
 // sorting, and each group is folded as a segment (index_grouped.go).
@@ -57,14 +65,10 @@ func reduceByIndex(ctx context.Context, kind signature.Kind, o Operator, dst *Ar
 		invalid = b.checkArguments(index, values, options)
 	}
 	return dst.team.run(ctx, &sig, invalid, func(c *call) error {
-		gpu := dst.GPU
-		if index.len() > 0 {
-			gpu = index.GPU
-		}
 		if err := c.tracePairs(index, values, dst); err != nil {
 			return err
 		}
-		err := c.inSteps(gpu, func(s site) {
+		err := c.inSteps(index.siteOr(dst.GPU), func(s site) {
 			b.site, b.bins = s, dst.Len()/b.width
 			b.index, b.values = device.Words{Type: index.Type, Span: s.bring(index.Buffer)}, s.bring(values)
 			b.pairs = gatherAll(s, index.len())

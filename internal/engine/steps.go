@@ -38,6 +38,19 @@ func (c *call) inSteps(gpu device.GPU, steps func(site)) (err error) {
 	return firstError(err, c.devices.giveBackScratch())
 }
 
+// traceSteps notes the array that a call of several steps reads, and the one that it writes.
+func (c *call) traceSteps(dst, src *Array) error {
+	if c.recorder == nil {
+		return nil
+	}
+	dev, err := c.devices.on(src.GPU, nil)
+	if err != nil {
+		return err
+	}
+	c.traceArrays(dev, nil, src, src)
+	return c.traceArrayResult(dst)
+}
+
 // on returns the same call's site on another device.
 func (s site) on(gpu device.GPU) site {
 	dev, err := s.devices.on(gpu, nil)
@@ -125,6 +138,11 @@ func (s site) download(dst []byte, src device.Span) {
 		}
 		return s.dev.Copy(device.HostSpan(dst), src)
 	})
+}
+
+// upload is the inverse of download.
+func (s site) upload(dst device.Span, src []byte) {
+	s.do(func() error { return s.dev.Copy(dst, device.HostSpan(src)) })
 }
 
 // reduceEach is collective, and replaces each element of b with the fold of all ranks', or for a prefix

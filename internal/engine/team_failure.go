@@ -190,15 +190,16 @@ func (c *call) giveUp() error {
 // making is what the current call creates. The call may succeed on the other ranks although it
 // fails here, and they then have their side of it.
 type making struct {
-	team  uint64 // its id, or 0
-	array *store
+	team   uint64 // its id, or 0
+	arrays [2]*store
+	count  int // of those
 }
 
-// unmake takes back what a failed call has made. The array's users on other ranks hear that its
+// unmake takes back what a failed call has made. An array's users on other ranks hear that its
 // team is broken.
 func (c *call) unmake(cause error) {
 	t := c.team
-	if s := c.making.array; s != nil {
+	for _, s := range c.making.arrays[:c.making.count] {
 		delete(t.arrays, s)
 		if err := s.release(); err != nil {
 			t.world.job.Log.Warn("freeing an array", "error", err)

@@ -6,7 +6,7 @@ import "github.com/rankfold/rankfold/internal/memory/view"
 type binary[T any] func(left, right T) T
 
 func algebraOf[T any](f binary[T]) algebra {
-	return algebra{f.merge, f.treeTotal, f.treePrefix, f.addCarry, f.runTotal, f.runPrefix}
+	return algebra{f.merge, f.treeTotal, f.treePrefix, f.addCarry, f.runTotal, f.runPrefix, f.segmentTotals, f.segmentPrefixes}
 }
 
 func (f binary[T]) merge(dst, x, y []byte) {
@@ -31,11 +31,12 @@ func (f binary[T]) total(block []T) T {
 
 // treePrefix doubles the length of finished runs: each right half takes its left
 // half's total.
-func (f binary[T]) treePrefix(dst, x, _ []byte) {
-	out := view.As[T](dst[:copy(dst, x)])
+func (f binary[T]) treePrefix(dst, x, _ []byte) { f.prefixes(view.As[T](dst[:copy(dst, x)])) }
+
+func (f binary[T]) prefixes(out []T) {
 	for half := 1; half < len(out); half *= 2 {
 		for mid := half; mid < len(out); mid += 2 * half {
-			left, right := out[mid-1], out[mid:mid+half]
+			left, right := out[mid-1], out[mid:min(mid+half, len(out))]
 			for i, v := range right {
 				right[i] = f(left, v)
 			}
@@ -49,6 +50,29 @@ func (f binary[T]) addCarry(dst, x, y []byte) {
 		for i, v := range out {
 			out[i] = f(carry[c], v)
 		}
+	}
+}
+
+// segmentTotals joins the blocks of each segment from the right, where the smallest is.
+func (f binary[T]) segmentTotals(dst, x []byte, lengths []uint16) {
+	out, in := view.As[T](dst), view.As[T](x)
+	for i, length := range lengths {
+		for end := int(length); end > 0; end &= end - 1 {
+			block := f.total(in[end&(end-1) : end])
+			if end < int(length) {
+				block = f(block, out[i])
+			}
+			out[i] = block
+		}
+		in = in[length:]
+	}
+}
+
+func (f binary[T]) segmentPrefixes(x []byte, lengths []uint16) {
+	in := view.As[T](x)
+	for _, length := range lengths {
+		f.prefixes(in[:length])
+		in = in[length:]
 	}
 }
 

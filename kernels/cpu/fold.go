@@ -62,13 +62,19 @@ func nextLen(c *tree.Cover, n int) int {
 }
 
 func (w *worker) fold(j *job) {
-	total := w.total.sized(j.PartialSize)
-	for i := w.lo; i < w.hi; {
-		n := nextLen(w.into, min(w.hi-i, j.foldLen))
-		lo, hi := i*j.ElemSize, (i+n)*j.ElemSize
-		j.fold(w, total, j.x[lo:hi], j.y[lo:hi], w.into.End())
+	lo, hi := w.lo*j.ElemSize, w.hi*j.ElemSize
+	w.foldRun(j.kernels, j.x[lo:hi], j.y[lo:hi])
+}
+
+// foldRun adds the elements of x to w.into.
+func (w *worker) foldRun(k *kernels, x, y []byte) {
+	total := w.total.sized(k.PartialSize)
+	for left := len(x) / k.ElemSize; left > 0; {
+		n := nextLen(w.into, min(left, k.foldLen))
+		size := n * k.ElemSize
+		k.fold(w, total, x[:size], y[:size], w.into.End())
 		w.into.Push(n, total)
-		i += n
+		x, y, left = x[size:], y[size:], left-n
 	}
 }
 

@@ -46,6 +46,10 @@ type algebra struct {
 	addCarry   loop // dst[i] = y[0]·(y[1]·(… x[i]))
 	runTotal   loop // dst[0] = ((y[0]·x[0])·x[1])·…, where y may be empty
 	runPrefix  loop // dst[i] = the runTotal of x[:i+1]
+
+	// These take segments of any lengths, end to end. The total of an empty one is left as it is.
+	segmentTotals   func(dst, x []byte, lengths []uint16)
+	segmentPrefixes func(x []byte, lengths []uint16) // in place
 }
 
 // complete fills in the fields of k that follow from the others, and returns it as an operator.

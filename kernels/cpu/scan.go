@@ -41,7 +41,10 @@ func (p *processor) Scan(o *op.Op, before *tree.Cover, dst, src device.Span, exc
 	return nil
 }
 
-func (w *worker) scan(j *job) {
+func (w *worker) scan(j *job) { w.scanRun(j, w.lo, w.hi) }
+
+// scanRun scans the elements [first, end), which follow w.carry.
+func (w *worker) scanRun(j *job, first, end int) {
 	var pending []byte
 	if j.exclusive {
 		pending = w.pending.sized(j.ResultSize)
@@ -51,8 +54,8 @@ func (w *worker) scan(j *job) {
 			j.Finish(pending, w.carry.Total(w.total.sized(j.PartialSize)), w.carry.End())
 		}
 	}
-	for i := w.lo; i < w.hi; {
-		n := nextLen(&w.carry, min(w.hi-i, j.tileLen))
+	for i := first; i < end; {
+		n := nextLen(&w.carry, min(end-i, j.tileLen))
 		lo, hi := i*j.ElemSize, (i+n)*j.ElemSize
 		w.scanTile(j, j.dst[lo:hi], j.x[lo:hi], pending)
 		i += n

@@ -24,6 +24,8 @@ func sumAlgebra[T number]() algebra {
 			out[i] = total
 		}
 	}
+	a.segmentTotals = func(dst, x []byte, lengths []uint16) { sumSegments(view.As[T](dst), view.As[T](x), lengths) }
+	a.segmentPrefixes = func(x []byte, lengths []uint16) { sumSegmentPrefixes(view.As[T](x), lengths) }
 	return a
 }
 

@@ -20,6 +20,7 @@ type job struct {
 	serial     bool // one worker must do it all, since sharing would change the grouping
 	exclusive  bool
 	stream     bool // dst should bypass the cache
+	segments   segmentJob
 }
 
 // A task is one worker's share of a job.
@@ -45,6 +46,7 @@ type worker struct {
 	levels  []*buffer // a strip of partials for each level of a tree over rows
 	streams []bool    // whether each destination bypasses the cache
 	rows    [][]byte
+	lengths []uint16 // of a batch of short segments
 }
 
 // A buffer is scratch memory that starts on a cache line and grows on demand.

@@ -184,6 +184,25 @@ func (l *Layout) Scaled(factor int) Layout {
 	return scaled
 }
 
+// InRowsOf returns the layout in which each width elements have become one, or false if l splits any of them.
+func (l *Layout) InRowsOf(width int) (rows Layout, isWhole bool) {
+	rows = *l
+	if l.Rows() == 1 {
+		lengths := make([]int, l.ranks)
+		for rank := range lengths {
+			lengths[rank] = l.Count(rank, 0, l.n)
+		}
+		rows = Parts(lengths)
+	}
+	isWhole = rows.offset%width == 0 && rows.block%width == 0 && rows.n%width == 0
+	rows.offset, rows.block, rows.n = rows.offset/width, rows.block/width, rows.n/width
+	for rank, bound := range rows.bounds {
+		isWhole = isWhole && bound%width == 0
+		rows.bounds[rank] = bound / width
+	}
+	return rows, isWhole
+}
+
 // Trimmed returns the layout of a new array whose elements lie on the ranks that l's do.
 // If l starts in the middle of a row, so does that, and the row's start goes unused.
 func (l *Layout) Trimmed() Layout {

@@ -170,12 +170,12 @@ template <class Format> struct Located : Extremum<Format> {
   }
 };
 
-template <class Format> struct Mean : Algebra<Format> {
+template <class Format, class Count = u32> struct Mean : Algebra<Format> {
   using Elem = typename Format::Elem;
   using Acc = typename Format::Acc;
   struct Partial {
     Acc sum;
-    u32 count;
+    Count count;
   };
   using Wire = Pair;
 
@@ -187,5 +187,5 @@ template <class Format> struct Mean : Algebra<Format> {
   }
   INLINE Partial merge(Partial left, Partial right) const { return {left.sum + right.sum, left.count + right.count}; }
   INLINE Elem finish(Partial total) const { return Format::narrow(Acc(double(total.sum) / total.count)); }
-  INLINE Pair to_wire(Partial total, u64) const { return {bits_as<typename Format::Bits>(total.sum), total.count}; }
+  INLINE Pair to_wire(Partial total, u64) const { return {bits_as<typename Format::Bits>(total.sum), i64(total.count)}; }
 };

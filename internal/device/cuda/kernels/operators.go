@@ -16,10 +16,14 @@ const (
 	Combine               // CombineArgs
 	Prefixes              // CombineArgs
 	Rows                  // RowsArgs
+
+	FoldSegments // SegmentArgs
+	ScanSegments // SegmentArgs
+	SegmentRows  // SegmentRowsArgs
 	ShapeCount
 )
 
-var shapeNames = [ShapeCount]string{"fold", "scan", "combine", "prefixes", "rows"}
+var shapeNames = [ShapeCount]string{"fold", "scan", "combine", "prefixes", "rows", "fold_segments", "scan_segments", "segment_rows"}
 
 var formatNames = [op.TypeCount]string{
 	op.Int8: "u8", op.Int16: "u16", op.Int32: "u32", op.Int64: "u64",
@@ -32,7 +36,7 @@ var formatNames = [op.TypeCount]string{
 // it that operator. There is none for a user's function, or where the operator does not
 // have that shape.
 func For(shape Shape, kind op.Kind, t op.Type, form op.Form) (Kernel, Mode, bool) {
-	if !kind.Accepts(t) || (shape == Scan || shape == Prefixes) && !kind.HasPrefix() {
+	if !kind.Accepts(t) || (shape == Scan || shape == Prefixes || shape == ScanSegments) && !kind.HasPrefix() {
 		return Kernel{}, Mode{}, false
 	}
 	algebra, mode := algebraOf(shape, kind, t)
@@ -46,8 +50,18 @@ func For(shape Shape, kind op.Kind, t op.Type, form op.Form) (Kernel, Mode, bool
 	case op.Dot:
 		algebra = "dot"
 	}
-	kernel, ok := cut(files()[algebra], shapeNames[shape]+"_"+algebra+"_"+format)
+	kernel, ok := cut(files()[fileOf(shape, algebra)], shapeNames[shape]+"_"+algebra+"_"+format)
 	return kernel, mode, ok
+}
+
+func fileOf(shape Shape, algebra string) string {
+	switch {
+	case shape < FoldSegments:
+		return algebra
+	case algebra == "sum" || algebra == "mean":
+		return "segments_sum"
+	}
+	return "segments_other"
 }
 
 func bitsOf(t op.Type) op.Type {
@@ -82,7 +96,7 @@ func algebraOf(shape Shape, kind op.Kind, t op.Type) (string, Mode) {
 	case op.Xor:
 		return "bitwise", Mode{step: stepXor}
 	case op.Mean:
-		if shape != Combine { // nothing is finished, so nothing is counted
+		if shape != Combine && shape < FoldSegments { // nothing is finished, so nothing is counted
 			return "sum", Mode{}
 		}
 		return "mean", Mode{}

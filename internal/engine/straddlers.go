@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/engine/exchange"
+)
+
+// straddlers are the segments that span ranks, each of which holds one run of rows. A run's head is
+// its part of a segment that has started before it. Its tail is its part of one that starts in it, and
+// ends after it. The covers of heads and tails are all that the ranks have to tell each other.
+type straddlers struct {
+	at       site
+	operator *op.Op
+	columns  int
+	runs     offsets  // of each rank's rows
+	across   []extent // for each rank, the rows of the segment that straddles the start of its run, if one does
+	covers   []byte   // for each rank, the totals of its head and then of its tail
+}
+
+// newStraddlers returns none so far, for ranks that hold so many rows each.
+func newStraddlers(s site, o *op.Op, width int, rows []int) straddlers {
+	all := straddlers{at: s, operator: o, columns: width, across: make([]extent, s.size+1)}
+	all.runs.lay(rows)
+	return all
+}
+
+// noteSegment is told of the segment that starts last before a rank's run.
+func (s *straddlers) noteSegment(rank int, segment extent) {
+	if start := s.runs[rank]; segment.at < start && start < segment.end() {
+		s.across[rank] = segment
+	}
+}
+
+// headOf returns the rows of a rank's head, counting from the start of their segment.
+func (s *straddlers) headOf(rank int) extent {
+	run, segment := s.runs.extent(rank), s.across[rank]
+	if segment.size == 0 {
+		return extent{}
+	}
+	return extent{run.at - segment.at, min(run.size, segment.end()-run.at)}
+}
+
+// tailOf is headOf for a tail.
+func (s *straddlers) tailOf(rank int) extent {
+	run, segment := s.runs.extent(rank), s.across[rank+1]
+	if segment.size == 0 || segment.at < run.at {
+		return extent{}
+	}
+	return extent{0, run.end() - segment.at}
+}
+
+// head returns the rows of this rank's head, counting from the start of its run.
+func (s *straddlers) head() extent { return extent{0, s.headOf(s.at.rank).size} }
+
+// tail is head for its tail.
+func (s *straddlers) tail() extent {
+	size := s.tailOf(s.at.rank).size
+	return extent{s.runs.extent(s.at.rank).size - size, size}
+}
+
+func (s *straddlers) coverBytes(rows extent) int {
+	rule := s.operator.Rule(s.columns)
+	return rule.Count(rows.at, rows.end()) * rule.Size
+}
+
+// exchangeCovers is collective, and is given this rank's run.
+func (s *straddlers) exchangeCovers(run device.Span) {
+	if !s.at.ok() || !slices.ContainsFunc(s.across, func(e extent) bool { return e.size > 0 }) {
+		return
+	}
+	rank, total := s.at.rank, 0
+	for other := range s.at.size {
+		total += s.coverBytes(s.headOf(other)) + s.coverBytes(s.tailOf(other))
+	}
+	mine := slices.Concat(s.totalsOf(run, s.head(), s.headOf(rank).at), s.totalsOf(run, s.tail(), 0))
+	s.at.do(func() error {
+		all, f, err := s.at.concat(0, mine, total)
+		if err == nil && f.Has(exchange.Deferred) {
+			return exchange.ErrProtocol
+		}
+		s.covers = slices.Clone(all)
+		return err
+	})
+}
+
+// totalsOf returns the cover of some rows of a run, of which the first is that leaf of its segment.
+func (s *straddlers) totalsOf(run device.Span, rows extent, leaf int) []byte {
+	var cover tree.Cover
+	cover.Reset(s.operator.Rule(s.columns), leaf)
+	stride := s.columns * s.operator.ElemSize
+	s.at.do(func() error {
+		if s.columns == 1 {
+			return s.at.dev.Fold(s.operator, &cover, rows.of(run, stride), device.Span{})
+		}
+		return s.at.dev.FoldRows(s.operator, &cover, rows.of(run, stride), rows.size, stride)
+	})
+	return cover.Totals()
+}
+
+// coverOf returns the cover of a straddling segment, as far as the ranks below end hold it.
+func (s *straddlers) coverOf(segment extent, end int) *tree.Cover {
+	cover := new(tree.Cover)
+	cover.Reset(s.operator.Rule(s.columns), 0)
+	totals := s.covers
+	for rank := range end {
+		for side, rows := range [2]extent{s.headOf(rank), s.tailOf(rank)} {
+			size := s.coverBytes(rows)
+			if s.across[rank+side] == segment {
+				cover.Extend(rows.at, rows.end(), totals[:size])
+			}
+			totals = totals[size:]
+		}
+	}
+	return cover
+}
+
+// finishTail writes the results of the segment that this rank's tail starts. seeds are as in a device.SegmentFold.
+func (s *straddlers) finishTail(results, seeds device.Span) {
+	if !s.at.ok() {
+		return
+	}
+	cover := s.coverOf(s.across[s.at.rank+1], s.at.size)
+	row := make([]byte, results.Size())
+	s.at.download(row[:seeds.Size()], seeds)
+	finishSeeded(s.operator, cover, row, row[:seeds.Size()], make([]byte, 2*cover.Rule().Size))
+	s.at.upload(results, row)
+}
+
+// finishSeeded writes the results of a whole cover, with seeds, if there are any, merged onto its left.
+// scratch has room for two totals.
+func finishSeeded(o *op.Op, cover *tree.Cover, results, seeds, scratch []byte) {
+	size := cover.Rule().Size
+	total := cover.Total(scratch[:size])
+	if len(seeds) > 0 {
+		lifted := scratch[size:]
+		o.Lift(lifted, seeds)
+		o.Merge(lifted, lifted, total)
+		total = lifted
+	}
+	o.Finish(results, total, cover.End())
+}
+
+// scanEnds writes the prefixes of this rank's head and tail.
+func (s *straddlers) scanEnds(dst, src device.Span, exclusive bool) {
+	scan := func(rows extent, before *tree.Cover) {
+		size := s.operator.ElemSize
+		s.at.do(func() error {
+			return s.at.dev.Scan(s.operator, before, rows.of(dst, size), rows.of(src, size), exclusive)
+		})
+	}
+	if s.at.ok() && s.head().size > 0 {
+		scan(s.head(), s.coverOf(s.across[s.at.rank], s.at.rank))
+	}
+	if s.at.ok() && s.tail().size > 0 {
+		scan(s.tail(), s.coverOf(extent{}, 0))
+	}
+}
