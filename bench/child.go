@@ -30,6 +30,8 @@ func runChild(args []string) error {
 		return printTime(func() error { copy(dst, src); return nil }, alone)
 	case args[0] == "kill" || args[0] == "newcomer":
 		return runMember(args[0], size)
+	case args[0] == "segment-loop" && len(args) == 3:
+		return runSegmentLoop(size, args[2])
 	case len(args) == 2:
 		return leadSocketPeer(args[0], size)
 	case len(args) == 3:

@@ -63,7 +63,7 @@ func rankfold(w work) probe {
 			args = append(args, "--sizes", strconv.Itoa(w.bytes), "--type", w.typ)
 		}
 		for flag, value := range w.flags {
-			args = append(args, "--"+flag, value)
+			args = append(args, "--"+flag+"="+value)
 		}
 		where, err := m.placeFlags(w.place)
 		if err != nil {

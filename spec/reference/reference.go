@@ -22,6 +22,19 @@ func Reduce(op, typ string, x []byte) ([]byte, error) {
 	return t.reduce(op, x), nil
 }
 
+// ReduceOnto returns the element old, joined with the reduction of x before that is narrowed. The exact sum
+// takes old as one more value. The means have no such form, and x must not be empty.
+func ReduceOnto(op, typ string, old, x []byte) ([]byte, error) {
+	t, err := lookUp(op, typ, x)
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasPrefix(op, "mean") || len(x) == 0 {
+		return nil, fmt.Errorf("reference: %s of %d bytes cannot be accumulated", op, len(x))
+	}
+	return t.reduceOnto(op, old, x), nil
+}
+
 // Prefix returns the inclusive prefixes of x.
 func Prefix(op, typ string, x []byte) ([]byte, error) {
 	t, err := lookUp(op, typ, x)
@@ -63,6 +76,7 @@ func Dot(typ string, x, y []byte) ([]byte, error) {
 type elementType interface {
 	check(op string, x []byte) error
 	reduce(op string, x []byte) []byte
+	reduceOnto(op string, old, x []byte) []byte
 	prefix(op string, x []byte) ([]byte, error)
 	locate(op string, x []byte) int
 	dot(x, y []byte) []byte
@@ -117,6 +131,14 @@ func (n numbers[A]) check(op string, x []byte) error {
 
 func (n numbers[A]) reduce(op string, x []byte) []byte {
 	return n.encode(n.operators[op].reduce(n.decode(x)))
+}
+
+func (n numbers[A]) reduceOnto(op string, old, x []byte) []byte {
+	o := n.operators[op]
+	if o.join == nil {
+		return n.encode(o.reduce(append(n.decode(old), n.decode(x)...)))
+	}
+	return n.encode(o.join(o.leaves(n.decode(old))[0], o.reduce(n.decode(x))))
 }
 
 func (n numbers[A]) prefix(op string, x []byte) ([]byte, error) {
