@@ -136,7 +136,7 @@ func (s site) download(dst []byte, src device.Span) {
 			copy(dst, src.Bytes())
 			return nil
 		}
-		return s.dev.Copy(device.HostSpan(dst), src)
+		return device.CopyNow(s.dev, device.HostSpan(dst), src)
 	})
 }
 
