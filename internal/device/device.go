@@ -18,6 +18,8 @@ import (
 // Destinations, on the host too, are written by the time Wait returns.
 type Device interface {
 	Segmenter
+	Sorter
+	Indexer
 
 	// Fold adds the elements of x to into, as the leaves from into.End() on. The Dot
 	// form adds the products of x and y; other forms ignore y.

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
@@ -47,6 +49,7 @@ type worker struct {
 	streams []bool    // whether each destination bypasses the cache
 	rows    [][]byte
 	lengths []uint16 // of a batch of short segments
+	sorting sortSpace
 }
 
 // A buffer is scratch memory that starts on a cache line and grows on demand.
@@ -107,6 +110,14 @@ func (p *processor) run(workers []*worker, t task) {
 	}
 	t(workers[0], &p.job)
 	p.running.Wait()
+}
+
+// runEach is run for calls that can afford a closure. f also gets the worker's number.
+func (p *processor) runEach(workers []*worker, f func(i int, w *worker)) {
+	p.run(workers, func(w *worker, _ *job) { f(slices.Index(workers, w), w) })
+	for _, w := range workers {
+		w.task = nil // it refers to the caller's memory
+	}
 }
 
 // collect runs a task that folds, and adds the workers' totals to into.

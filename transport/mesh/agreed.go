@@ -32,4 +32,5 @@ var agreed = job.Constants{
 	"tuning.SharedEager":    tuning.SharedEager,
 	"tuning.SharedFrame":    tuning.SharedFrame,
 	"tuning.SharedLanes":    tuning.SharedLanes,
+	"tuning.SortCandidates": tuning.SortCandidates,
 }

@@ -23,6 +23,8 @@ var private = strings.Fields(`
 	tuning.ThreadBytes tuning.StreamBytes tuning.TreeBytes tuning.FlatBytes tuning.PieceBytes tuning.TileBytes
 	tuning.StripBytes tuning.RowStripBytes tuning.BlockRows tuning.PairedBytes tuning.NarrowBytes
 	tuning.NearPrefetchBytes tuning.FarPrefetchBytes
+	tuning.SortCacheBytes tuning.SortMemoryBits tuning.SortCacheBits tuning.SortInsertion tuning.SortBatch
+	tuning.MergeStride tuning.MergeRuns
 
 	tuning.GPUFoldBlocks tuning.GPUMinPart tuning.GPUMaxPart tuning.GPUPartBits tuning.GPUExactBlocks
 	tuning.GPURowsBlocks tuning.GPURowsPerThread tuning.GPUCopyGrid tuning.GPUChunk tuning.GPUSpin

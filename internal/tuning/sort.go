@@ -1,0 +1,16 @@
+package tuning
+
+// Sorting on the CPU.
+const (
+	SortCacheBytes = 1 << 20
+	SortMemoryBits = 8
+	SortCacheBits  = 11
+	SortInsertion  = 24
+	SortBatch      = 32
+	MergeStride    = 32
+	MergeRuns      = 16
+)
+
+// SortCandidates is about how many counts the ranks add up in each round of the search for the keys that
+// part them: as many as an eager call in shared memory carries. All ranks must have the same.
+const SortCandidates = SharedEager / 8
