@@ -45,7 +45,10 @@ func (t *trial) noise() source {
 // cycle returns one period of values. However they are grouped, folding them in once
 // more changes no result: they cancel in pairs, or the operator ignores repeats. Unless they
 // are wide, they are small whole numbers, whose sums never round.
-func (t *trial) cycle(wide bool) []float64 {
+func (t *trial) cycle(wide bool) []float64 { return t.cycleOf(period, wide) }
+
+// cycleOf is cycle for any odd period.
+func (t *trial) cycleOf(period int, wide bool) []float64 {
 	random := rand.New(rand.NewPCG(seed, seed))
 	draw := func(int) float64 { return float64(3 + 2*random.IntN(31)) } // odd, and below 64
 	partner, unpaired := func(v float64) float64 { return v }, 3.0
