@@ -24,7 +24,7 @@ var private = strings.Fields(`
 	tuning.StripBytes tuning.RowStripBytes tuning.BlockRows tuning.PairedBytes tuning.NarrowBytes
 	tuning.NearPrefetchBytes tuning.FarPrefetchBytes
 	tuning.SortCacheBytes tuning.SortMemoryBits tuning.SortCacheBits tuning.SortInsertion tuning.SortBatch
-	tuning.MergeStride tuning.MergeRuns
+	tuning.MergeStride tuning.MergeRuns tuning.GPUSortLaunch tuning.GPUCountBlocks tuning.GPUIndexGrid
 
 	tuning.GPUFoldBlocks tuning.GPUMinPart tuning.GPUMaxPart tuning.GPUPartBits tuning.GPUExactBlocks
 	tuning.GPURowsBlocks tuning.GPURowsPerThread tuning.GPUCopyGrid tuning.GPUChunk tuning.GPUSpin

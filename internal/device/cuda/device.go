@@ -21,9 +21,6 @@ var errClosed = errors.New("the GPU device is closed")
 // Host destinations are written before a method returns. So the stream never has work
 // on the program's host memory, and calls on that alone go straight to the host device.
 type queue struct {
-	device.Sorter // these two have no kernels yet, and must not be called
-	device.Indexer
-
 	gpu    *GPU
 	host   device.Device
 	shapes shapes

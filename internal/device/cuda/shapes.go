@@ -19,6 +19,8 @@ type shapes struct {
 	rowsBlocks       int // blocks of threads wanted for a fold of rows
 	rowsPerThread    int // the fewest rows that a thread takes; a power of two
 	copyGrid         int // blocks of threads in a CopyBlocks, at most
+	sortLaunch       int // tiles in one launch of a sort's pass
+	indexGrid        int // blocks of threads in a kernel of the Indexer, at most
 	chunk            int // bytes of one span that are staged at a time
 	spin             time.Duration
 }
@@ -27,6 +29,7 @@ var tuned = shapes{
 	foldBlocks: tuning.GPUFoldBlocks, minPart: tuning.GPUMinPart, maxPart: tuning.GPUMaxPart, partBits: tuning.GPUPartBits,
 	foldLaunch: kernels.FoldPieces, exactBlocks: tuning.GPUExactBlocks, scanLaunch: kernels.ScanRing * 3 / 4,
 	rowsBlocks: tuning.GPURowsBlocks, rowsPerThread: tuning.GPURowsPerThread,
+	sortLaunch: tuning.GPUSortLaunch, indexGrid: tuning.GPUIndexGrid,
 	copyGrid: tuning.GPUCopyGrid, chunk: tuning.GPUChunk, spin: tuning.GPUSpin,
 }
 

@@ -1,6 +1,6 @@
 // Copies evenly spaced blocks. The words of all the blocks are numbered end to end, and
 // neighbouring threads take neighbouring words, whatever the blocks' width.
-#include "element.cuh"
+#include "place.cuh"
 #include "shapes.cuh"
 
 constexpr int copy_threads = 256;
@@ -11,22 +11,6 @@ struct BlocksArgs {
   void *dst;
   const void *src;
   u64 dst_stride, src_stride, width, count;
-};
-
-// A word's number as quotient and remainder of the width, so that stepping needs no division.
-struct Place {
-  u64 block, word;
-
-  static INLINE Place of(u32 number, u64 width) {
-    if (number < width) return {0, number};
-    return {number / u32(width), number % u32(width)};
-  }
-
-  INLINE void advance(Place step, u64 width) {
-    block += step.block;
-    word += step.word;
-    if (word >= width) block++, word -= width;
-  }
 };
 
 // The grid has fewer than 2^32 threads.

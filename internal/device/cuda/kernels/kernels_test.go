@@ -70,6 +70,7 @@ func TestEveryOperatorHasItsKernels(t *testing.T) {
 		}
 		used[k.Name] = true
 	}
+	checkSortAndIndexKernels(t, used)
 	embedded := 0
 	for _, ptx := range files() {
 		embedded += strings.Count(ptx, entryPoint)
