@@ -28,6 +28,8 @@ func runChild(args []string) error {
 	case args[0] == "copy":
 		dst, src := make([]byte, size), bytes.Repeat([]byte{1}, size)
 		return printTime(func() error { copy(dst, src); return nil }, alone)
+	case args[0] == "slices-sort":
+		return runSlicesSort(size)
 	case args[0] == "kill" || args[0] == "newcomer":
 		return runMember(args[0], size)
 	case args[0] == "segment-loop" && len(args) == 3:

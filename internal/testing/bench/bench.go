@@ -78,6 +78,7 @@ type trial struct {
 	options     []collective.Option
 
 	outputs []output
+	restore func() error // nil, or puts back the input of a call that works in place
 	frees   []func() error
 	err     error // the first failure in preparing, after which the call is not made
 }
@@ -128,7 +129,7 @@ func (t *trial) timeAndCheckCall(c Collective) (timing Timing, wrong int, err er
 	if t.err != nil {
 		return timing, 0, t.err
 	}
-	if timing, err = Time(call, t.largest); err == nil {
+	if timing, err = TimeAfter(t.restore, call, t.largest); err == nil {
 		wrong, err = t.check(call)
 	}
 	return timing, wrong, err
@@ -143,6 +144,9 @@ func (t *trial) largest(v float64) (float64, error) {
 func (t *trial) check(call func() error) (int, error) {
 	for _, out := range t.outputs {
 		t.ok(out.fill(spoiled))
+	}
+	if t.restore != nil {
+		t.ok(t.restore())
 	}
 	if !t.ok(t.team.Barrier(t.ctx)) || !t.ok(call()) || !t.ok(t.team.Barrier(t.ctx)) {
 		return 0, t.err

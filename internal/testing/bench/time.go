@@ -23,11 +23,17 @@ type Timing struct {
 // Time warms call up, and returns the median over batches of the slowest rank's mean.
 // All ranks call it together; largest gives each the largest of their values.
 func Time(call func() error, largest func(float64) (float64, error)) (Timing, error) {
+	return TimeAfter(nil, call, largest)
+}
+
+// TimeAfter is Time for a call that uses up its input. Unless restore is nil, it comes before each call,
+// and is not timed.
+func TimeAfter(restore, call func() error, largest func(float64) (float64, error)) (Timing, error) {
 	// Warm up while doubling the batch. It must be long enough twice running, since
 	// once may be a cold start or a lost time slice.
 	calls, seconds := 1, 0.0
 	for long, warm := 0, 0.0; long < 2 || warm < warmSeconds; warm += seconds {
-		timing, err := timeBatch(call, calls, largest)
+		timing, err := timeBatch(restore, call, calls, largest)
 		if err != nil {
 			return Timing{}, err
 		}
@@ -40,7 +46,7 @@ func Time(call func() error, largest func(float64) (float64, error)) (Timing, er
 	}
 	var times, allocs []float64
 	for range min(max(int(totalSeconds/seconds)|1, minBatches), maxBatches) {
-		timing, err := timeBatch(call, calls, largest)
+		timing, err := timeBatch(restore, call, calls, largest)
 		if err != nil {
 			return Timing{}, err
 		}
@@ -51,7 +57,7 @@ func Time(call func() error, largest func(float64) (float64, error)) (Timing, er
 }
 
 // timeBatch returns the slowest rank's mean time, and this rank's mean allocations.
-func timeBatch(call func() error, calls int, largest func(float64) (float64, error)) (Timing, error) {
+func timeBatch(restore, call func() error, calls int, largest func(float64) (float64, error)) (Timing, error) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before) // it stops the world, so the ranks meet after it
 	if _, err := largest(0); err != nil {
@@ -59,6 +65,13 @@ func timeBatch(call func() error, calls int, largest func(float64) (float64, err
 	}
 	start := time.Now()
 	for range calls {
+		if restore != nil {
+			paused := time.Now()
+			if err := restore(); err != nil {
+				return Timing{}, err
+			}
+			start = start.Add(time.Since(paused))
+		}
 		if err := call(); err != nil {
 			return Timing{}, err
 		}
