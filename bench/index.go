@@ -16,14 +16,7 @@ import (
 // floatAtomics times a scatter-add of float32 whose bits change from run to run, with peers/atomics.cu.
 func floatAtomics(w work) probe {
 	return probe{key: "atomics " + w.name(), label: "float atomics", run: func(m *machine) (sample, error) {
-		if err := needGPU(); err != nil {
-			return sample{}, err
-		}
-		nvcc, err := m.find("nvcc", func(string) bool { return true }, "nvcc", "/usr/local/cuda/bin/nvcc")
-		if err != nil {
-			return sample{}, err
-		}
-		driver, err := m.build("atomics.cu", nvcc, "-O3", "-std=c++17", "-arch=native")
+		driver, err := m.buildCUDA("atomics.cu")
 		if err != nil {
 			return sample{}, err
 		}

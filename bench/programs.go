@@ -13,20 +13,26 @@ import (
 // cub times one of CUB's calls on w's array, with peers/cub.cu.
 func cub(call string, w work) probe {
 	return probe{key: "CUB " + call + w.name(), label: "CUB " + call, run: func(m *machine) (sample, error) {
-		if _, err := m.placeFlags(onGPU); err != nil {
-			return sample{}, err
-		}
-		nvcc, err := m.find("nvcc", func(string) bool { return true }, "nvcc", "/usr/local/cuda/bin/nvcc")
+		driver, err := m.buildCUDA("cub.cu")
 		if err != nil {
 			return sample{}, err
-		}
-		driver, err := m.build("cub.cu", nvcc, "-O3", "-std=c++17", "-arch=native")
-		if err != nil {
-			return sample{}, missingIf(err, "cub/cub.cuh: No such file", "CUB")
 		}
 		got, err := m.printedTime(driver, call, w.typ, strconv.Itoa(w.bytes))
 		return got, missingIf(err, "needs CCCL 3.1", "CCCL 3.1 or later")
 	}}
+}
+
+// buildCUDA compiles one of the peers for the GPU at hand.
+func (m *machine) buildCUDA(source string) (string, error) {
+	if err := needGPU(); err != nil {
+		return "", err
+	}
+	nvcc, err := m.find("nvcc", func(string) bool { return true }, "nvcc", "/usr/local/cuda/bin/nvcc")
+	if err != nil {
+		return "", err
+	}
+	driver, err := m.build(source, nvcc, "-O3", "-std=c++17", "-arch=native")
+	return driver, missingIf(err, "cub/cub.cuh: No such file", "CUB")
 }
 
 // missingIf takes a failure with a known symptom for the lack of something.

@@ -122,7 +122,7 @@ func checkPairs(keys Keys, values *Buffer, width, elemSize int) error {
 // that in their next step, so one must follow before any writes to dst.
 func (b *byIndex) refuseBadIndex() {
 	b.do(func() error {
-		at, err := b.dev.(device.Indexer).FirstOutside(b.index, b.bins)
+		at, err := b.dev.FirstOutside(b.index, b.bins)
 		if err != nil || at < 0 {
 			return err
 		}

@@ -131,3 +131,11 @@ func (d wiredDevice) Mark(number int) error {
 func (d wiredDevice) Await(number int) error {
 	return d.wire.do(func() error { return d.dev.Await(number) })
 }
+
+func (d wiredDevice) FoldSegments(o *op.Op, dst, src device.Span, f *device.SegmentFold) error {
+	return d.wire.do(func() error { return d.dev.FoldSegments(o, dst, src, f) })
+}
+
+func (d wiredDevice) ScanSegments(o *op.Op, dst, src device.Span, s *device.Segments, exclusive bool) error {
+	return d.wire.do(func() error { return d.dev.ScanSegments(o, dst, src, s, exclusive) })
+}

@@ -2,6 +2,7 @@
 // totals the pieces that are followed by more of their segment; the second does the rest of each segment.
 #pragma once
 #include "columns.cuh"
+#include "exact.cuh"
 #include "segments.cuh"
 
 struct SegmentRowsArgs {
@@ -62,6 +63,35 @@ template <class A, int G> INLINE void fold_segment_rows(const SegmentRowsArgs &a
   args.results.put(op, piece.place(args), cover.join(cover.depth, total).at[0]);
 }
 
+// A piece's total is what it saw, and then its limbs, carried so that any number of them can be added.
+template <class Format> INLINE void exact_segment_rows(const SegmentRowsArgs &args) {
+  using Sum = Exact<Format, 1>;
+  using E = typename Format::Elem;
+  ColumnPiece piece(args);
+  if (!piece.has_work) return;
+  if (piece.first == piece.end) return args.results.put_empty<E>(piece.place(args));
+  i64 limbs[Sum::limb_count];
+  Sum sum(limbs);
+  KEEP_LOOP for (u32 i = 0; i < piece.end - piece.first; i++) sum.add(*piece.leaf<E>(args, i));
+  auto total = [&](u64 place) { return (i64 *)args.totals + place * (1 + Sum::limb_count); };
+  if (args.is_first_launch) {
+    i64 *mine = total(piece.place(args)), sign = sum.carry(1);
+    limbs[Sum::limb_count - 1] += sign << 32;
+    mine[0] = sum.saw;
+    KEEP_LOOP for (int k = 0; k < Sum::limb_count; k++) mine[1 + k] = limbs[k];
+    return;
+  }
+  KEEP_LOOP for (u32 i = 0; i < piece.earlier; i++) {
+    const i64 *earlier = total(piece.first_total + i * args.width);
+    sum.saw |= earlier[0];
+    KEEP_LOOP for (int k = 0; k < Sum::limb_count; k++) limbs[k] += earlier[1 + k];
+  }
+  if (args.results.seeds) sum.add(((const E *)args.results.seeds)[piece.place(args)]);
+  ((E *)args.results.dst)[piece.place(args)] = sum.finish();
+}
+
+#define EXACT_SEGMENT_ROWS(name, Format) \
+  KERNEL(column_threads) segment_rows_##name(const SegmentRowsArgs args) { exact_segment_rows<Format>(args); }
 #define SEGMENT_ROWS(name, A, speed)                                          \
   KERNEL(column_threads) segment_rows_##name(const SegmentRowsArgs args) {    \
     fold_segment_rows<A, Speed::speed == Speed::full ? 8 : 2>(args);          \

@@ -18,3 +18,8 @@ SEGMENT_SHAPES(product_f32, Product<F32>, compact)
 SEGMENT_SHAPES(product_f64, Product<F64>, compact)
 SEGMENT_SHAPES(product_c64, Product<C64>, compact)
 SEGMENT_SHAPES(product_c128, Product<C128>, compact)
+
+EXACT_SEGMENT_ROWS(exact_f16, F16)
+EXACT_SEGMENT_ROWS(exact_bf16, BF16)
+EXACT_SEGMENT_ROWS(exact_f32, F32)
+EXACT_SEGMENT_ROWS(exact_f64, F64)

@@ -36,7 +36,7 @@ func TestEveryOperatorHasItsKernels(t *testing.T) {
 	used := map[string]bool{}
 	check := func(shape Shape, kind op.Kind, typ op.Type, form op.Form) {
 		k, _, ok := For(shape, kind, typ, form)
-		if !ok || k.Threads == 0 || (k.Tile == 0) != (shape == Rows) {
+		if !ok || k.Threads == 0 || (k.Tile == 0) != (shape == Rows || shape == SegmentRows) {
 			t.Fatalf("%s, %v of %v, form %d: kernel %q of %d threads and %d elements",
 				shapeNames[shape], kind, typ, form, k.Name, k.Threads, k.Tile)
 		}
@@ -51,7 +51,8 @@ func TestEveryOperatorHasItsKernels(t *testing.T) {
 				continue
 			}
 			for shape := range ShapeCount {
-				if kind.HasPrefix() || shape != Scan && shape != Prefixes {
+				isPrefix := shape == Scan || shape == Prefixes || shape == ScanSegments
+				if (kind.HasPrefix() || !isPrefix) && (kind != op.ExactSum || shape != FoldSegments) {
 					check(shape, kind, typ, op.Plain)
 				}
 			}
@@ -71,6 +72,11 @@ func TestEveryOperatorHasItsKernels(t *testing.T) {
 		used[k.Name] = true
 	}
 	checkSortAndIndexKernels(t, used)
+	finder := Named(CutFinderFile, CutFinder)
+	if args := numberBetween(finder.PTX, "_param_0[", "]"); args != view.SizeOf[CutsArgs]() {
+		t.Errorf("%s takes %d bytes", CutFinder, args)
+	}
+	used[CutFinder] = true
 	embedded := 0
 	for _, ptx := range files() {
 		embedded += strings.Count(ptx, entryPoint)
@@ -92,6 +98,10 @@ func argsSize(shape Shape, kind op.Kind, t op.Type) int {
 		return view.SizeOf[FoldArgs]()
 	case shape == Scan:
 		return len(new(ScanArgs).Bytes(t.Accumulator().Size()))
+	case shape == FoldSegments || shape == ScanSegments:
+		return view.SizeOf[SegmentArgs]()
+	case shape == SegmentRows:
+		return view.SizeOf[SegmentRowsArgs]()
 	case shape == Rows:
 		return view.SizeOf[RowsArgs]()
 	default:
