@@ -167,6 +167,7 @@ var midwayCalls = map[string]midwayCall{
 		return dst.Fill(func(_ int, piece []byte) { copy(piece, bytes.Repeat(total, len(piece)/4)) })
 	}),
 	"PrefixReduce": onArrays(func(r *rank, dst, src *engine.Array) error { return engine.Prefix(r.ctx, midwaySum, dst, src, 0) }),
+	"SortByKey":    onArrays(func(r *rank, dst, src *engine.Array) error { return engine.SortByKey(r.ctx, src, dst, 0) }),
 	"a cyclic array's life": onArrays(func(r *rank, dst, src *engine.Array) error {
 		a, err := r.NewArray(r.ctx, midwaySum.Info, src.Len(), engine.BlockSize(250), src.GPU)
 		if err != nil {

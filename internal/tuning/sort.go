@@ -2,11 +2,11 @@ package tuning
 
 // Sorting on the CPU.
 const (
-	SortCacheBytes = 1 << 20
-	SortMemoryBits = 8
-	SortCacheBits  = 11
+	SortCacheBytes = 1024 << 10
+	SortMemoryBits = 9
+	SortCacheBits  = 14
 	SortInsertion  = 24
-	SortBatch      = 32
+	SortBatch      = 64
 	MergeStride    = 32
 	MergeRuns      = 16
 )

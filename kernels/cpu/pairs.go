@@ -6,11 +6,11 @@ import (
 	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
-// Sorting sees keys and values as unsigned words of their size, so that twelve instances of its loops
-// serve all types.
+// Sorting sees keys and values as words of their size, so that few instances of its loops serve all
+// types. Integer keys are unsigned words, and floats are signed ones.
 type (
 	keyWord interface {
-		uint8 | uint16 | uint32 | uint64
+		uint8 | uint16 | uint32 | uint64 | int16 | int32 | int64
 	}
 	valueWord interface{ noValue | uint32 | uint64 }
 	noValue   = struct{}
@@ -52,19 +52,23 @@ func (p pairs[K, V]) set(src pairs[K, V]) {
 	copy(p.values, src.values)
 }
 
-// A keyOrder computes device.Ordinal without a branch, less a constant, for keys of one type.
+// A keyOrder is a device.Order. What the type says of it is left out, which spares the loops registers.
 type keyOrder[K keyWord] struct {
-	magnitude K // the bits that are inverted in a negative key
-	least     K // the least key, after that inversion
-	most      K // the ordinal that all NaNs share
+	least K
+	most  uint64
 }
 
 func keyOrderOf[K keyWord](key op.Type) keyOrder[K] {
 	o := device.OrderOf(key)
-	return keyOrder[K]{K(o.Magnitude), K(o.Least), K(o.Most)}
+	return keyOrder[K]{K(o.Least), o.Most}
 }
 
-func (o keyOrder[K]) ordinal(key K) K {
-	negative := -(key / (^K(0)/2 + 1))
-	return min((key^negative&o.magnitude)-o.least, o.most)
+// ordinal returns a number that sorts as device.Ordinal does, and has no more bits.
+func (o keyOrder[K]) ordinal(key K) uint64 {
+	if isFloat := ^K(0) < 0; !isFloat {
+		return uint64(key ^ o.least)
+	}
+	all := uint64(1)<<(8*view.SizeOf[K]()) - 1
+	inverted := key ^ K(uint64(int64(key)>>63)&(all/2))
+	return min(uint64(inverted-o.least)&all, o.most)
 }

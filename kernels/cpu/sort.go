@@ -24,15 +24,13 @@ func (p *processor) sorterFor(key op.Type, dst, src, spare device.Pairs) (s pair
 	if err != nil {
 		return nil, 0, err
 	}
-	switch key.Size() {
-	case 1:
-		return sorterOf[uint8](p, key, valueBytes), n, nil
-	case 2:
-		return sorterOf[uint16](p, key, valueBytes), n, nil
-	case 4:
-		return sorterOf[uint32](p, key, valueBytes), n, nil
-	}
-	return sorterOf[uint64](p, key, valueBytes), n, nil
+	return sorters[key](p, key, valueBytes), n, nil
+}
+
+var sorters = [op.TypeCount]func(p *processor, key op.Type, valueBytes int) pairSorter{
+	op.Int8: sorterOf[uint8], op.Int16: sorterOf[uint16], op.Int32: sorterOf[uint32], op.Int64: sorterOf[uint64],
+	op.Uint8: sorterOf[uint8], op.Uint16: sorterOf[uint16], op.Uint32: sorterOf[uint32], op.Uint64: sorterOf[uint64],
+	op.Float16: sorterOf[int16], op.BFloat16: sorterOf[int16], op.Float32: sorterOf[int32], op.Float64: sorterOf[int64],
 }
 
 func sorterOf[K keyWord](p *processor, key op.Type, valueBytes int) pairSorter {

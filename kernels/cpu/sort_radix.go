@@ -173,13 +173,13 @@ func (o keyOrder[K]) differingBits(keys []K, bound int) int {
 	if len(keys) == 0 || bound == 0 {
 		return 0
 	}
-	first, highest, differences := o.ordinal(keys[0]), K(1)<<(bound-1), K(0)
+	first, highest, differences := o.ordinal(keys[0]), uint64(1)<<(bound-1), uint64(0)
 	for _, key := range keys {
 		if differences |= o.ordinal(key) ^ first; differences >= highest {
 			return bound
 		}
 	}
-	return bits.Len64(uint64(differences))
+	return bits.Len64(differences)
 }
 
 // insert sorts src into dst, which may be src. It is quick if no pair has far to go.

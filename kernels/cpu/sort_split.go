@@ -8,7 +8,7 @@ import (
 // A digit is some neighbouring bits of an ordinal. Its value is the number of a bucket.
 type digit struct {
 	shift uint8
-	mask  uint32
+	mask  int
 }
 
 // topDigit returns the highest of so many low bits, at most width of them.
@@ -17,14 +17,17 @@ func topDigit(bits, width int) digit {
 	return digit{uint8(bits - width), 1<<width - 1}
 }
 
-func (d digit) buckets() int { return int(d.mask) + 1 }
+func (d digit) buckets() int { return d.mask + 1 }
 
-func (d digit) of(ordinal uint64) uint32 { return uint32(ordinal>>(d.shift%64)) & d.mask }
+func (d digit) of(ordinal uint64) int { return int(ordinal>>(d.shift%64)) & d.mask }
 
 // count adds to counts how many keys each bucket gets.
+// It is kept out of its callers, whose variables would crowd its registers.
+//
+//go:noinline
 func (o keyOrder[K]) count(counts []int, keys []K, d digit) {
 	for _, key := range keys {
-		counts[d.of(uint64(o.ordinal(key)))]++
+		counts[d.of(o.ordinal(key))]++
 	}
 }
 
@@ -51,7 +54,7 @@ func countsToStarts(tables ...[]int) {
 func (s *sorter[K, V]) split(dst, src pairs[K, V], next []int, d digit) {
 	o, keys, values, from := s.keyOrder, dst.keys, dst.values[:dst.len()], src.values[:src.len()]
 	for i, key := range src.keys {
-		place := &next[d.of(uint64(o.ordinal(key)))]
+		place := &next[d.of(o.ordinal(key))]
 		at := *place
 		*place = at + 1
 		keys[at], values[at] = key, from[i]
@@ -75,19 +78,20 @@ func (s *sorter[K, V]) splitInBatches(space *sortSpace, dst, src pairs[K, V], ne
 	copy(written[:], next)
 	copy(places[:], next)
 	stream := dst.bytes() >= tuning.StreamBytes && active.stream != nil
-	flush := func(bucket uint32) {
+	flush := func(bucket int) {
 		lo, hi, b := written[bucket], places[bucket], &batches[bucket]
 		slot := lo % tuning.SortBatch
 		copyTo(view.Bytes(dst.keys[lo:hi]), view.Bytes(b.keys[slot:][:hi-lo]), stream)
 		copyTo(view.Bytes(dst.values[lo:hi]), view.Bytes(b.values[slot:][:hi-lo]), stream)
 		written[bucket] = hi
 	}
-	for src.len() > 0 {
-		taken, bucket := s.fillBatch(batches, &places, src, d)
-		flush(bucket)
-		src = src.part(taken, src.len())
+	keys, values := src.keys, src.values
+	for len(keys) > 0 {
+		taken := fillBatch(batches, &places, keys, values, s.keyOrder, d)
+		flush(d.of(s.ordinal(keys[taken-1])))
+		keys, values = keys[taken:], values[taken:]
 	}
-	for bucket := range d.mask + 1 {
+	for bucket := range d.buckets() {
 		flush(bucket)
 	}
 	if stream {
@@ -96,19 +100,20 @@ func (s *sorter[K, V]) splitInBatches(space *sortSpace, dst, src pairs[K, V], ne
 	copy(next, places[:])
 }
 
-// fillBatch moves pairs from the start of src to their batches until one is full, and returns how many it
-// has taken, and that bucket. It is a function of its own so that its loop has no call, and spills nothing.
-func (s *sorter[K, V]) fillBatch(batches *[memoryBuckets]batch[K, V], places *[memoryBuckets]int, src pairs[K, V], d digit) (taken int, full uint32) {
-	o, values := s.keyOrder, src.values[:src.len()]
-	for i, key := range src.keys {
-		bucket := d.of(uint64(o.ordinal(key))) % memoryBuckets
-		b, at := &batches[bucket], places[bucket]
-		slot := uint(at) % tuning.SortBatch
-		places[bucket] = at + 1
-		b.keys[slot], b.values[slot] = key, values[i]
+// fillBatch moves pairs to their batches until one is full, and returns how many it has taken.
+// A loop that also flushed them would keep its variables in memory.
+//
+//go:noinline
+func fillBatch[K keyWord, V valueWord](batches *[memoryBuckets]batch[K, V], places *[memoryBuckets]int, keys []K, values []V, o keyOrder[K], d digit) int {
+	values = values[:len(keys)]
+	for i, key := range keys {
+		bucket := d.of(o.ordinal(key)) & (memoryBuckets - 1)
+		slot := uint(places[bucket]) % tuning.SortBatch
+		places[bucket]++
+		batches[bucket].keys[slot], batches[bucket].values[slot] = key, values[i]
 		if slot == tuning.SortBatch-1 {
-			return i + 1, bucket
+			return i + 1
 		}
 	}
-	return src.len(), 0
+	return len(keys)
 }

@@ -98,7 +98,7 @@ func TestEveryOperatorAndType(t *testing.T) {
 }
 
 func TestLayoutsAndLevels(t *testing.T) {
-	for _, name := range []string{"all-reduce", "prefix-reduce", "copy"} {
+	for _, name := range []string{"all-reduce", "prefix-reduce", "copy", "sort-by-key"} {
 		for i, block := range []int{0, 1, 7, math.MaxInt} {
 			config := sums(name)
 			config.Block, config.Level = block, collective.Level(i)

@@ -110,6 +110,9 @@ func realRows[T collective.Real]() []row {
 	return append(numberRows[T](),
 		row{"AllReduceLoc", onData, 2, onView(allReduceLoc[T])},
 		row{"Dot", onData, 2, onView(dot[T])},
+		row{"Sort", onData, 2, onView(sortKeys[T])},
+		row{"SortByKey", onData, 1, onView(sortByKey[T, int64])},
+		row{"SortByKey", onData, 1, onView(sortByKey[T, line])}, // which a device cannot carry along
 	)
 }
 
