@@ -90,6 +90,10 @@ func numberRows[T collective.Number]() []row {
 		{"PrefixReduceEach", onData, 1, prefixReduceEach(ops, collective.PrefixReduceEach[T])},
 		{"ReduceScatter", onData, 1, reduceScatter(ops, collective.ReduceScatter[T])},
 		{"AllReduceRows", onData, 2, allReduceRows(ops, collective.AllReduceRows[T])},
+		{"ReduceSegments", onData, 1, onView(reduceSegments[T])},
+		{"PrefixReduceSegments", onData, 1, onView(prefixReduceSegments[T])},
+		{"ReduceByIndex", onData, 2, onView(reduceByIndex[T])},
+		{"ReduceByKey", alone, 1, reduceByKey[T]},
 	}
 }
 
@@ -120,6 +124,7 @@ func wordRows[T collective.Word]() []row {
 	type cell = collective.Cell[T]
 	add, replace := func(old, v T) T { return old + v }, func(_, v T) T { return v }
 	return []row{
+		{"CountByIndex", onData, 1, onView(countByIndex[T])},
 		{"Cell.FetchAdd", oneSided, 2, update(atomicCall[T]{cell.FetchAdd, add, true})},
 		{"Cell.FetchAnd", oneSided, 1, update(atomicCall[T]{cell.FetchAnd, func(old, v T) T { return old & v }, true})},
 		{"Cell.FetchOr", oneSided, 1, update(atomicCall[T]{cell.FetchOr, func(old, v T) T { return old | v }, true})},
