@@ -2,6 +2,9 @@ package device
 
 import "github.com/rankfold/rankfold/internal/arith/op"
 
+// MostSegments is how many a device takes at once, if any are empty.
+const MostSegments = 1 << 31
+
 // Segments cut all the rows of a span into runs.
 type Segments struct {
 	Length int // of each segment; or if that is 0:

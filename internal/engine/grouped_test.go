@@ -70,7 +70,7 @@ func optionsOf(width int, options signature.Options) engine.Option {
 func byIndexScenario(random *rand.Rand, ranks int, s *subject, most int) scenario {
 	width := pick(random, 1, 1, 1, 2, 5, 33)
 	n, word := most/width, pick(random, wordSubjects...)
-	bins := 1 + pick(random, anyLength(random, 9), n/(ranks*tuning.PairsPerCover+1), anyLength(random, 3*n))
+	bins := 1 + pick(random, anyLength(random, 9), n/(ranks*tuning.PairsPerCover+1), anyLength(random, 3*n+1))
 	keys, values, old := anyKeys(random, n, bins), s.values(random, n*width), s.values(random, bins*width)
 	bounds, to, onHost := cut(random, n, ranks), anyPlacement(random, ranks, bins*width), random.IntN(8)
 	if random.IntN(3) == 0 { // whole rows
@@ -124,7 +124,7 @@ func byIndexScenario(random *rand.Rand, ranks int, s *subject, most int) scenari
 func byKeyScenario(random *rand.Rand, ranks int, s *subject, most int) scenario {
 	width := pick(random, 1, 1, 3)
 	n, word := most/width, pick(random, wordSubjects...)
-	keys, values, bounds := anyKeys(random, n, 1+anyLength(random, 2*n)), s.values(random, n*width), cut(random, n, ranks)
+	keys, values, bounds := anyKeys(random, n, 1+anyLength(random, 2*n+1)), s.values(random, n*width), cut(random, n, ranks)
 	// The keys reach both ends of their type, but for the upper half of a uint64.
 	lowest := map[op.Type]int{op.Int32: math.MinInt32, op.Int64: math.MinInt64}[word.Type]
 	highest := map[op.Type]int{op.Int32: math.MaxInt32, op.Uint32: math.MaxUint32, op.Int64: math.MaxInt64, op.Uint64: math.MaxInt64}[word.Type]

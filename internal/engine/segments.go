@@ -191,7 +191,7 @@ func (g *segmented) inWindows(work func(windows func(rank int) extent)) {
 	}
 	sizeOn := func(rank int) int {
 		own := g.src.layout.Count(rank, 0, g.src.Len()) + g.dst.layout.Count(rank, 0, g.dst.Len())
-		return max(own, tuning.LeastSegmentWindow)
+		return min(max(own, tuning.LeastSegmentWindow), device.MostSegments)
 	}
 	rounds := 0
 	for rank := range g.size {

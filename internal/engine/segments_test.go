@@ -73,7 +73,7 @@ func anyOffsets(random *rand.Rand, n int) []int {
 func segmentsScenario(random *rand.Rand, ranks int, s *subject, n int) scenario {
 	offsets, length := anyOffsets(random, n), 0
 	if random.IntN(3) == 0 {
-		length = 1 + anyLength(random, n)
+		length = 1 + anyLength(random, n+1)
 		n -= n % length
 		offsets = nil
 		for at := 0; at <= n; at += length {

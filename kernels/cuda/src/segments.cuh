@@ -38,6 +38,7 @@ struct Cut {
 // Tile t is the pieces that start from row t·stride to the next tile's. Cut 2t is its first piece,
 // and cut 2t+1 its last. Past the end, both are the end.
 INLINE Cut find_cut(const Segments &segments, u64 number, u32 stride, u32 piece) {
+  if (number == 0) return {0, 0, 0};  // before any empty segments
   u64 edge = (number + 1) / 2 * stride;
   if (number / 2 * stride >= segments.rows) return {segments.rows, segments.count, segments.rows};
   u64 row = number % 2 ? min(edge, segments.rows) - 1 : edge;
