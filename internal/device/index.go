@@ -57,7 +57,8 @@ type Indexer interface {
 	Scatter(dst, src Span, index Words, first, rowBytes int) error
 
 	// Distinct finds the runs of equal words. It writes each run's word to keys, and to offsets where
-	// each starts and then w.Len(). keys has w's type. Both have room, and their rest may be overwritten.
+	// each starts and then w.Len(). keys has w's type. Their rest may be overwritten, and
+	// if they lack room the result is ErrSizes.
 	Distinct(keys, offsets, w Words) (runs int, err error)
 
 	// Locate writes as uint64s where the elements of some rows lie in l, row after row: each as its

@@ -9,8 +9,8 @@ type Pairs struct{ Keys, Values Span }
 // every bit. Its spans must be in the device's own memory.
 type Sorter interface {
 	// Sort writes src's pairs to dst in the order of their keys, and equal keys in the order that they
-	// have. spare is scratch of the same sizes. src is not changed, unless it is dst. If bits is not 0,
-	// the keys are integers from 0 to below 2^bits.
+	// have. spare is scratch of the same sizes. src is not changed, unless it is dst or spare. If bits
+	// is not 0, the keys are integers from 0 to below 2^bits.
 	Sort(key op.Type, dst, src, spare Pairs, bits int) error
 
 	// Merge is Sort for a src that is sorted runs of these lengths, end to end, and that it may overwrite.

@@ -18,7 +18,7 @@ import (
 // it gives, whatever the keys, and each pair travels once. It then merges the runs that it has received.
 //
 // On P ranks, a round sums at most max(P, tuning.SortCandidates) counts. Keys of 64 bits take at most 7
-// rounds on two ranks, and 16 on 64; distinct keys take fewer.
+// rounds on two ranks, and 16 on 64. The search ends early once no border lies among equal keys.
 
 // A border is found once its ordinal has all its digits, or no key equal to it belongs to its left.
 type border struct {

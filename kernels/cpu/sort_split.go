@@ -50,9 +50,10 @@ func countsToStarts(tables ...[]int) {
 	}
 }
 
-// split moves each pair of src to the next place of its bucket in dst, and advances that.
+// split moves each pair of src to the next place of its bucket in dst, which is as long, and advances that.
 func (s *sorter[K, V]) split(dst, src pairs[K, V], next []int, d digit) {
-	o, keys, values, from := s.keyOrder, dst.keys, dst.values[:dst.len()], src.values[:src.len()]
+	n := len(src.keys) // with one length for all, the loop's variables fit the registers
+	o, keys, values, from := s.keyOrder, dst.keys[:n], dst.values[:n], src.values[:n]
 	for i, key := range src.keys {
 		place := &next[d.of(o.ordinal(key))]
 		at := *place

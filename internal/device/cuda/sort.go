@@ -57,8 +57,7 @@ func (q *queue) Sort(key op.Type, dst, src, spare device.Pairs, bits int) error 
 	return q.gpu.explain(s.run(dst, src, spare, bytes))
 }
 
-// Merge sorts, unless one run has all. With a pass for each byte that is not the quickest way, but the
-// runs have come from other ranks, which takes longer.
+// Merge sorts again, unless one run has all. That takes a pass for each byte of the keys, however few the runs.
 func (q *queue) Merge(key op.Type, dst, src device.Pairs, runs []int, bits int) error {
 	n, _, err := device.CountPairs(key, src, dst)
 	if err = cmp.Or(err, device.CheckRuns(runs, n)); err != nil {

@@ -111,7 +111,7 @@ func TestMoreThanTwoToThe32Pairs(t *testing.T) {
 	must(t, r.Count(positions))
 	expect("the first descent", found(r.FirstDescent(positions)), 1<<32)
 
-	must(t, r.Sort(op.Uint8, dst, src, dst, 0)) // one pass needs no spare
+	must(t, r.Sort(op.Uint8, dst, src, dst, 0)) // one pass does not touch its spare
 	const window = 100_000
 	for _, start := range []int{0, 1<<31 - window/2, 3 << 30, 1<<32 - window/2, n - window} {
 		keys, values := r.download(dst.Keys.Slice(start, start+window)), view.As[uint32](r.download(dst.Values.Slice(4*start, 4*(start+window))))

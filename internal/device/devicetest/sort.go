@@ -52,8 +52,8 @@ func (r *rig) anyBits(key op.Type) int {
 	return 1 + r.random.IntN(8*key.Size())
 }
 
-// sortCases returns every type in every pattern, and some cases that are too large for a cache, for one
-// thread, and for a GPU to have all their tiles running at once.
+// sortCases returns every type in every pattern. A GPU also gets many tiles for each of its kernels, and more
+// than it can run at once. The CPU's package has cases for its threads and caches.
 func (r *rig) sortCases() (cases []sortCase) {
 	for _, key := range sorttest.Types {
 		for i, pattern := range sorttest.Patterns {
@@ -61,10 +61,10 @@ func (r *rig) sortCases() (cases []sortCase) {
 			cases = append(cases, sortCase{key, pattern, n, i % 3 * 4, r.anyBits(key)})
 		}
 	}
-	large := pick(400_000, 100_000)
 	if r.GPU == nil {
-		return append(cases, sortCase{op.Float64, sorttest.Half, large, 8, 0}, sortCase{op.Int32, sorttest.Noise, 2 * large, 8, 11})
+		return cases
 	}
+	large := pick(400_000, 100_000)
 	for i, key := range sorttest.Types {
 		for valueBytes := 0; valueBytes <= 8; valueBytes += 4 {
 			pattern := sorttest.Patterns[(i+valueBytes/4)%5]

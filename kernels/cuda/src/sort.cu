@@ -169,7 +169,7 @@ template <class K, class V, int WARPS, int ROWS> struct SortPass {
     u32 first = tile * tile_length + warp_id() * 32 * ROWS + lane_id();
     const T *mine = (const T *)from + first;
     if (padding == 0) {
-      UNROLL for (int row = 0; row < ROWS; row++) rows[row] = __ldcs(mine + 32 * row);
+      UNROLL for (int row = 0; row < ROWS; row++) rows[row] = __ldg(mine + 32 * row);
       return;
     }
     int left = args.count - first;
