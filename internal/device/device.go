@@ -18,6 +18,7 @@ import (
 // Destinations, on the host too, are written by the time Wait returns.
 type Device interface {
 	Segmenter
+	Tallier
 	Sorter
 	Indexer
 

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/device"
 )
 
 const (
@@ -69,39 +70,104 @@ func addLimbs(dst, x, y []int64) {
 // value returns the sum. It keeps the leading precision bits, sets the last of them if
 // any other was set, and rounds that to a float64.
 func (a longAccumulator) value(precision int) float64 {
+	if v, ok := flaggedValue(a.words[0]); ok {
+		return v
+	}
+	var memory [maxLimbs + 1]int64
+	return roundLimbs(memory[:copy(memory[:], a.words[1:])+1], a.unit, precision)
+}
+
+// flaggedValue returns the sum, if its flags decide it.
+func flaggedValue(flags int64) (v float64, ok bool) {
 	const bothInfinities = op.SawPlusInf | op.SawMinusInf
-	switch flags := a.words[0]; {
+	switch {
+	case flags&(op.SawNaN|bothInfinities|op.SawOtherThanMinusZero) == op.SawOtherThanMinusZero:
+		return 0, false
 	case flags&op.SawNaN != 0, flags&bothInfinities == bothInfinities:
-		return quietNaN
+		return quietNaN, true
 	case flags&op.SawPlusInf != 0:
-		return math.Inf(1)
+		return math.Inf(1), true
 	case flags&op.SawMinusInf != 0:
-		return math.Inf(-1)
-	case flags&op.SawOtherThanMinusZero == 0:
-		return math.Copysign(0, -1)
+		return math.Inf(-1), true
+	}
+	return math.Copysign(0, -1), true
+}
+
+// roundLimbs is value for the limbs alone, of which the last is 0, to take the carry of the one
+// before. It leaves them all 0. It does not branch on the sign, which no processor could predict.
+func roundLimbs(limbs []int64, unit, precision int) float64 {
+	var sign int64
+	for _, limb := range limbs {
+		sign = (sign + limb) >> limbBits
 	}
 
-	var memory, zeros [maxLimbs + 1]int64
-	limbs := memory[:copy(memory[:], a.words[1:])+1] // one more, to take the last one's carry
-	addLimbs(limbs, limbs, zeros[:])
-	sign := 1.0
-	if limbs[len(limbs)-1] < 0 {
-		sign = -1
-		for i := range limbs {
-			limbs[i] = -limbs[i]
+	// From the bottom up, keep the highest digit of the magnitude so far, and the two below it.
+	var carry int64
+	var recent, lower, high, low, sticky uint64
+	top := -1
+	for i, limb := range limbs {
+		limbs[i] = 0
+		carry += limb ^ sign - sign
+		digit := uint64(carry & limbMask)
+		carry >>= limbBits
+		if digit != 0 {
+			top, high, low, sticky = i, digit, recent, lower
 		}
-		addLimbs(limbs, limbs, zeros[:])
+		recent, lower = digit<<limbBits|recent>>limbBits, lower|recent&limbMask
+	}
+	if top < 0 {
+		return 0
 	}
 
-	var leading uint64
-	dropped := 0
-	for i := len(limbs) - 1; i >= 0; i-- {
-		keep := min(precision-bits.Len64(leading), limbBits)
-		leading = leading<<keep | uint64(limbs[i])>>(limbBits-keep)
-		if limbs[i]<<keep&limbMask != 0 {
-			leading |= 1
-		}
-		dropped += limbBits - keep
+	length := uint(bits.Len64(high))
+	leading := high<<(-length&63) | low>>(length&63)
+	dropped := uint(64-precision) & 63
+	sticky |= low<<(-length&63) | leading&(1<<dropped-1)
+	kept := int64(leading>>dropped | (sticky|-sticky)>>63)
+	return scaled(float64(kept^sign-sign), unit+top*limbBits+int(length)-precision)
+}
+
+// scaled is math.Ldexp, and much faster where 2^exponent is a normal number.
+func scaled(v float64, exponent int) float64 {
+	if exponent < -1022 || exponent > 1023 {
+		return math.Ldexp(v, exponent)
 	}
-	return sign * math.Ldexp(float64(leading), dropped+a.unit)
+	return v * math.Float64frombits(uint64(exponent+1023)<<52)
+}
+
+// A sparseSum is a long accumulator for one short sum after another. It knows which limbs it has
+// used, and spends no time on the others.
+type sparseSum struct {
+	words  [1 + device.MaxPlaces + 2]int64
+	unit   int
+	lo, hi int // the limbs in use; lo is past hi if there are none
+}
+
+func newSparseSum(unit int) sparseSum { return sparseSum{unit: unit, lo: device.MaxPlaces} }
+
+// add adds v, which is a multiple of the unit.
+func (s *sparseSum) add(v float64) {
+	longAccumulator{s.words[:], s.unit}.add(v)
+	if exponent := int(math.Float64bits(v) >> 52 & 0x7ff); v != 0 && exponent != 0x7ff {
+		first := max(max(exponent, 1)-1075-s.unit, 0) / limbBits
+		s.lo, s.hi = min(s.lo, first), max(s.hi, first+3)
+	}
+}
+
+// addAt adds n units of a limb.
+func (s *sparseSum) addAt(limb int, n int64) {
+	s.words[1+limb] += n & limbMask
+	s.words[2+limb] += n >> limbBits
+	s.lo, s.hi = min(s.lo, limb), max(s.hi, limb+2)
+}
+
+// take returns what longAccumulator's value would, and empties s.
+func (s *sparseSum) take(precision int) float64 {
+	v, flagged := flaggedValue(s.words[0])
+	rounded := roundLimbs(s.words[1+min(s.lo, s.hi):2+s.hi], s.unit+s.lo*limbBits, precision)
+	s.words[0], s.lo, s.hi = 0, device.MaxPlaces, 0
+	if flagged {
+		return v
+	}
+	return rounded
 }

@@ -6,7 +6,7 @@ import "github.com/rankfold/rankfold/internal/memory/view"
 type binary[T any] func(left, right T) T
 
 func algebraOf[T any](f binary[T]) algebra {
-	return algebra{f.merge, f.treeTotal, f.treePrefix, f.addCarry, f.runTotal, f.runPrefix, f.segmentTotals, f.segmentPrefixes}
+	return algebra{f.merge, f.treeTotal, f.treePrefix, f.addCarry, f.runTotal, f.runPrefix, f.tally, f.segmentTotals, f.segmentPrefixes}
 }
 
 func (f binary[T]) merge(dst, x, y []byte) {
@@ -14,6 +14,17 @@ func (f binary[T]) merge(dst, x, y []byte) {
 	for i, left := range view.As[T](x) {
 		out[i] = f(left, right[i])
 	}
+}
+
+func (f binary[T]) tally(table []byte, cells []uint32, x []byte) bool {
+	totals, values := view.As[T](table), view.As[T](x)
+	for i, cell := range cells {
+		if int(cell) >= len(totals) {
+			return false
+		}
+		totals[cell] = f(totals[cell], values[i])
+	}
+	return true
 }
 
 func (f binary[T]) treeTotal(dst, x, _ []byte) { view.As[T](dst)[0] = f.total(view.As[T](x)) }

@@ -29,6 +29,11 @@ const (
 	maxSlices = 3    // rounds of slicing before the rest is added value by value
 )
 
+// exactLoops is what only ExactSum has, whatever its accumulator.
+type exactLoops interface {
+	round(j *job, lo, hi int)
+}
+
 // A slicing is the second operand of a slice loop, which fills in sums and left.
 type slicing struct {
 	magic [2]float64
@@ -52,6 +57,7 @@ func defineExactSum[A float](p *path, f *format[A]) {
 		empty:   f.result(0),
 		fold:    e.fold,
 		foldLen: 1 << 24, // it cuts its own chunks; this keeps the limbs from overflowing
+		exact:   e,
 	})
 }
 
@@ -154,16 +160,25 @@ func (e *exactSum[A]) merge(dst, x, y []byte) {
 	}
 }
 
-// finish rounds to odd at every step but the last, which makes that the only rounding.
 func (e *exactSum[A]) finish(results, partials []byte, _ int) {
 	for i := range len(partials) / e.size {
-		switch sum := e.accumulator(partials, i); e.Type {
-		case op.Float64:
-			e.store(results, i, A(sum.value(63)))
-		case op.Float32:
-			e.store(results, i, A(sum.value(53)))
-		default:
-			e.store(results, i, A(half.RoundToOdd(sum.value(53))))
-		}
+		e.storeSum(results, i, e.accumulator(partials, i).value(e.precision()))
 	}
+}
+
+// precision returns the bits to which a sum is rounded to odd. Doing so at every step but the last
+// makes that the only rounding.
+func (e *exactSum[A]) precision() int {
+	if e.Type == op.Float64 {
+		return 63
+	}
+	return 53
+}
+
+// storeSum writes as result i a sum that has been rounded to the precision.
+func (e *exactSum[A]) storeSum(results []byte, i int, sum float64) {
+	if e.narrow != nil {
+		sum = float64(half.RoundToOdd(sum))
+	}
+	e.store(results, i, A(sum))
 }

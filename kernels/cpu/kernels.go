@@ -36,6 +36,7 @@ type kernels struct {
 	// widening is log2 of how much larger an accumulator is than an element.
 	widening uint
 	vector   vectorLoops
+	exact    exactLoops // nil but for ExactSum
 }
 
 // algebra holds the loops over one kind of partial.
@@ -46,6 +47,7 @@ type algebra struct {
 	addCarry   loop // dst[i] = y[0]·(y[1]·(… x[i]))
 	runTotal   loop // dst[0] = ((y[0]·x[0])·x[1])·…, where y may be empty
 	runPrefix  loop // dst[i] = the runTotal of x[:i+1]
+	tally      tallyLoop
 
 	// These take segments of any lengths, end to end. The total of an empty one is left as it is.
 	segmentTotals   func(dst, x []byte, lengths []uint16)

@@ -12,6 +12,9 @@ func sumAlgebra[T number]() algebra {
 			out[i] = canonical(left + right[i])
 		}
 	}
+	a.tally = func(table []byte, cells []uint32, x []byte) bool {
+		return sumInto(view.As[T](table), cells, view.As[T](x))
+	}
 	a.treeTotal = func(dst, x, _ []byte) { view.As[T](dst)[0] = sumBlock(view.As[T](x)) }
 	a.treePrefix = func(dst, x, _ []byte) { sumPrefixes(view.As[T](dst[:copy(dst, x)])) }
 	a.addCarry = func(dst, x, y []byte) { sumCarry(view.As[T](dst[:copy(dst, x)]), view.As[T](y)) }
@@ -27,6 +30,27 @@ func sumAlgebra[T number]() algebra {
 	a.segmentTotals = func(dst, x []byte, lengths []uint16) { sumSegments(view.As[T](dst), view.As[T](x), lengths) }
 	a.segmentPrefixes = func(x []byte, lengths []uint16) { sumSegmentPrefixes(view.As[T](x), lengths) }
 	return a
+}
+
+// sumInto is a tallyLoop. With no values it adds ones.
+func sumInto[T number](totals []T, cells []uint32, values []T) bool {
+	if len(values) == 0 {
+		for _, cell := range cells {
+			if int(cell) >= len(totals) {
+				return false
+			}
+			totals[cell]++
+		}
+		return true
+	}
+	for i, v := range values[:len(cells)] {
+		cell := int(cells[i])
+		if cell >= len(totals) {
+			return false
+		}
+		totals[cell] += v
+	}
+	return true
 }
 
 func sumBlock[T number](x []T) T {

@@ -23,6 +23,7 @@ type job struct {
 	exclusive  bool
 	stream     bool // dst should bypass the cache
 	segments   segmentJob
+	tallying   tallying
 }
 
 // A task is one worker's share of a job.
@@ -44,6 +45,8 @@ type worker struct {
 	pending  buffer // the prefix that an exclusive scan has yet to write
 	packed   buffer // a column, or rows without their gaps
 	small    buffer // a few cache lines
+	table    buffer // a tally's own table, or a survey's exponents
+	failed   bool   // a tally has met an index that names no row
 
 	levels  []*buffer // a strip of partials for each level of a tree over rows
 	streams []bool    // whether each destination bypasses the cache

@@ -11,11 +11,13 @@ import (
 // Rank 0 refuses a rank that was built with others. A test holds this list to the source of these
 // packages, so a threshold that two ranks must share belongs in package tuning, and nowhere else.
 var agreed = job.Constants{
-	"lane.Depth":            lane.Depth,
-	"lane.MinFrame":         lane.MinFrame,
-	"lane.Slots":            lane.Slots,
-	"reliable.HeaderSize":   reliable.HeaderSize,
-	"reliable.Window":       reliable.Window,
+	"lane.Depth":          lane.Depth,
+	"lane.MinFrame":       lane.MinFrame,
+	"lane.Slots":          lane.Slots,
+	"reliable.HeaderSize": reliable.HeaderSize,
+	"reliable.Window":     reliable.Window,
+	"tuning.TallyScratch": tuning.TallyScratch, "tuning.TallyScratchFactor": tuning.TallyScratchFactor,
+	"tuning.TallyBytesPerValue": tuning.TallyBytesPerValue, "tuning.TallyLeast": tuning.TallyLeast,
 	"tuning.LargeBlock":     tuning.LargeBlock,
 	"tuning.LeastBorrowing": tuning.LeastBorrowing,
 	"tuning.LeastBalanced":  tuning.LeastBalanced,

@@ -21,6 +21,11 @@ type shapes struct {
 	copyGrid         int // blocks of threads in a CopyBlocks, at most
 	sortLaunch       int // tiles in one launch of a sort's pass
 	indexGrid        int // blocks of threads in a kernel of the Indexer, at most
+	tallyBlocks      int // blocks of a tally wanted for each multiprocessor
+	tallyMost        int // values that one block of a tally takes, at most
+	tallyLaunch      int // values in one launch, unless a row has more
+	tallyWindow      int // bytes of a table that one pass over the pairs adds to
+	tallyWindows     int // passes, at most
 	chunk            int // bytes of one span that are staged at a time
 	spin             time.Duration
 }
@@ -30,6 +35,8 @@ var tuned = shapes{
 	foldLaunch: kernels.FoldPieces, exactBlocks: tuning.GPUExactBlocks, scanLaunch: kernels.ScanRing * 3 / 4,
 	rowsBlocks: tuning.GPURowsBlocks, rowsPerThread: tuning.GPURowsPerThread,
 	sortLaunch: tuning.GPUSortLaunch, indexGrid: tuning.GPUIndexGrid,
+	tallyBlocks: tuning.GPUTallyBlocks, tallyMost: tuning.GPUTallyMost, tallyLaunch: kernels.TallyValues,
+	tallyWindow: tuning.GPUTallyWindow, tallyWindows: tuning.GPUTallyWindows,
 	copyGrid: tuning.GPUCopyGrid, chunk: tuning.GPUChunk, spin: tuning.GPUSpin,
 }
 
