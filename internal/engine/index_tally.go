@@ -108,7 +108,7 @@ func (t *tallying) ownTable() device.Span {
 	table := t.take(size + -size&3) // a GPU rewrites whole words
 	t.do(func() error {
 		table = table.Slice(0, size)
-		return t.dev.(device.Indexer).Fill(table, t.tally.Blank())
+		return t.dev.Fill(table, t.tally.Blank())
 	})
 	t.eachPiece(func(index device.Words, values device.Span) error {
 		inRange, err := t.dev.Tally(&t.tally, table, index, values)

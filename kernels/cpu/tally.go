@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
@@ -27,13 +28,10 @@ type tallying struct {
 func (p *processor) Tally(t *device.Tally, table device.Span, index device.Words, values device.Span) (bool, error) {
 	k, err := plainKernelsOf(t.Op, values)
 	if err == nil {
-		err = t.CheckTally(table, index, values)
+		err = cmp.Or(checkOnHost(table, index.Span), t.CheckTally(table, index, values))
 	}
 	if err != nil {
 		return false, err
-	}
-	if !table.OnHost() || !index.OnHost() {
-		return false, errNotOnHost
 	}
 	if k.exact != nil {
 		k = active.defined(op.Sum, k.Type) // whose partials are the accumulators that a scale takes

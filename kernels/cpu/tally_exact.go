@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"cmp"
+
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/memory/view"
@@ -154,13 +156,10 @@ func addTables(table, other []int64, limbs int) {
 func (p *processor) Round(t *device.Tally, dst, tables device.Span, accumulate bool) error {
 	k, err := plainKernelsOf(t.Op, dst)
 	if err == nil {
-		err = t.CheckRound(dst, tables)
+		err = cmp.Or(checkOnHost(tables), t.CheckRound(dst, tables))
 	}
 	if err != nil {
 		return err
-	}
-	if !tables.OnHost() {
-		return errNotOnHost
 	}
 	p.job = job{kernels: k, dst: dst.Bytes(), x: tables.Bytes(), tallying: tallying{Tally: t, accumulate: accumulate}}
 	defer p.clearJob()
