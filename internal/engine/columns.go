@@ -16,6 +16,7 @@ type columns struct {
 	*call
 	*columnsSpace
 	op       *op.Op
+	long     *op.Op // ExactSum itself, while op is its short order
 	dev      device.Device
 	dst, src device.Span
 	gpu      device.GPU // that they are on, if this rank would share it
@@ -25,6 +26,8 @@ type columns struct {
 	prefix   bool       // each rank gets the fold of the rows up to its own
 	bounds   offsets    // ReduceScatter: of each rank's columns, if they are not even
 	rows     offsets    // AllReduceRows: of each rank's rows
+	stride   int        // AllReduceRows: the columns of src, of which width are folded after skipped
+	skipped  int
 
 	step   int     // the columns in a chunk of a stripe
 	mirror *mirror // nil unless dev stands in for a GPU
@@ -45,7 +48,7 @@ type columnsSpace struct {
 	receivers  []int
 	dsts, srcs []device.Span
 
-	value, staged, results, partials device.Scratch
+	value, staged, results, partials, window device.Scratch
 }
 
 // forget lets go of the caller's memory.
@@ -91,6 +94,7 @@ func (r *columns) open(f exchange.Flags) (exchange.Flags, error) {
 	if r.recorder != nil {
 		r.trace()
 	}
+	r.trySmallPartials()
 	// A leader passes the GPU a pointer to each row.
 	wouldShare := r.gpu != nil && r.op.Kind != op.Func && 0 < r.leaves() && r.leaves() <= max(r.size, tuning.GPUSharedRows)
 	f |= offer(columnsShape{rowBytes: r.width * r.op.PartialSize}.isSmall(&r.team.topology), wouldShare)
@@ -105,7 +109,11 @@ func (r *columns) open(f exchange.Flags) (exchange.Flags, error) {
 // proceed goes on from an opening exchange that has ended with the flags f.
 func (r *columns) proceed(f exchange.Flags) error {
 	shape := columnsShape{rowBytes: r.width * r.op.PartialSize, columnBytes: r.widestColumn()}
-	switch chooseForColumns(shape, f, &r.team.topology) {
+	algorithm := chooseForColumns(shape, f, &r.team.topology)
+	if r.long != nil && (algorithm == striped || algorithm == stripedByHost) {
+		return r.streamExactSum()
+	}
+	switch algorithm {
 	case eager:
 		return r.unloadCovers(extent{0, r.width})
 	case eagerRepeat:
@@ -123,10 +131,11 @@ func (r *columns) proceed(f exchange.Flags) error {
 
 // foldRows adds this rank's rows, in some columns, to a cover.
 func (r *columns) foldRows(into *tree.Cover, part extent) error {
-	count, stride := r.ownRows().size, r.width*r.op.ElemSize
+	count, stride := r.ownRows().size, r.stride*r.op.ElemSize
 	if count == 0 {
 		return nil
 	}
+	part.at += r.skipped
 	rows := r.src.Slice(part.at*r.op.ElemSize, (count-1)*stride+part.end()*r.op.ElemSize)
 	return r.dev.FoldRows(r.op, into, rows, count, stride)
 }

@@ -92,7 +92,7 @@ func (t *Team) AllReduceRows(ctx context.Context, o Operator, dst, rows *Buffer,
 		if err := r.prepare(c, resolved, dst, rows); err != nil {
 			return err
 		}
-		r.rows = r.offsets.lay(counts)
+		r.rows, r.stride = r.offsets.lay(counts), width
 		if r.leaves() == 0 && width > 0 && o.user != nil {
 			return unanimous{errEmptyFunc}
 		}

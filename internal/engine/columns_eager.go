@@ -12,7 +12,7 @@ import (
 func (c *call) allReduceRow(o *op.Op, dst, src *Buffer) error {
 	width := c.sig.Count
 	isSmall := columnsShape{rowBytes: width * o.PartialSize}.isSmall(&c.team.topology)
-	if !isSmall || width == 0 || dst.GPU != nil || src.GPU != nil || c.recorder != nil {
+	if !isSmall || width == 0 || dst.GPU != nil || src.GPU != nil || c.recorder != nil || o.Kind == op.ExactSum {
 		return c.allReduceAnyRow(o, dst, src, 0)
 	}
 	s := workspaceOf[columnsSpace](c)
@@ -83,6 +83,9 @@ func (r *columns) loadCovers(part extent) error {
 
 // unloadCovers writes the results that this rank wants of the columns just exchanged.
 func (r *columns) unloadCovers(part extent) error {
+	if r.hasFailed() { // part is all columns, since short partials of more would have been streamed
+		return r.longWay()
+	}
 	lo, hi := max(part.at, r.wanted.at), min(part.end(), r.wanted.end())
 	if lo >= hi {
 		return nil

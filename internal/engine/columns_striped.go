@@ -43,8 +43,7 @@ func (r *columns) columnBytes(ranks extent) int {
 
 // widestColumn returns the most that one column takes up in a rank's frame.
 func (r *columns) widestColumn() int {
-	// Partials can be far larger than elements, and a device may hold a chunk of them.
-	widest := max(r.op.ElemSize, r.op.PartialSize/8)
+	widest := r.op.ElemSize
 	for rank := 0; r.rows != nil && rank < r.size; rank++ {
 		widest = max(widest, r.columnBytes(extent{rank, 1}))
 	}

@@ -7999,6 +7999,526 @@ test2:
 	VZEROUPPER
 	RET
 
+// func liftDoubledExactSumFloat16AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·liftDoubledExactSumFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         dst_base+0(FP), CX
+	MOVQ         $0x8000000000000000, DX
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         ·prefetchBytes+0(SB), DX
+	MOVQ         x_len+32(FP), BX
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(DX*1)
+	VCVTPH2PS  (AX), X1
+	VPERMILPS  $0xd8, X1, X1
+	VCVTPS2PD  X1, Y1
+	VUNPCKLPD  Y0, Y1, Y2
+	VUNPCKHPD  Y0, Y1, Y1
+	VMOVUPS    Y2, (CX)
+	VMOVUPS    Y1, 32(CX)
+	ADDQ       $0x00000008, AX
+	ADDQ       $0x00000040, CX
+	SUBQ       $0x00000008, BX
+
+test2:
+	CMPQ BX, $0x00000008
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func liftDoubledExactSumBFloat16AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·liftDoubledExactSumBFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         dst_base+0(FP), CX
+	MOVQ         $0x8000000000000000, DX
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         ·prefetchBytes+0(SB), DX
+	MOVQ         x_len+32(FP), BX
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(DX*1)
+	VPMOVZXWD  (AX), X1
+	VPSLLD     $0x10, X1, X1
+	VPERMILPS  $0xd8, X1, X1
+	VCVTPS2PD  X1, Y1
+	VUNPCKLPD  Y0, Y1, Y2
+	VUNPCKHPD  Y0, Y1, Y1
+	VMOVUPS    Y2, (CX)
+	VMOVUPS    Y1, 32(CX)
+	ADDQ       $0x00000008, AX
+	ADDQ       $0x00000040, CX
+	SUBQ       $0x00000008, BX
+
+test2:
+	CMPQ BX, $0x00000008
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func liftDoubledExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·liftDoubledExactSumFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         dst_base+0(FP), CX
+	MOVQ         $0x8000000000000000, DX
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         ·prefetchBytes+0(SB), DX
+	MOVQ         x_len+32(FP), BX
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(DX*1)
+	VPERMILPS  $0xd8, (AX), X1
+	VCVTPS2PD  X1, Y1
+	VUNPCKLPD  Y0, Y1, Y2
+	VUNPCKHPD  Y0, Y1, Y1
+	VMOVUPS    Y2, (CX)
+	VMOVUPS    Y1, 32(CX)
+	ADDQ       $0x00000010, AX
+	ADDQ       $0x00000040, CX
+	SUBQ       $0x00000010, BX
+
+test2:
+	CMPQ BX, $0x00000010
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func liftDoubledExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·liftDoubledExactSumFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         dst_base+0(FP), CX
+	MOVQ         $0x8000000000000000, DX
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         ·prefetchBytes+0(SB), DX
+	MOVQ         x_len+32(FP), BX
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(DX*1)
+	VPERMPD    $0xd8, (AX), Y1
+	VUNPCKLPD  Y0, Y1, Y2
+	VUNPCKHPD  Y0, Y1, Y1
+	VMOVUPS    Y2, (CX)
+	VMOVUPS    Y1, 32(CX)
+	ADDQ       $0x00000020, AX
+	ADDQ       $0x00000040, CX
+	SUBQ       $0x00000020, BX
+
+test2:
+	CMPQ BX, $0x00000020
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func addDoubledExactSumFloat16AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, F16C, MMX+
+TEXT ·addDoubledExactSumFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ x_base+24(FP), AX
+	MOVQ y_base+48(FP), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VUNPCKLPD  Y1, Y0, Y2
+	VUNPCKHPD  Y1, Y0, Y0
+	VCVTPH2PS  (AX), X1
+	VPERMILPS  $0xd8, X1, X1
+	VCVTPS2PD  X1, Y1
+	VCVTPH2PS  (CX), X3
+	VPERMILPS  $0xd8, X3, X3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y1, Y2, Y4
+	VSUBPD     Y2, Y4, Y5
+	VSUBPD     Y5, Y4, Y6
+	VSUBPD     Y2, Y6, Y2
+	VSUBPD     Y1, Y5, Y1
+	VADDPD     Y1, Y2, Y1
+	VSUBPD     Y1, Y0, Y2
+	VSUBPD     Y2, Y0, Y5
+	VCMPPD     $0x04, Y1, Y5, Y5
+	VADDPD     Y1, Y2, Y1
+	VCMPPD     $0x04, Y0, Y1, Y0
+	VADDPD     Y3, Y4, Y1
+	VSUBPD     Y4, Y1, Y6
+	VSUBPD     Y6, Y1, Y7
+	VSUBPD     Y4, Y7, Y4
+	VSUBPD     Y3, Y6, Y3
+	VADDPD     Y3, Y4, Y3
+	VSUBPD     Y3, Y2, Y4
+	VSUBPD     Y4, Y2, Y6
+	VCMPPD     $0x04, Y3, Y6, Y6
+	VADDPD     Y3, Y4, Y3
+	VCMPPD     $0x04, Y2, Y3, Y2
+	VORPS      Y5, Y4, Y3
+	VORPS      Y0, Y3, Y0
+	VORPS      Y6, Y0, Y0
+	VORPS      Y2, Y0, Y0
+	VUNPCKLPD  Y0, Y1, Y2
+	VUNPCKHPD  Y0, Y1, Y0
+	VMOVUPS    Y2, (DX)
+	VMOVUPS    Y0, 32(DX)
+	ADDQ       $0x00000008, AX
+	ADDQ       $0x00000008, CX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000008, SI
+
+test2:
+	CMPQ SI, $0x00000008
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func addDoubledExactSumBFloat16AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, MMX+
+TEXT ·addDoubledExactSumBFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ x_base+24(FP), AX
+	MOVQ y_base+48(FP), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VUNPCKLPD  Y1, Y0, Y2
+	VUNPCKHPD  Y1, Y0, Y0
+	VPMOVZXWD  (AX), X1
+	VPSLLD     $0x10, X1, X1
+	VPERMILPS  $0xd8, X1, X1
+	VCVTPS2PD  X1, Y1
+	VPMOVZXWD  (CX), X3
+	VPSLLD     $0x10, X3, X3
+	VPERMILPS  $0xd8, X3, X3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y1, Y2, Y4
+	VSUBPD     Y2, Y4, Y5
+	VSUBPD     Y5, Y4, Y6
+	VSUBPD     Y2, Y6, Y2
+	VSUBPD     Y1, Y5, Y1
+	VADDPD     Y1, Y2, Y1
+	VSUBPD     Y1, Y0, Y2
+	VSUBPD     Y2, Y0, Y5
+	VCMPPD     $0x04, Y1, Y5, Y5
+	VADDPD     Y1, Y2, Y1
+	VCMPPD     $0x04, Y0, Y1, Y0
+	VADDPD     Y3, Y4, Y1
+	VSUBPD     Y4, Y1, Y6
+	VSUBPD     Y6, Y1, Y7
+	VSUBPD     Y4, Y7, Y4
+	VSUBPD     Y3, Y6, Y3
+	VADDPD     Y3, Y4, Y3
+	VSUBPD     Y3, Y2, Y4
+	VSUBPD     Y4, Y2, Y6
+	VCMPPD     $0x04, Y3, Y6, Y6
+	VADDPD     Y3, Y4, Y3
+	VCMPPD     $0x04, Y2, Y3, Y2
+	VORPS      Y5, Y4, Y3
+	VORPS      Y0, Y3, Y0
+	VORPS      Y6, Y0, Y0
+	VORPS      Y2, Y0, Y0
+	VUNPCKLPD  Y0, Y1, Y2
+	VUNPCKHPD  Y0, Y1, Y0
+	VMOVUPS    Y2, (DX)
+	VMOVUPS    Y0, 32(DX)
+	ADDQ       $0x00000008, AX
+	ADDQ       $0x00000008, CX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000008, SI
+
+test2:
+	CMPQ SI, $0x00000008
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func addDoubledExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, MMX+
+TEXT ·addDoubledExactSumFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ x_base+24(FP), AX
+	MOVQ y_base+48(FP), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VUNPCKLPD  Y1, Y0, Y2
+	VUNPCKHPD  Y1, Y0, Y0
+	VPERMILPS  $0xd8, (AX), X1
+	VCVTPS2PD  X1, Y1
+	VPERMILPS  $0xd8, (CX), X3
+	VCVTPS2PD  X3, Y3
+	VADDPD     Y1, Y2, Y4
+	VSUBPD     Y2, Y4, Y5
+	VSUBPD     Y5, Y4, Y6
+	VSUBPD     Y2, Y6, Y2
+	VSUBPD     Y1, Y5, Y1
+	VADDPD     Y1, Y2, Y1
+	VSUBPD     Y1, Y0, Y2
+	VSUBPD     Y2, Y0, Y5
+	VCMPPD     $0x04, Y1, Y5, Y5
+	VADDPD     Y1, Y2, Y1
+	VCMPPD     $0x04, Y0, Y1, Y0
+	VADDPD     Y3, Y4, Y1
+	VSUBPD     Y4, Y1, Y6
+	VSUBPD     Y6, Y1, Y7
+	VSUBPD     Y4, Y7, Y4
+	VSUBPD     Y3, Y6, Y3
+	VADDPD     Y3, Y4, Y3
+	VSUBPD     Y3, Y2, Y4
+	VSUBPD     Y4, Y2, Y6
+	VCMPPD     $0x04, Y3, Y6, Y6
+	VADDPD     Y3, Y4, Y3
+	VCMPPD     $0x04, Y2, Y3, Y2
+	VORPS      Y5, Y4, Y3
+	VORPS      Y0, Y3, Y0
+	VORPS      Y6, Y0, Y0
+	VORPS      Y2, Y0, Y0
+	VUNPCKLPD  Y0, Y1, Y2
+	VUNPCKHPD  Y0, Y1, Y0
+	VMOVUPS    Y2, (DX)
+	VMOVUPS    Y0, 32(DX)
+	ADDQ       $0x00000010, AX
+	ADDQ       $0x00000010, CX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000010, SI
+
+test2:
+	CMPQ SI, $0x00000010
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func addDoubledExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·addDoubledExactSumFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ x_base+24(FP), AX
+	MOVQ y_base+48(FP), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ ·prefetchBytes+0(SB), BX
+	MOVQ x_len+32(FP), SI
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (CX)(BX*1)
+	VMOVUPS    (DX), Y0
+	VMOVUPS    32(DX), Y1
+	VUNPCKLPD  Y1, Y0, Y2
+	VUNPCKHPD  Y1, Y0, Y0
+	VPERMPD    $0xd8, (AX), Y1
+	VPERMPD    $0xd8, (CX), Y3
+	VADDPD     Y1, Y2, Y4
+	VSUBPD     Y2, Y4, Y5
+	VSUBPD     Y5, Y4, Y6
+	VSUBPD     Y2, Y6, Y2
+	VSUBPD     Y1, Y5, Y1
+	VADDPD     Y1, Y2, Y1
+	VSUBPD     Y1, Y0, Y2
+	VSUBPD     Y2, Y0, Y5
+	VCMPPD     $0x04, Y1, Y5, Y5
+	VADDPD     Y1, Y2, Y1
+	VCMPPD     $0x04, Y0, Y1, Y0
+	VADDPD     Y3, Y4, Y1
+	VSUBPD     Y4, Y1, Y6
+	VSUBPD     Y6, Y1, Y7
+	VSUBPD     Y4, Y7, Y4
+	VSUBPD     Y3, Y6, Y3
+	VADDPD     Y3, Y4, Y3
+	VSUBPD     Y3, Y2, Y4
+	VSUBPD     Y4, Y2, Y6
+	VCMPPD     $0x04, Y3, Y6, Y6
+	VADDPD     Y3, Y4, Y3
+	VCMPPD     $0x04, Y2, Y3, Y2
+	VORPS      Y5, Y4, Y3
+	VORPS      Y0, Y3, Y0
+	VORPS      Y6, Y0, Y0
+	VORPS      Y2, Y0, Y0
+	VUNPCKLPD  Y0, Y1, Y2
+	VUNPCKHPD  Y0, Y1, Y0
+	VMOVUPS    Y2, (DX)
+	VMOVUPS    Y0, 32(DX)
+	ADDQ       $0x00000020, AX
+	ADDQ       $0x00000020, CX
+	ADDQ       $0x00000040, DX
+	SUBQ       $0x00000020, SI
+
+test2:
+	CMPQ SI, $0x00000020
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func mergeDoubledExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX
+TEXT ·mergeDoubledExactSumFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ x_base+24(FP), AX
+	MOVQ y_base+48(FP), CX
+	MOVQ dst_base+0(FP), DX
+	MOVQ x_len+32(FP), BX
+	JMP  test2
+
+loop1:
+	VMOVUPS   (CX), Y0
+	VMOVUPS   32(CX), Y1
+	VUNPCKLPD Y1, Y0, Y2
+	VUNPCKHPD Y1, Y0, Y0
+	VMOVUPS   (AX), Y1
+	VMOVUPS   32(AX), Y3
+	VUNPCKLPD Y3, Y1, Y4
+	VUNPCKHPD Y3, Y1, Y1
+	VADDPD    Y2, Y4, Y3
+	VSUBPD    Y4, Y3, Y5
+	VSUBPD    Y5, Y3, Y6
+	VSUBPD    Y4, Y6, Y4
+	VSUBPD    Y2, Y5, Y2
+	VADDPD    Y2, Y4, Y2
+	VSUBPD    Y2, Y1, Y4
+	VSUBPD    Y4, Y1, Y5
+	VCMPPD    $0x04, Y2, Y5, Y5
+	VADDPD    Y2, Y4, Y2
+	VCMPPD    $0x04, Y1, Y2, Y1
+	VADDPD    Y0, Y3, Y2
+	VSUBPD    Y3, Y2, Y6
+	VSUBPD    Y6, Y2, Y7
+	VSUBPD    Y3, Y7, Y3
+	VSUBPD    Y0, Y6, Y0
+	VADDPD    Y0, Y3, Y0
+	VSUBPD    Y0, Y4, Y3
+	VSUBPD    Y3, Y4, Y6
+	VCMPPD    $0x04, Y0, Y6, Y6
+	VADDPD    Y0, Y3, Y0
+	VCMPPD    $0x04, Y4, Y0, Y0
+	VORPS     Y5, Y3, Y3
+	VORPS     Y1, Y3, Y1
+	VORPS     Y6, Y1, Y1
+	VORPS     Y0, Y1, Y0
+	VUNPCKLPD Y0, Y2, Y1
+	VUNPCKHPD Y0, Y2, Y0
+	VMOVUPS   Y1, (DX)
+	VMOVUPS   Y0, 32(DX)
+	ADDQ      $0x00000040, AX
+	ADDQ      $0x00000040, CX
+	ADDQ      $0x00000040, DX
+	SUBQ      $0x00000040, BX
+
+test2:
+	CMPQ BX, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func finishDoubledExactSumFloat32AVX2(dst []byte, x []byte, count int)
+// Requires: AVX, AVX2
+TEXT ·finishDoubledExactSumFloat32AVX2(SB), NOSPLIT, $0-56
+	MOVQ         x_base+24(FP), AX
+	MOVQ         dst_base+0(FP), CX
+	MOVQ         $0x0000000000000000, DX
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x7fffffffffffffff, DX
+	VMOVQ        DX, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         $0x7ff8000000000000, DX
+	VMOVQ        DX, X2
+	VPBROADCASTQ X2, Y2
+	MOVQ         x_len+32(FP), DX
+	JMP          test2
+
+loop1:
+	VMOVUPS    (AX), Y3
+	VMOVUPS    32(AX), Y4
+	VUNPCKLPD  Y4, Y3, Y5
+	VUNPCKHPD  Y4, Y3, Y3
+	VADDPD     Y3, Y5, Y4
+	VSUBPD     Y5, Y4, Y6
+	VSUBPD     Y6, Y4, Y7
+	VSUBPD     Y5, Y7, Y5
+	VSUBPD     Y3, Y6, Y3
+	VADDPD     Y3, Y5, Y3
+	VMULPD     Y4, Y3, Y5
+	VCMPPD     $0x1e, Y0, Y5, Y5
+	VPADDQ     Y5, Y4, Y5
+	VANDPS     Y1, Y3, Y3
+	VCMPPD     $0x1e, Y0, Y3, Y3
+	VPSRLQ     $0x3f, Y3, Y3
+	VORPS      Y3, Y5, Y3
+	VCMPPD     $0x03, Y4, Y4, Y4
+	VBLENDVPD  Y4, Y2, Y3, Y3
+	VCVTPD2PSY Y3, X3
+	VPERMILPS  $0xd8, X3, X3
+	VMOVUPS    X3, (CX)
+	ADDQ       $0x00000040, AX
+	ADDQ       $0x00000010, CX
+	SUBQ       $0x00000040, DX
+
+test2:
+	CMPQ DX, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func finishDoubledExactSumFloat64AVX2(dst []byte, x []byte, count int)
+// Requires: AVX, AVX2
+TEXT ·finishDoubledExactSumFloat64AVX2(SB), NOSPLIT, $0-56
+	MOVQ         x_base+24(FP), AX
+	MOVQ         dst_base+0(FP), CX
+	MOVQ         $0x0000000000000000, DX
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x7fffffffffffffff, DX
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x7ff8000000000000, DX
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         x_len+32(FP), DX
+	JMP          test2
+
+loop1:
+	VMOVUPS   (AX), Y1
+	VMOVUPS   32(AX), Y2
+	VUNPCKLPD Y2, Y1, Y3
+	VUNPCKHPD Y2, Y1, Y1
+	VADDPD    Y1, Y3, Y1
+	VCMPPD    $0x03, Y1, Y1, Y2
+	VBLENDVPD Y2, Y0, Y1, Y1
+	VPERMPD   $0xd8, Y1, Y1
+	VMOVUPS   Y1, (CX)
+	ADDQ      $0x00000040, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x00000040, DX
+
+test2:
+	CMPQ DX, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
 // func streamAVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, MMX+
 TEXT ·streamAVX2(SB), NOSPLIT, $0-72

@@ -222,6 +222,28 @@ func largestMagnitudeExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
 
 func sliceTwiceExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
 
+func liftDoubledExactSumFloat16AVX2(dst []byte, x []byte, y []byte)
+
+func liftDoubledExactSumBFloat16AVX2(dst []byte, x []byte, y []byte)
+
+func liftDoubledExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
+
+func liftDoubledExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+
+func addDoubledExactSumFloat16AVX2(dst []byte, x []byte, y []byte)
+
+func addDoubledExactSumBFloat16AVX2(dst []byte, x []byte, y []byte)
+
+func addDoubledExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
+
+func addDoubledExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+
+func mergeDoubledExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+
+func finishDoubledExactSumFloat32AVX2(dst []byte, x []byte, count int)
+
+func finishDoubledExactSumFloat64AVX2(dst []byte, x []byte, count int)
+
 func streamAVX2(dst []byte, x []byte, y []byte)
 
 func fenceAVX2()

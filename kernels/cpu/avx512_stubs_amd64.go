@@ -222,6 +222,28 @@ func largestMagnitudeExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
 
 func sliceTwiceExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
 
+func liftDoubledExactSumFloat16AVX512(dst []byte, x []byte, y []byte)
+
+func liftDoubledExactSumBFloat16AVX512(dst []byte, x []byte, y []byte)
+
+func liftDoubledExactSumFloat32AVX512(dst []byte, x []byte, y []byte)
+
+func liftDoubledExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
+
+func addDoubledExactSumFloat16AVX512(dst []byte, x []byte, y []byte)
+
+func addDoubledExactSumBFloat16AVX512(dst []byte, x []byte, y []byte)
+
+func addDoubledExactSumFloat32AVX512(dst []byte, x []byte, y []byte)
+
+func addDoubledExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
+
+func mergeDoubledExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
+
+func finishDoubledExactSumFloat32AVX512(dst []byte, x []byte, count int)
+
+func finishDoubledExactSumFloat64AVX512(dst []byte, x []byte, count int)
+
 func streamAVX512(dst []byte, x []byte, y []byte)
 
 func fenceAVX512()

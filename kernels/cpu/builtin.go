@@ -11,6 +11,7 @@ import (
 // order is op.Tree or op.Fixed. Exact operators come back with op.Any whichever is
 // asked. op.Fixed, which is for Fold alone, is honoured for the sums, means and dot
 // products of real floats, on every path alike; other operators come back with op.Tree.
+// ExactSum also honours op.Short.
 func Builtin(kind op.Kind, t op.Type, form op.Form, order op.Order) *op.Op {
 	if kind >= op.KindCount || t >= op.TypeCount || form >= op.FormCount {
 		return nil
@@ -18,6 +19,9 @@ func Builtin(kind op.Kind, t op.Type, form op.Form, order op.Order) *op.Op {
 	entry := &active.operators[kind][t][form]
 	if order == op.Fixed && entry.fixed != nil {
 		return entry.fixed
+	}
+	if order == op.Short && entry.short != nil {
+		return entry.short
 	}
 	return entry.tree
 }
@@ -40,7 +44,7 @@ func Func[T any](f func(left, right T) T, order op.Order) *op.Op {
 }
 
 // operators holds every built-in operator of one path.
-type operators [op.KindCount][op.TypeCount][op.FormCount]struct{ tree, fixed *op.Op }
+type operators [op.KindCount][op.TypeCount][op.FormCount]struct{ tree, fixed, short *op.Op }
 
 func (p *path) defineOperators() {
 	defineIntegers[int8](p, op.Int8, math.MinInt8, math.MaxInt8)

@@ -11,6 +11,13 @@ import (
 // Combine works on a strip of columns at a time, so that only sources and destinations
 // travel beyond the first cache.
 func (p *processor) Combine(o *op.Op, dsts, srcs []device.Span) error {
+	switch {
+	case o.Kind == op.ExactSum && len(srcs) <= 2:
+		// One addition rounds once. A half's is rounded again, but from over twice its precision, which never shows.
+		o = Builtin(op.Sum, o.Type, op.Plain, op.Tree)
+	case o.Kind == op.ExactSum:
+		o = Builtin(op.ExactSum, o.Type, op.Plain, op.Short)
+	}
 	return p.combine(o, dsts, srcs, false, (*worker).combine)
 }
 
@@ -70,9 +77,12 @@ func (w *worker) combine(j *job) {
 		} else {
 			results = w.results.sized(hi - lo)
 		}
-		if j.direct && len(w.rows) > 1 {
+		switch {
+		case j.Order == op.Short:
+			j.short.combine(w, results, w.rows)
+		case j.direct && len(w.rows) > 1:
 			w.foldStrip(j.kernels, results, w.rows, 0)
-		} else {
+		default:
 			j.Finish(results, w.foldStrip(j.kernels, nil, w.rows, 0), len(w.rows))
 		}
 		for i := range j.dsts {

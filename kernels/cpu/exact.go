@@ -59,6 +59,7 @@ func defineExactSum[A float](p *path, f *format[A]) {
 		foldLen: 1 << 24, // it cuts its own chunks; this keeps the limbs from overflowing
 		exact:   e,
 	})
+	defineShortSum(p, e)
 }
 
 func (e *exactSum[A]) accumulator(partials []byte, i int) longAccumulator {

@@ -37,6 +37,7 @@ type kernels struct {
 	widening uint
 	vector   vectorLoops
 	exact    exactLoops // nil but for ExactSum
+	short    shortLoops // nil but in the order op.Short
 }
 
 // algebra holds the loops over one kind of partial.

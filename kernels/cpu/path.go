@@ -72,6 +72,10 @@ const (
 	countNumbers     // how many elements of whole rows of lanes are not NaN
 	largestMagnitude // does what largestOf does
 	sliceTwice       // does what sliceAll does
+	liftDoubled      // these four are a shortSum's
+	addDoubled
+	mergeDoubled
+	finishDoubled
 )
 
 // vectorLoops is the assembly of one operator. Any of it may be missing.

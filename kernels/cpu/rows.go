@@ -45,6 +45,8 @@ func rowFolder(j *job, rowSize int) (fold func(w *worker, j *job, total, rows []
 	switch {
 	case j.Order == op.Sequential:
 		return (*worker).foldStrips, 1
+	case j.Order == op.Short:
+		return (*worker).foldShort, max(lenFor(tuning.FlatBytes, j.stride), tuning.BlockRows)
 	case j.vector.pairs != nil && j.ElemSize < rowSize && rowSize <= tuning.PairedBytes:
 		return (*worker).foldPairs, lenFor(tuning.PieceBytes, rowSize)
 	case rowSize < tuning.NarrowBytes, j.PartialSize > j.ElemSize<<j.widening: // large partials are cheap only in a fold
@@ -52,6 +54,10 @@ func rowFolder(j *job, rowSize int) (fold func(w *worker, j *job, total, rows []
 	default:
 		return (*worker).foldStrips, tuning.BlockRows
 	}
+}
+
+func (w *worker) foldShort(j *job, total, rows []byte, count int) {
+	j.short.foldRows(w, j, total, rows, count)
 }
 
 // foldPairs climbs the tree a level at a time, with a whole level in each call.

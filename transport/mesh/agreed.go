@@ -16,6 +16,7 @@ var agreed = job.Constants{
 	"lane.Slots":          lane.Slots,
 	"reliable.HeaderSize": reliable.HeaderSize,
 	"reliable.Window":     reliable.Window,
+	"tuning.ExactWindow":  tuning.ExactWindow, "tuning.ExactBlock": tuning.ExactBlock,
 	"tuning.TallyScratch": tuning.TallyScratch, "tuning.TallyScratchFactor": tuning.TallyScratchFactor,
 	"tuning.TallyBytesPerValue": tuning.TallyBytesPerValue, "tuning.TallyLeast": tuning.TallyLeast,
 	"tuning.LargeBlock":     tuning.LargeBlock,

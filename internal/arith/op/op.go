@@ -14,6 +14,9 @@
 //	ExactSum        a uint64 of the Saw flags, then ExactLimbs int64 limbs. Limb k
 //	                counts units of 2^(32k) of the accumulator's smallest subnormal.
 //	                Limbs may be negative or carry, but stay below 2^61 in magnitude.
+//	ExactSum, Short two float64s that add up to the sum, of which the first is -0 only
+//	                if all values are, and then so is the second. If either is NaN, the
+//	                sum has failed.
 //
 // A result is an element, with NaN made canonical; a Located result is the element
 // padded to 8 bytes, then the index.
@@ -39,11 +42,16 @@ const (
 type Order uint8
 
 // The orders. Covers are flat under all but Tree.
+//
+// Only ExactSum has Short, and only for FoldRows, Combine and its Arithmetic. A result is then either
+// the exact sum or a NaN, which says that the sum has failed. Which of the two may depend on the
+// grouping. Combine does again what has failed, and so gives ExactSum's results.
 const (
 	Tree       Order = iota // by the tree
 	Any                     // in any grouping and order: the operator is exact
 	Fixed                   // in any grouping, provided that the same length always gets the same grouping
 	Sequential              // strictly left to right, continuing from the cover's total
+	Short                   // as Any, in small partials that may fail; see below
 )
 
 // The flags of an ExactSum partial, which merge by OR.

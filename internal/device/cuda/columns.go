@@ -50,6 +50,14 @@ func (q *queue) combine(k *builtin, o *op.Op, dsts, srcs []device.Span, exclusiv
 	return q.launch(k, ceilDiv(threads, k.threads), 1, view.Of(args))
 }
 
+// rowsKernel returns the kernel for foldRows, or nil if the work is the host's.
+func (q *queue) rowsKernel(o *op.Op) (*builtin, error) {
+	if o.Order == op.Short {
+		return q.named(kernels.ShortRows(o.Type))
+	}
+	return q.builtin(kernels.Rows, o)
+}
+
 // foldRows has a kernel total pieces of the rows, as many at a time as fit the scratch.
 // A total that does not fit is put together from ranges of columns.
 func (q *queue) foldRows(k *builtin, o *op.Op, into *tree.Cover, rows device.Span, count, stride int) error {
@@ -97,7 +105,7 @@ func (q *queue) foldRows(k *builtin, o *op.Op, into *tree.Cover, rows device.Spa
 
 func (q *queue) totalRows(k *builtin, o *op.Op, args *kernels.RowsArgs, pieces int) ([]byte, error) {
 	size := pieces * int(args.Width) * o.PartialSize
-	if o.Kind == op.ExactSum {
+	if o.Kind == op.ExactSum && o.Order != op.Short {
 		if err := q.clear(q.work, size); err != nil {
 			return nil, err
 		}

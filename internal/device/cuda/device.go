@@ -91,7 +91,7 @@ func (q *queue) FoldRows(o *op.Op, into *tree.Cover, rows device.Span, count, st
 	if rowSize := into.Rule().Size / o.PartialSize * o.ElemSize; count < 0 || stride < 0 || (count-1)*stride+rowSize > rows.Size() {
 		return device.ErrSizes
 	}
-	k, err := q.builtin(kernels.Rows, o)
+	k, err := q.rowsKernel(o)
 	if err != nil {
 		return q.gpu.explain(err)
 	}

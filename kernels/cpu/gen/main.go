@@ -55,6 +55,10 @@ var routines = []struct {
 	{"countNumbers", (*emitter).countNumbers, "Sum", reals},
 	{"largestMagnitude", (*emitter).largestMagnitude, "ExactSum", onlyWide},
 	{"sliceTwice", (*emitter).sliceTwice, "ExactSum", onlyWide},
+	{"liftDoubled", (*emitter).liftDoubled, "ExactSum", reals},
+	{"addDoubled", (*emitter).addDoubled, "ExactSum", reals},
+	{"mergeDoubled", (*emitter).mergeDoubled, "ExactSum", onlyWide},
+	{"finishDoubled", (*emitter).finishDoubled, "ExactSum", floats},
 }
 
 const (
@@ -90,7 +94,7 @@ func generate(set isa) []byte {
 	var loops, counted, table bytes.Buffer
 	for _, r := range routines {
 		list, signature := &loops, loopSignature
-		if r.shape == "finishLines" || r.shape == "mergePairs" || r.shape == "mergeQuads" {
+		if strings.HasPrefix(r.shape, "finish") || r.shape == "mergePairs" || r.shape == "mergeQuads" {
 			list, signature = &counted, countedSignature
 		}
 		for kind := range strings.FieldsSeq(r.kinds) {

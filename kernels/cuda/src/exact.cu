@@ -37,17 +37,77 @@ template <class Format, int THREADS> INLINE void exact_fold(const ExactArgs &arg
   }
 }
 
+// The partial of the short order, which kernels/cpu/short.go explains.
+struct Doubled {
+  double high, low;
+
+  // Returns a + b, rounded, and by exactly how much that is too large.
+  static INLINE double two_sum(double a, double b, double &excess) {
+    double sum = a + b, from_b = sum - a;
+    excess = (sum - from_b - a) + (from_b - b);
+    return sum;
+  }
+
+  INLINE Doubled plus(double x) const {
+    double excess, sum = two_sum(high, x, excess), rest = low - excess;
+    return {sum, (low - rest == excess) & (rest + excess == low) ? rest : __longlong_as_double(-1)};
+  }
+
+  // Rounds to odd at every step but the last, which makes that the only rounding.
+  template <class Format, class Elem = typename Format::Elem> INLINE Elem finish() const {
+    if constexpr (sizeof(Elem) == 8) {
+      return high + low;
+    } else {
+      double down = __dadd_rd(high, low), up = __dadd_ru(high, low);
+      double odd = down == up ? high + low : bits_as<u64>(down) & 1 ? down : up;
+      float cut = __double2float_rz(odd);
+      return Format::narrow(sizeof(Elem) == 4 ? float(odd) : __uint_as_float(__float_as_uint(cut) | (cut != odd)));
+    }
+  }
+};
+
+// A thread sums a column in a Doubled, and only if that fails in a long accumulator.
 template <class Format> INLINE void exact_combine(const CombineArgs &args) {
   using Sum = Exact<Format, 1>;
   using E = typename Format::Elem;
   DECLARE_TILE(column_threads);
   u64 at = u64(blockIdx.x) * column_threads + threadIdx.x;
   if (at >= args.count) return;
-  i64 limbs[Sum::limb_count];
-  Sum sum(limbs);
-  KEEP_LOOP for (u32 i = 0; i < args.srcs; i++) sum.add(args.buffer<E>(i)[at]);
-  E result = sum.finish();
+  Doubled total{-0.0, -0.0};
+  KEEP_LOOP for (u32 i = 0; i < args.srcs; i += 2) {
+    bool last = i + 1 == args.srcs;
+    E first = args.buffer<E>(i)[at], second = args.buffer<E>(i + !last)[at];
+    total = total.plus(Format::widen(first)).plus(last ? -0.0 : Format::widen(second));
+  }
+  E result = total.finish<Format>();
+  if (total.low != total.low) {
+    i64 limbs[Sum::limb_count];
+    Sum sum(limbs);
+    KEEP_LOOP for (u32 i = 0; i < args.srcs; i++) sum.add(args.buffer<E>(i)[at]);
+    result = sum.finish();
+  }
   KEEP_LOOP for (u32 i = 0; i < args.dsts; i++) args.buffer<E>(args.srcs + i)[at] = result;
+}
+
+// This is the Rows shape in the short order.
+template <class Format> INLINE void short_rows(const RowsArgs &args) {
+  using E = typename Format::Elem;
+  Share share(args, sizeof(E));
+  Doubled total{-0.0, -0.0};
+  KEEP_LOOP for (u32 i = 0; i < share.rows; i += 4) {
+    E elems[4];
+    UNROLL for (int j = 0; j < 4; j++) elems[j] = *(const E *)(share.first + min(i + j, share.rows - 1) * args.stride);
+    UNROLL for (int j = 0; j < 4; j++) total = total.plus(i + j < share.rows ? Format::widen(elems[j]) : -0.0);
+  }
+
+  __shared__ Doubled totals[column_threads];
+  KEEP_LOOP for (u32 bit = args.across; bit < column_threads; bit *= 2) {
+    totals[threadIdx.x] = total;
+    __syncthreads();
+    total = total.plus(totals[threadIdx.x ^ bit].high).plus(totals[threadIdx.x ^ bit].low);
+    __syncthreads();
+  }
+  if (threadIdx.x < args.across && share.rows) ((Doubled *)args.totals)[blockIdx.y * args.width + share.column] = total;
 }
 
 // The totals start as zeros.
@@ -69,7 +129,8 @@ template <class Format> INLINE void exact_rows(const RowsArgs &args) {
 #define EXACT(name, Format, threads)                                                                \
   KERNEL(threads) fold_##name(const ExactArgs args) { exact_fold<Format, threads>(args); }          \
   KERNEL(column_threads) combine_##name(const CombineArgs args) { exact_combine<Format>(args); }    \
-  KERNEL(column_threads) rows_##name(const RowsArgs args) { exact_rows<Format>(args); }
+  KERNEL(column_threads) rows_##name(const RowsArgs args) { exact_rows<Format>(args); }        \
+  KERNEL(column_threads) short_rows_##name(const RowsArgs args) { short_rows<Format>(args); }
 
 EXACT(exact_f16, F16, 256)
 EXACT(exact_bf16, BF16, 256)

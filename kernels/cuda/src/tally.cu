@@ -8,7 +8,6 @@
 #include "shapes.cuh"
 
 constexpr int tally_threads = 512;
-constexpr int tally_batch = 4;     // the loads that a thread has in flight
 constexpr int cache_slots = 2039;  // a prime, so that words at any stride use them all
 constexpr u32 no_word = ~0u;
 constexpr u32 saw_value = 16, saw_number = saw_value | saw_other_than_minus_zero;
@@ -157,9 +156,10 @@ INLINE u32 cell_of(const TallyArgs &args, u32 i) {
   return row - args.window_start < args.window_rows ? u32(row) * args.width + (i - pair * args.width) : no_word;
 }
 
-template <class Table> INLINE void tally(const TallyArgs &args) {
+template <class Table, Speed speed> INLINE void tally(const TallyArgs &args) {
   using Elem = typename Table::Elem;
-  DECLARE_TILE(tally_threads * tally_batch);
+  constexpr int batch = speed == Speed::full ? 4 : 2;  // the loads that a thread has in flight
+  DECLARE_TILE(tally_threads * batch);
   __shared__ Cache cache;
   const Table table{args, cache};
   KEEP_LOOP for (int slot = threadIdx.x; slot < cache_slots; slot += tally_threads) {
@@ -169,15 +169,15 @@ template <class Table> INLINE void tally(const TallyArgs &args) {
   __syncthreads();
 
   u32 start = blockIdx.x * args.each, end = min(start + args.each, args.count);
-  KEEP_LOOP for (u32 first = start + threadIdx.x; first < end; first += tally_threads * tally_batch) {
-    u32 cells[tally_batch];
-    Elem values[tally_batch];
-    UNROLL for (int j = 0; j < tally_batch; j++) {
+  KEEP_LOOP for (u32 first = start + threadIdx.x; first < end; first += tally_threads * batch) {
+    u32 cells[batch];
+    Elem values[batch];
+    UNROLL for (int j = 0; j < batch; j++) {
       u32 i = min(first + j * tally_threads, end - 1);
       values[j] = args.values ? __ldcs((const Elem *)args.values + i) : Elem(1);
     }
-    UNROLL for (int j = 0; j < tally_batch; j++) cells[j] = cell_of(args, min(first + j * tally_threads, end - 1));
-    UNROLL for (int j = 0; j < tally_batch; j++) {
+    UNROLL for (int j = 0; j < batch; j++) cells[j] = cell_of(args, min(first + j * tally_threads, end - 1));
+    UNROLL for (int j = 0; j < batch; j++) {
       if (first + j * tally_threads < end && cells[j] != no_word) table.add(cells[j], values[j]);
     }
   }
@@ -254,24 +254,24 @@ template <class Format> INLINE void round_cells(const RoundArgs &args) {
   *result = sum.finish();
 }
 
-#define TALLY(name, ...) \
-  KERNEL(tally_threads) tally_##name(const TallyArgs args) { tally<__VA_ARGS__>(args); }
+#define TALLY(name, speed, ...) \
+  KERNEL(tally_threads) tally_##name(const TallyArgs args) { tally<__VA_ARGS__, Speed::speed>(args); }
 
-#define TALLY_ELEMENTS(name, Format)                          \
-  TALLY(sum_##name, Elements<Sum<Format>, true>)              \
-  TALLY(extremum_##name, Elements<Extremum<Format>, false>)   \
-  TALLY(bitwise_##name, Elements<Bitwise<Format>, false>)
+#define TALLY_ELEMENTS(name, Format, speed)                          \
+  TALLY(sum_##name, speed, Elements<Sum<Format>, true>)              \
+  TALLY(extremum_##name, compact, Elements<Extremum<Format>, false>) \
+  TALLY(bitwise_##name, compact, Elements<Bitwise<Format>, false>)
 
-#define TALLY_EXACT(name, Format)                                                              \
-  TALLY(exact_##name, Limbs<Format>)                                                           \
-  KERNEL(tally_threads) survey_##name(const SurveyArgs args) { survey<Format>(args); }         \
+#define TALLY_EXACT(name, Format, speed)                                               \
+  TALLY(exact_##name, speed, Limbs<Format>)                                            \
+  KERNEL(tally_threads) survey_##name(const SurveyArgs args) { survey<Format>(args); } \
   KERNEL(round_threads) round_##name(const RoundArgs args) { round_cells<Format>(args); }
 
-TALLY_ELEMENTS(u8, U8)
-TALLY_ELEMENTS(u16, U16)
-TALLY_ELEMENTS(u32, U32)
-TALLY_ELEMENTS(u64, U64)
-TALLY_EXACT(f16, F16)
-TALLY_EXACT(bf16, BF16)
-TALLY_EXACT(f32, F32)
-TALLY_EXACT(f64, F64)
+TALLY_ELEMENTS(u8, U8, compact)
+TALLY_ELEMENTS(u16, U16, compact)
+TALLY_ELEMENTS(u32, U32, full)
+TALLY_ELEMENTS(u64, U64, full)
+TALLY_EXACT(f16, F16, compact)
+TALLY_EXACT(bf16, BF16, compact)
+TALLY_EXACT(f32, F32, full)
+TALLY_EXACT(f64, F64, full)

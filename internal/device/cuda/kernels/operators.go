@@ -64,6 +64,9 @@ func fileOf(shape Shape, algebra string) string {
 	return "segments_other"
 }
 
+// ShortRows returns where to find the kernel that takes RowsArgs for ExactSum in the order op.Short.
+func ShortRows(t op.Type) (file, name string) { return "exact", "short_rows_exact_" + formatNames[t] }
+
 func bitsOf(t op.Type) op.Type {
 	if t.Size() == 8 {
 		return op.Uint64

@@ -1,0 +1,14 @@
+package tuning
+
+// ExactSum down columns.
+const (
+	// ExactWindow is how many columns of a large AllReduceRows are summed before any is done again. It
+	// bounds the scratch for their results.
+	ExactWindow = 256 << 10
+	// ExactBlock is how many columns are done again together.
+	ExactBlock = 64
+
+	// Narrow rows are read several as one, for up to ShortGroupBytes of partials, if ShortGroupRows remain.
+	ShortGroupBytes = 4 << 10
+	ShortGroupRows  = 16
+)
