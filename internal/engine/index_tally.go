@@ -18,15 +18,21 @@ import (
 // A tallying is a byIndex that goes through tables.
 type tallying struct {
 	*byIndex
+	*tallySpace
+}
+
+// A tallySpace is the scratch of tallies that is not in proportion to their operands.
+type tallySpace struct {
 	tally   device.Tally
-	stripes layout.Layout
+	seen    device.Exponents
+	stripes layout.Layout // of the cells
 }
 
 // tallied reports false, on all ranks, if the call is not one to tally. It has then changed nothing.
 func (b *byIndex) tallied() bool {
-	t := tallying{byIndex: b, tally: device.Tally{Op: b.op, Width: b.width}, stripes: layout.Even(b.dst.Len(), b.size)}
+	t := tallying{b, workspaceOf[tallySpace](b.call)}
+	t.tally = device.Tally{Op: b.op, Width: b.width, Scale: device.Scale{Limbs: 1}} // if that is too many, no survey is needed
 	shape := t.shape()
-	t.tally.Scale.Limbs = 1 // the least, which may spare the survey
 	if !shape.suits(t.tally.CellSize()) {
 		return false
 	}
@@ -57,7 +63,8 @@ func (t *tallying) shape() tallyShape {
 
 // survey is collective, and returns the scale that holds all ranks' values.
 func (t *tallying) survey() device.Scale {
-	seen := new(device.Exponents)
+	seen := &t.seen
+	clear(seen[:])
 	t.eachPiece(func(_ device.Words, values device.Span) error { return t.dev.Survey(t.op.Type, seen, values) })
 	words := seen[:len(seen.Finite(t.op.Type))+1]
 	t.reduceEach(cpu.Builtin(op.Or, op.Uint64, op.Plain, op.Tree), bufferOf(words), false)
@@ -82,6 +89,7 @@ func (t *tallying) eachPiece(step func(index device.Words, values device.Span) e
 }
 
 func (t *tallying) run() {
+	t.stripes = layout.Even(t.dst.Len(), t.size)
 	table := t.ownTable()
 	if t.op.Kind == op.ExactSum {
 		tables := t.stripeOfAll(table)
@@ -162,10 +170,9 @@ func (t *tallying) writeStripe(write func(results device.Span)) {
 		return
 	}
 	home := &Buffer{Span: striped.held(0, striped.Len()), GPU: striped.GPU}
-	switch {
-	case home.GPU == t.gpu:
+	if home.GPU == t.gpu {
 		write(home.Span)
-	default:
+	} else {
 		here := t.buffer(t.take(home.Size()))
 		if t.accumulate {
 			t.copy(here, home)

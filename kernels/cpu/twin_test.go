@@ -76,8 +76,10 @@ func (tr *trial) run(t *testing.T, dev device.Device, o *op.Op) map[string][]byt
 	cover.Reset(o.Rule(tr.width), tr.at)
 	row := tr.width * o.ElemSize
 	record("FoldRows", dev.FoldRows(o, cover, srcs[0].Slice(size%row, size), size/row, row), totals)
-	if o.Kind == op.ExactSum && size > 1000 { // it has no elementwise assembly, and is slow
-		return outputs
+	if o.Kind == op.ExactSum { // whose elementwise assembly is all in this order
+		o = Builtin(o.Kind, o.Type, o.Form, op.Short)
+		cover.Reset(o.Rule(tr.width), tr.at)
+		record("FoldRows, short", dev.FoldRows(o, cover, srcs[0].Slice(size%row, size), size/row, row), totals)
 	}
 	const wide = tuning.PairedBytes/4 + 16 // too wide for pairs, and whole cache lines
 	cover.Reset(o.Rule(wide), tr.at)
