@@ -9,8 +9,8 @@ import (
 
 func TestWhichOperatorsAreTallied(t *testing.T) {
 	for _, c := range []struct {
-		kind              op.Kind
-		typ               op.Type
+		kind                op.Kind
+		typ                 op.Type
 		afresh, accumulated bool
 	}{
 		{op.Sum, op.Uint8, true, true},

@@ -97,7 +97,9 @@ func tallyScenario(random *rand.Rand, ranks int, s *subject, accumulate signatur
 		r.elsewhere(onHost == 1, func() { index, mine = r.pairsOn(bounds, word, keys, values, width*s.Size) })
 		countsWhole, histogram := r.array(counter, countsAt, oldCounts)
 		err := errors.Join(
-			r.tallies(func() error { return engine.ReduceByIndex(r.ctx, s.Operator, dst, index, mine, optionsOf(width, accumulate)) }),
+			r.tallies(func() error {
+				return engine.ReduceByIndex(r.ctx, s.Operator, dst, index, mine, optionsOf(width, accumulate))
+			}),
 			r.holds("dst", whole, to.padded(s, want())),
 			r.tallies(func() error {
 				return engine.CountByIndex(r.ctx, counter.Operator, histogram, index, engine.MergeAll([]engine.Option{engine.OptionOf(accumulate)}))

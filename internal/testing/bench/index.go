@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"runtime"
 	"slices"
@@ -23,8 +25,11 @@ func indexCollectives[T collective.Real]() []Collective {
 	return []Collective{
 		{name: "reduce-by-index", takes: moving | Op | Block | Bins | Width, bus: once, accepts: notMean, prepare: reduceByIndex[T]},
 		{name: "count-by-index", takes: Sizes | Block | Bins, bus: once, prepare: countByIndex},
+		{name: "reduce-by-key", takes: moving | Op | Bins | Width, bus: once, accepts: notMean, prepare: reduceByKey[T]},
 	}
 }
+
+const indexSize = 4
 
 // pairPeriod is the period of the pairs' values. It is a prime, and short, because the
 // reference folds up to two periods for each place in one.
@@ -56,7 +61,6 @@ func (d deck) inBin(bin int) int { return min(max(d.pairs-bin*d.multiplicity, 0)
 
 // indices returns this rank's.
 func (d deck) indices() buffer {
-	const indexSize = 4
 	b := d.onDevice((d.held*indexSize + d.size - 1) / d.size)
 	if d.device == nil {
 		b.host = b.host[:min(d.held*indexSize, len(b.host))]
@@ -120,11 +124,16 @@ func computed(size int, element func(dst []byte, i int)) source {
 
 // binsArray returns an array of n elements, which should get want.
 func binsArray[T collective.Real](t *trial, n int, want source) *collective.Array[T] {
-	whole := *t
-	whole.count = n
 	a, local := newArray[T](t, n, t.Block)
-	t.output(local, whole.local(want, t.Block))
+	t.output(local, t.localOf(n, want, t.Block))
 	return a
+}
+
+// localOf is local for an array of n elements.
+func (t *trial) localOf(n int, array source, block int) source {
+	other := *t
+	other.count = n
+	return other.local(array, block)
 }
 
 func reduceByIndex[T collective.Real](t *trial) call {
@@ -155,4 +164,47 @@ func countByIndex(t *trial) call {
 		return func() error { return ongpu.CountByIndex(t.ctx, dst, bufferAs[int32](index.device)) }
 	}
 	return func() error { return collective.CountByIndex(t.ctx, dst, view.As[int32](index.host)) }
+}
+
+// reduceByKey also times the making of its arrays, and the freeing of the previous call's.
+func reduceByKey[T collective.Real](t *trial) call {
+	d := t.shuffled(t.Width)
+	if t.err != nil {
+		return nil
+	}
+	index, distinct := d.indices(), (d.pairs+d.multiplicity-1)/d.multiplicity
+	values, want := d.valuesAndResults()
+	first := layout.EvenStart(distinct, t.ranks, t.rank)
+	t.outputs = []output{
+		{size: indexSize, want: computed(indexSize, func(dst []byte, i int) { *view.At[int32](dst) = int32(first + i) })},
+		{size: t.size, want: t.localOf(distinct*t.Width, want, Contiguous)},
+	}
+
+	var keys *collective.Array[int32]
+	var results *collective.Array[T]
+	free := func() error {
+		if keys == nil {
+			return nil
+		}
+		return errors.Join(keys.Free(t.ctx), results.Free(t.ctx))
+	}
+	t.frees = append(t.frees, free)
+	return func() (err error) {
+		if err := free(); err != nil {
+			return err
+		}
+		if width := collective.Width(t.Width); t.device != nil {
+			keys, results, err = ongpu.ReduceByKey(t.ctx, t.team, t.device, bufferAs[int32](index.device), bufferAs[T](values.device), t.operator, width)
+		} else {
+			keys, results, err = collective.ReduceByKey(t.ctx, t.team, view.As[int32](index.host), view.As[T](values.host), t.operator, width)
+		}
+		if err != nil {
+			return err
+		}
+		if keys.Len() != distinct || results.Len() != distinct*t.Width {
+			return fmt.Errorf("there are %d results for %d keys, and should be %d keys", results.Len(), keys.Len(), distinct)
+		}
+		t.outputs[0].buffer, t.outputs[1].buffer = partOf(t, keys), partOf(t, results)
+		return t.err
+	}
 }

@@ -108,12 +108,17 @@ func newArray[T collective.Real](t *trial, n, block int) (*collective.Array[T], 
 		return nil, buffer{}
 	}
 	t.frees = append(t.frees, func() error { return a.Free(t.ctx) })
+	return a, partOf(t, a)
+}
+
+// partOf returns this rank's part of an array.
+func partOf[T collective.Real](t *trial, a *collective.Array[T]) buffer {
 	if t.device == nil {
-		return a, buffer{host: view.Bytes(a.Local())}
+		return buffer{host: view.Bytes(a.Local())}
 	}
 	local, err := ongpu.Local(a)
 	t.ok(err)
-	return a, buffer{device: bufferAs[byte](local)}
+	return buffer{device: bufferAs[byte](local)}
 }
 
 // input fills b, and returns it.

@@ -77,6 +77,7 @@ func TestEveryOperatorHasItsKernels(t *testing.T) {
 		t.Errorf("%s takes %d bytes", CutFinder, args)
 	}
 	used[CutFinder] = true
+	checkTallyKernels(t, used)
 	embedded := 0
 	for _, ptx := range files() {
 		embedded += strings.Count(ptx, entryPoint)
