@@ -29,7 +29,7 @@ func (e *Exponents) Finite(t op.Type) []byte {
 // gets the low 32 bits and the next one the rest. A limb that wraps carries ±2^32 to the next. So each
 // run of places ends with a limb that gets only carries, which MaxTallied values cannot make wrap.
 //
-// That leaves the low 32 bits of the last limb free, for the Saw flags of package op and SawValue.
+// That leaves the low 32 bits of the last limb free, for the Saw flags of package op and SawMinusZero.
 type Scale struct {
 	Phase, Limbs int
 	LimbAt       [MaxPlaces]uint8 // by place
@@ -41,8 +41,8 @@ const (
 	PlaceBits = 32
 	// MaxPlaces is enough for float64.
 	MaxPlaces = 68
-	// SawValue is the flag of a cell that has had any value.
-	SawValue = op.SawOtherThanMinusZero << 1
+	// SawMinusZero is the one flag that package op lacks. With it, only a cell with no values has none.
+	SawMinusZero = op.SawOtherThanMinusZero << 8
 )
 
 // ScaleFor returns the scale for values of t with those exponents. The largest ends its place, so

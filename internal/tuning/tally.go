@@ -17,6 +17,8 @@ const (
 const (
 	// TallyChunk is how many values get their cells at a time. It keeps both in the first cache.
 	TallyChunk = 2048
+	// NearTable is the largest table of ExactSum whose cells are not prefetched.
+	NearTable = 256 << 10
 	// ThreadTable is the largest table of which each goroutine gets its own. It bounds memory.
 	ThreadTable = 1 << 20
 )
@@ -29,5 +31,5 @@ const (
 
 	// The bytes of a table that one pass over the pairs adds to, and the most passes.
 	GPUTallyWindow  = 32 << 20
-	GPUTallyWindows = 12
+	GPUTallyWindows = 16
 )

@@ -8002,6 +8002,9 @@ test2:
 // func liftDoubledExactSumFloat16AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·liftDoubledExactSumFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ         $0x3ff0000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
 	MOVQ         x_base+24(FP), AX
 	MOVQ         dst_base+0(FP), CX
 	MOVQ         $0x8000000000000000, DX
@@ -8014,8 +8017,8 @@ TEXT ·liftDoubledExactSumFloat16AVX2(SB), NOSPLIT, $0-72
 loop1:
 	PREFETCHT0 (AX)(DX*1)
 	VCVTPH2PS  (AX), X1
-	VPERMILPS  $0xd8, X1, X1
 	VCVTPS2PD  X1, Y1
+	VPERMPD    $0xd8, Y1, Y1
 	VUNPCKLPD  Y0, Y1, Y2
 	VUNPCKHPD  Y0, Y1, Y1
 	VMOVUPS    Y2, (CX)
@@ -8033,6 +8036,9 @@ test2:
 // func liftDoubledExactSumBFloat16AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX2, MMX+
 TEXT ·liftDoubledExactSumBFloat16AVX2(SB), NOSPLIT, $0-72
+	MOVQ         $0x3ff0000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
 	MOVQ         x_base+24(FP), AX
 	MOVQ         dst_base+0(FP), CX
 	MOVQ         $0x8000000000000000, DX
@@ -8046,8 +8052,8 @@ loop1:
 	PREFETCHT0 (AX)(DX*1)
 	VPMOVZXWD  (AX), X1
 	VPSLLD     $0x10, X1, X1
-	VPERMILPS  $0xd8, X1, X1
 	VCVTPS2PD  X1, Y1
+	VPERMPD    $0xd8, Y1, Y1
 	VUNPCKLPD  Y0, Y1, Y2
 	VUNPCKHPD  Y0, Y1, Y1
 	VMOVUPS    Y2, (CX)
@@ -8065,6 +8071,9 @@ test2:
 // func liftDoubledExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX2, MMX+
 TEXT ·liftDoubledExactSumFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ         $0x3ff0000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
 	MOVQ         x_base+24(FP), AX
 	MOVQ         dst_base+0(FP), CX
 	MOVQ         $0x8000000000000000, DX
@@ -8076,8 +8085,8 @@ TEXT ·liftDoubledExactSumFloat32AVX2(SB), NOSPLIT, $0-72
 
 loop1:
 	PREFETCHT0 (AX)(DX*1)
-	VPERMILPS  $0xd8, (AX), X1
-	VCVTPS2PD  X1, Y1
+	VCVTPS2PD  (AX), Y1
+	VPERMPD    $0xd8, Y1, Y1
 	VUNPCKLPD  Y0, Y1, Y2
 	VUNPCKHPD  Y0, Y1, Y1
 	VMOVUPS    Y2, (CX)
@@ -8095,6 +8104,9 @@ test2:
 // func liftDoubledExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX2, MMX+
 TEXT ·liftDoubledExactSumFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ         $0x3ff0000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
 	MOVQ         x_base+24(FP), AX
 	MOVQ         dst_base+0(FP), CX
 	MOVQ         $0x8000000000000000, DX
@@ -8122,62 +8134,65 @@ test2:
 	RET
 
 // func addDoubledExactSumFloat16AVX2(dst []byte, x []byte, y []byte)
-// Requires: AVX, F16C, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·addDoubledExactSumFloat16AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ y_base+48(FP), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ ·prefetchBytes+0(SB), BX
-	MOVQ x_len+32(FP), SI
-	JMP  test2
+	MOVQ         $0x3ff0000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         x_base+24(FP), AX
+	MOVQ         y_base+48(FP), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         x_len+32(FP), SI
+	JMP          test2
 
 loop1:
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (CX)(BX*1)
-	VMOVUPS    (DX), Y0
-	VMOVUPS    32(DX), Y1
-	VUNPCKLPD  Y1, Y0, Y2
-	VUNPCKHPD  Y1, Y0, Y0
-	VCVTPH2PS  (AX), X1
-	VPERMILPS  $0xd8, X1, X1
-	VCVTPS2PD  X1, Y1
-	VCVTPH2PS  (CX), X3
-	VPERMILPS  $0xd8, X3, X3
-	VCVTPS2PD  X3, Y3
-	VADDPD     Y1, Y2, Y4
-	VSUBPD     Y2, Y4, Y5
-	VSUBPD     Y5, Y4, Y6
-	VSUBPD     Y2, Y6, Y2
-	VSUBPD     Y1, Y5, Y1
-	VADDPD     Y1, Y2, Y1
-	VSUBPD     Y1, Y0, Y2
-	VSUBPD     Y2, Y0, Y5
-	VCMPPD     $0x04, Y1, Y5, Y5
-	VADDPD     Y1, Y2, Y1
-	VCMPPD     $0x04, Y0, Y1, Y0
-	VADDPD     Y3, Y4, Y1
-	VSUBPD     Y4, Y1, Y6
-	VSUBPD     Y6, Y1, Y7
-	VSUBPD     Y4, Y7, Y4
-	VSUBPD     Y3, Y6, Y3
-	VADDPD     Y3, Y4, Y3
-	VSUBPD     Y3, Y2, Y4
-	VSUBPD     Y4, Y2, Y6
-	VCMPPD     $0x04, Y3, Y6, Y6
-	VADDPD     Y3, Y4, Y3
-	VCMPPD     $0x04, Y2, Y3, Y2
-	VORPS      Y5, Y4, Y3
-	VORPS      Y0, Y3, Y0
-	VORPS      Y6, Y0, Y0
-	VORPS      Y2, Y0, Y0
-	VUNPCKLPD  Y0, Y1, Y2
-	VUNPCKHPD  Y0, Y1, Y0
-	VMOVUPS    Y2, (DX)
-	VMOVUPS    Y0, 32(DX)
-	ADDQ       $0x00000008, AX
-	ADDQ       $0x00000008, CX
-	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000008, SI
+	PREFETCHT0   (AX)(BX*1)
+	PREFETCHT0   (CX)(BX*1)
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VUNPCKLPD    Y2, Y1, Y3
+	VUNPCKHPD    Y2, Y1, Y1
+	VCVTPH2PS    (AX), X2
+	VCVTPS2PD    X2, Y2
+	VPERMPD      $0xd8, Y2, Y2
+	VCVTPH2PS    (CX), X4
+	VCVTPS2PD    X4, Y4
+	VPERMPD      $0xd8, Y4, Y4
+	VADDPD       Y2, Y3, Y5
+	VSUBPD       Y3, Y5, Y6
+	VSUBPD       Y6, Y5, Y7
+	VFNMADD231PD Y3, Y0, Y7
+	VFNMADD231PD Y2, Y0, Y6
+	VFMADD231PD  Y6, Y0, Y7
+	VSUBPD       Y7, Y1, Y2
+	VSUBPD       Y2, Y1, Y3
+	VCMPPD       $0x04, Y7, Y3, Y3
+	VADDPD       Y7, Y2, Y6
+	VCMPPD       $0x04, Y1, Y6, Y1
+	VADDPD       Y4, Y5, Y6
+	VSUBPD       Y5, Y6, Y7
+	VSUBPD       Y7, Y6, Y8
+	VFNMADD231PD Y5, Y0, Y8
+	VFNMADD231PD Y4, Y0, Y7
+	VFMADD231PD  Y7, Y0, Y8
+	VSUBPD       Y8, Y2, Y4
+	VSUBPD       Y4, Y2, Y5
+	VCMPPD       $0x04, Y8, Y5, Y5
+	VADDPD       Y8, Y4, Y7
+	VCMPPD       $0x04, Y2, Y7, Y2
+	VORPS        Y1, Y3, Y3
+	VORPS        Y5, Y3, Y3
+	VORPS        Y2, Y3, Y3
+	VORPS        Y3, Y4, Y1
+	VUNPCKLPD    Y1, Y6, Y2
+	VUNPCKHPD    Y1, Y6, Y1
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y1, 32(DX)
+	ADDQ         $0x00000008, AX
+	ADDQ         $0x00000008, CX
+	ADDQ         $0x00000040, DX
+	SUBQ         $0x00000008, SI
 
 test2:
 	CMPQ SI, $0x00000008
@@ -8186,64 +8201,67 @@ test2:
 	RET
 
 // func addDoubledExactSumBFloat16AVX2(dst []byte, x []byte, y []byte)
-// Requires: AVX, MMX+
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·addDoubledExactSumBFloat16AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ y_base+48(FP), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ ·prefetchBytes+0(SB), BX
-	MOVQ x_len+32(FP), SI
-	JMP  test2
+	MOVQ         $0x3ff0000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         x_base+24(FP), AX
+	MOVQ         y_base+48(FP), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         x_len+32(FP), SI
+	JMP          test2
 
 loop1:
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (CX)(BX*1)
-	VMOVUPS    (DX), Y0
-	VMOVUPS    32(DX), Y1
-	VUNPCKLPD  Y1, Y0, Y2
-	VUNPCKHPD  Y1, Y0, Y0
-	VPMOVZXWD  (AX), X1
-	VPSLLD     $0x10, X1, X1
-	VPERMILPS  $0xd8, X1, X1
-	VCVTPS2PD  X1, Y1
-	VPMOVZXWD  (CX), X3
-	VPSLLD     $0x10, X3, X3
-	VPERMILPS  $0xd8, X3, X3
-	VCVTPS2PD  X3, Y3
-	VADDPD     Y1, Y2, Y4
-	VSUBPD     Y2, Y4, Y5
-	VSUBPD     Y5, Y4, Y6
-	VSUBPD     Y2, Y6, Y2
-	VSUBPD     Y1, Y5, Y1
-	VADDPD     Y1, Y2, Y1
-	VSUBPD     Y1, Y0, Y2
-	VSUBPD     Y2, Y0, Y5
-	VCMPPD     $0x04, Y1, Y5, Y5
-	VADDPD     Y1, Y2, Y1
-	VCMPPD     $0x04, Y0, Y1, Y0
-	VADDPD     Y3, Y4, Y1
-	VSUBPD     Y4, Y1, Y6
-	VSUBPD     Y6, Y1, Y7
-	VSUBPD     Y4, Y7, Y4
-	VSUBPD     Y3, Y6, Y3
-	VADDPD     Y3, Y4, Y3
-	VSUBPD     Y3, Y2, Y4
-	VSUBPD     Y4, Y2, Y6
-	VCMPPD     $0x04, Y3, Y6, Y6
-	VADDPD     Y3, Y4, Y3
-	VCMPPD     $0x04, Y2, Y3, Y2
-	VORPS      Y5, Y4, Y3
-	VORPS      Y0, Y3, Y0
-	VORPS      Y6, Y0, Y0
-	VORPS      Y2, Y0, Y0
-	VUNPCKLPD  Y0, Y1, Y2
-	VUNPCKHPD  Y0, Y1, Y0
-	VMOVUPS    Y2, (DX)
-	VMOVUPS    Y0, 32(DX)
-	ADDQ       $0x00000008, AX
-	ADDQ       $0x00000008, CX
-	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000008, SI
+	PREFETCHT0   (AX)(BX*1)
+	PREFETCHT0   (CX)(BX*1)
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VUNPCKLPD    Y2, Y1, Y3
+	VUNPCKHPD    Y2, Y1, Y1
+	VPMOVZXWD    (AX), X2
+	VPSLLD       $0x10, X2, X2
+	VCVTPS2PD    X2, Y2
+	VPERMPD      $0xd8, Y2, Y2
+	VPMOVZXWD    (CX), X4
+	VPSLLD       $0x10, X4, X4
+	VCVTPS2PD    X4, Y4
+	VPERMPD      $0xd8, Y4, Y4
+	VADDPD       Y2, Y3, Y5
+	VSUBPD       Y3, Y5, Y6
+	VSUBPD       Y6, Y5, Y7
+	VFNMADD231PD Y3, Y0, Y7
+	VFNMADD231PD Y2, Y0, Y6
+	VFMADD231PD  Y6, Y0, Y7
+	VSUBPD       Y7, Y1, Y2
+	VSUBPD       Y2, Y1, Y3
+	VCMPPD       $0x04, Y7, Y3, Y3
+	VADDPD       Y7, Y2, Y6
+	VCMPPD       $0x04, Y1, Y6, Y1
+	VADDPD       Y4, Y5, Y6
+	VSUBPD       Y5, Y6, Y7
+	VSUBPD       Y7, Y6, Y8
+	VFNMADD231PD Y5, Y0, Y8
+	VFNMADD231PD Y4, Y0, Y7
+	VFMADD231PD  Y7, Y0, Y8
+	VSUBPD       Y8, Y2, Y4
+	VSUBPD       Y4, Y2, Y5
+	VCMPPD       $0x04, Y8, Y5, Y5
+	VADDPD       Y8, Y4, Y7
+	VCMPPD       $0x04, Y2, Y7, Y2
+	VORPS        Y1, Y3, Y3
+	VORPS        Y5, Y3, Y3
+	VORPS        Y2, Y3, Y3
+	VORPS        Y3, Y4, Y1
+	VUNPCKLPD    Y1, Y6, Y2
+	VUNPCKHPD    Y1, Y6, Y1
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y1, 32(DX)
+	ADDQ         $0x00000008, AX
+	ADDQ         $0x00000008, CX
+	ADDQ         $0x00000040, DX
+	SUBQ         $0x00000008, SI
 
 test2:
 	CMPQ SI, $0x00000008
@@ -8252,60 +8270,63 @@ test2:
 	RET
 
 // func addDoubledExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
-// Requires: AVX, MMX+
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·addDoubledExactSumFloat32AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ y_base+48(FP), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ ·prefetchBytes+0(SB), BX
-	MOVQ x_len+32(FP), SI
-	JMP  test2
+	MOVQ         $0x3ff0000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         x_base+24(FP), AX
+	MOVQ         y_base+48(FP), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         x_len+32(FP), SI
+	JMP          test2
 
 loop1:
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (CX)(BX*1)
-	VMOVUPS    (DX), Y0
-	VMOVUPS    32(DX), Y1
-	VUNPCKLPD  Y1, Y0, Y2
-	VUNPCKHPD  Y1, Y0, Y0
-	VPERMILPS  $0xd8, (AX), X1
-	VCVTPS2PD  X1, Y1
-	VPERMILPS  $0xd8, (CX), X3
-	VCVTPS2PD  X3, Y3
-	VADDPD     Y1, Y2, Y4
-	VSUBPD     Y2, Y4, Y5
-	VSUBPD     Y5, Y4, Y6
-	VSUBPD     Y2, Y6, Y2
-	VSUBPD     Y1, Y5, Y1
-	VADDPD     Y1, Y2, Y1
-	VSUBPD     Y1, Y0, Y2
-	VSUBPD     Y2, Y0, Y5
-	VCMPPD     $0x04, Y1, Y5, Y5
-	VADDPD     Y1, Y2, Y1
-	VCMPPD     $0x04, Y0, Y1, Y0
-	VADDPD     Y3, Y4, Y1
-	VSUBPD     Y4, Y1, Y6
-	VSUBPD     Y6, Y1, Y7
-	VSUBPD     Y4, Y7, Y4
-	VSUBPD     Y3, Y6, Y3
-	VADDPD     Y3, Y4, Y3
-	VSUBPD     Y3, Y2, Y4
-	VSUBPD     Y4, Y2, Y6
-	VCMPPD     $0x04, Y3, Y6, Y6
-	VADDPD     Y3, Y4, Y3
-	VCMPPD     $0x04, Y2, Y3, Y2
-	VORPS      Y5, Y4, Y3
-	VORPS      Y0, Y3, Y0
-	VORPS      Y6, Y0, Y0
-	VORPS      Y2, Y0, Y0
-	VUNPCKLPD  Y0, Y1, Y2
-	VUNPCKHPD  Y0, Y1, Y0
-	VMOVUPS    Y2, (DX)
-	VMOVUPS    Y0, 32(DX)
-	ADDQ       $0x00000010, AX
-	ADDQ       $0x00000010, CX
-	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000010, SI
+	PREFETCHT0   (AX)(BX*1)
+	PREFETCHT0   (CX)(BX*1)
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VUNPCKLPD    Y2, Y1, Y3
+	VUNPCKHPD    Y2, Y1, Y1
+	VCVTPS2PD    (AX), Y2
+	VPERMPD      $0xd8, Y2, Y2
+	VCVTPS2PD    (CX), Y4
+	VPERMPD      $0xd8, Y4, Y4
+	VADDPD       Y2, Y3, Y5
+	VSUBPD       Y3, Y5, Y6
+	VSUBPD       Y6, Y5, Y7
+	VFNMADD231PD Y3, Y0, Y7
+	VFNMADD231PD Y2, Y0, Y6
+	VFMADD231PD  Y6, Y0, Y7
+	VSUBPD       Y7, Y1, Y2
+	VSUBPD       Y2, Y1, Y3
+	VCMPPD       $0x04, Y7, Y3, Y3
+	VADDPD       Y7, Y2, Y6
+	VCMPPD       $0x04, Y1, Y6, Y1
+	VADDPD       Y4, Y5, Y6
+	VSUBPD       Y5, Y6, Y7
+	VSUBPD       Y7, Y6, Y8
+	VFNMADD231PD Y5, Y0, Y8
+	VFNMADD231PD Y4, Y0, Y7
+	VFMADD231PD  Y7, Y0, Y8
+	VSUBPD       Y8, Y2, Y4
+	VSUBPD       Y4, Y2, Y5
+	VCMPPD       $0x04, Y8, Y5, Y5
+	VADDPD       Y8, Y4, Y7
+	VCMPPD       $0x04, Y2, Y7, Y2
+	VORPS        Y1, Y3, Y3
+	VORPS        Y5, Y3, Y3
+	VORPS        Y2, Y3, Y3
+	VORPS        Y3, Y4, Y1
+	VUNPCKLPD    Y1, Y6, Y2
+	VUNPCKHPD    Y1, Y6, Y1
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y1, 32(DX)
+	ADDQ         $0x00000010, AX
+	ADDQ         $0x00000010, CX
+	ADDQ         $0x00000040, DX
+	SUBQ         $0x00000010, SI
 
 test2:
 	CMPQ SI, $0x00000010
@@ -8314,58 +8335,61 @@ test2:
 	RET
 
 // func addDoubledExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·addDoubledExactSumFloat64AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ y_base+48(FP), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ ·prefetchBytes+0(SB), BX
-	MOVQ x_len+32(FP), SI
-	JMP  test2
+	MOVQ         $0x3ff0000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         x_base+24(FP), AX
+	MOVQ         y_base+48(FP), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         x_len+32(FP), SI
+	JMP          test2
 
 loop1:
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (CX)(BX*1)
-	VMOVUPS    (DX), Y0
-	VMOVUPS    32(DX), Y1
-	VUNPCKLPD  Y1, Y0, Y2
-	VUNPCKHPD  Y1, Y0, Y0
-	VPERMPD    $0xd8, (AX), Y1
-	VPERMPD    $0xd8, (CX), Y3
-	VADDPD     Y1, Y2, Y4
-	VSUBPD     Y2, Y4, Y5
-	VSUBPD     Y5, Y4, Y6
-	VSUBPD     Y2, Y6, Y2
-	VSUBPD     Y1, Y5, Y1
-	VADDPD     Y1, Y2, Y1
-	VSUBPD     Y1, Y0, Y2
-	VSUBPD     Y2, Y0, Y5
-	VCMPPD     $0x04, Y1, Y5, Y5
-	VADDPD     Y1, Y2, Y1
-	VCMPPD     $0x04, Y0, Y1, Y0
-	VADDPD     Y3, Y4, Y1
-	VSUBPD     Y4, Y1, Y6
-	VSUBPD     Y6, Y1, Y7
-	VSUBPD     Y4, Y7, Y4
-	VSUBPD     Y3, Y6, Y3
-	VADDPD     Y3, Y4, Y3
-	VSUBPD     Y3, Y2, Y4
-	VSUBPD     Y4, Y2, Y6
-	VCMPPD     $0x04, Y3, Y6, Y6
-	VADDPD     Y3, Y4, Y3
-	VCMPPD     $0x04, Y2, Y3, Y2
-	VORPS      Y5, Y4, Y3
-	VORPS      Y0, Y3, Y0
-	VORPS      Y6, Y0, Y0
-	VORPS      Y2, Y0, Y0
-	VUNPCKLPD  Y0, Y1, Y2
-	VUNPCKHPD  Y0, Y1, Y0
-	VMOVUPS    Y2, (DX)
-	VMOVUPS    Y0, 32(DX)
-	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000020, CX
-	ADDQ       $0x00000040, DX
-	SUBQ       $0x00000020, SI
+	PREFETCHT0   (AX)(BX*1)
+	PREFETCHT0   (CX)(BX*1)
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VUNPCKLPD    Y2, Y1, Y3
+	VUNPCKHPD    Y2, Y1, Y1
+	VPERMPD      $0xd8, (AX), Y2
+	VPERMPD      $0xd8, (CX), Y4
+	VADDPD       Y2, Y3, Y5
+	VSUBPD       Y3, Y5, Y6
+	VSUBPD       Y6, Y5, Y7
+	VFNMADD231PD Y3, Y0, Y7
+	VFNMADD231PD Y2, Y0, Y6
+	VFMADD231PD  Y6, Y0, Y7
+	VSUBPD       Y7, Y1, Y2
+	VSUBPD       Y2, Y1, Y3
+	VCMPPD       $0x04, Y7, Y3, Y3
+	VADDPD       Y7, Y2, Y6
+	VCMPPD       $0x04, Y1, Y6, Y1
+	VADDPD       Y4, Y5, Y6
+	VSUBPD       Y5, Y6, Y7
+	VSUBPD       Y7, Y6, Y8
+	VFNMADD231PD Y5, Y0, Y8
+	VFNMADD231PD Y4, Y0, Y7
+	VFMADD231PD  Y7, Y0, Y8
+	VSUBPD       Y8, Y2, Y4
+	VSUBPD       Y4, Y2, Y5
+	VCMPPD       $0x04, Y8, Y5, Y5
+	VADDPD       Y8, Y4, Y7
+	VCMPPD       $0x04, Y2, Y7, Y2
+	VORPS        Y1, Y3, Y3
+	VORPS        Y5, Y3, Y3
+	VORPS        Y2, Y3, Y3
+	VORPS        Y3, Y4, Y1
+	VUNPCKLPD    Y1, Y6, Y2
+	VUNPCKHPD    Y1, Y6, Y1
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y1, 32(DX)
+	ADDQ         $0x00000020, AX
+	ADDQ         $0x00000020, CX
+	ADDQ         $0x00000040, DX
+	SUBQ         $0x00000020, SI
 
 test2:
 	CMPQ SI, $0x00000020
@@ -8374,57 +8398,60 @@ test2:
 	RET
 
 // func mergeDoubledExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
-// Requires: AVX
+// Requires: AVX, AVX2, FMA3
 TEXT ·mergeDoubledExactSumFloat64AVX2(SB), NOSPLIT, $0-72
-	MOVQ x_base+24(FP), AX
-	MOVQ y_base+48(FP), CX
-	MOVQ dst_base+0(FP), DX
-	MOVQ x_len+32(FP), BX
-	JMP  test2
+	MOVQ         $0x3ff0000000000000, AX
+	VMOVQ        AX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         x_base+24(FP), AX
+	MOVQ         y_base+48(FP), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         x_len+32(FP), BX
+	JMP          test2
 
 loop1:
-	VMOVUPS   (CX), Y0
-	VMOVUPS   32(CX), Y1
-	VUNPCKLPD Y1, Y0, Y2
-	VUNPCKHPD Y1, Y0, Y0
-	VMOVUPS   (AX), Y1
-	VMOVUPS   32(AX), Y3
-	VUNPCKLPD Y3, Y1, Y4
-	VUNPCKHPD Y3, Y1, Y1
-	VADDPD    Y2, Y4, Y3
-	VSUBPD    Y4, Y3, Y5
-	VSUBPD    Y5, Y3, Y6
-	VSUBPD    Y4, Y6, Y4
-	VSUBPD    Y2, Y5, Y2
-	VADDPD    Y2, Y4, Y2
-	VSUBPD    Y2, Y1, Y4
-	VSUBPD    Y4, Y1, Y5
-	VCMPPD    $0x04, Y2, Y5, Y5
-	VADDPD    Y2, Y4, Y2
-	VCMPPD    $0x04, Y1, Y2, Y1
-	VADDPD    Y0, Y3, Y2
-	VSUBPD    Y3, Y2, Y6
-	VSUBPD    Y6, Y2, Y7
-	VSUBPD    Y3, Y7, Y3
-	VSUBPD    Y0, Y6, Y0
-	VADDPD    Y0, Y3, Y0
-	VSUBPD    Y0, Y4, Y3
-	VSUBPD    Y3, Y4, Y6
-	VCMPPD    $0x04, Y0, Y6, Y6
-	VADDPD    Y0, Y3, Y0
-	VCMPPD    $0x04, Y4, Y0, Y0
-	VORPS     Y5, Y3, Y3
-	VORPS     Y1, Y3, Y1
-	VORPS     Y6, Y1, Y1
-	VORPS     Y0, Y1, Y0
-	VUNPCKLPD Y0, Y2, Y1
-	VUNPCKHPD Y0, Y2, Y0
-	VMOVUPS   Y1, (DX)
-	VMOVUPS   Y0, 32(DX)
-	ADDQ      $0x00000040, AX
-	ADDQ      $0x00000040, CX
-	ADDQ      $0x00000040, DX
-	SUBQ      $0x00000040, BX
+	VMOVUPS      (CX), Y1
+	VMOVUPS      32(CX), Y2
+	VUNPCKLPD    Y2, Y1, Y3
+	VUNPCKHPD    Y2, Y1, Y1
+	VMOVUPS      (AX), Y2
+	VMOVUPS      32(AX), Y4
+	VUNPCKLPD    Y4, Y2, Y5
+	VUNPCKHPD    Y4, Y2, Y2
+	VADDPD       Y3, Y5, Y4
+	VSUBPD       Y5, Y4, Y6
+	VSUBPD       Y6, Y4, Y7
+	VFNMADD231PD Y5, Y0, Y7
+	VFNMADD231PD Y3, Y0, Y6
+	VFMADD231PD  Y6, Y0, Y7
+	VSUBPD       Y7, Y2, Y3
+	VSUBPD       Y3, Y2, Y5
+	VCMPPD       $0x04, Y7, Y5, Y5
+	VADDPD       Y7, Y3, Y6
+	VCMPPD       $0x04, Y2, Y6, Y2
+	VADDPD       Y1, Y4, Y6
+	VSUBPD       Y4, Y6, Y7
+	VSUBPD       Y7, Y6, Y8
+	VFNMADD231PD Y4, Y0, Y8
+	VFNMADD231PD Y1, Y0, Y7
+	VFMADD231PD  Y7, Y0, Y8
+	VSUBPD       Y8, Y3, Y1
+	VSUBPD       Y1, Y3, Y4
+	VCMPPD       $0x04, Y8, Y4, Y4
+	VADDPD       Y8, Y1, Y7
+	VCMPPD       $0x04, Y3, Y7, Y3
+	VORPS        Y2, Y5, Y5
+	VORPS        Y4, Y5, Y5
+	VORPS        Y3, Y5, Y5
+	VORPS        Y5, Y1, Y1
+	VUNPCKLPD    Y1, Y6, Y2
+	VUNPCKHPD    Y1, Y6, Y1
+	VMOVUPS      Y2, (DX)
+	VMOVUPS      Y1, 32(DX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000040, DX
+	SUBQ         $0x00000040, BX
 
 test2:
 	CMPQ BX, $0x00000040
@@ -8433,48 +8460,51 @@ test2:
 	RET
 
 // func finishDoubledExactSumFloat32AVX2(dst []byte, x []byte, count int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, FMA3
 TEXT ·finishDoubledExactSumFloat32AVX2(SB), NOSPLIT, $0-56
 	MOVQ         x_base+24(FP), AX
 	MOVQ         dst_base+0(FP), CX
-	MOVQ         $0x0000000000000000, DX
-	VMOVQ        DX, X0
-	VPBROADCASTQ X0, Y0
-	MOVQ         $0x7fffffffffffffff, DX
-	VMOVQ        DX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x7ff8000000000000, DX
-	VMOVQ        DX, X2
-	VPBROADCASTQ X2, Y2
 	MOVQ         x_len+32(FP), DX
+	MOVQ         $0x3ff0000000000000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         $0x7fffffffffffffff, BX
+	VMOVQ        BX, X2
+	VPBROADCASTQ X2, Y2
+	MOVQ         $0x7ff8000000000000, BX
+	VMOVQ        BX, X3
+	VPBROADCASTQ X3, Y3
 	JMP          test2
 
 loop1:
-	VMOVUPS    (AX), Y3
-	VMOVUPS    32(AX), Y4
-	VUNPCKLPD  Y4, Y3, Y5
-	VUNPCKHPD  Y4, Y3, Y3
-	VADDPD     Y3, Y5, Y4
-	VSUBPD     Y5, Y4, Y6
-	VSUBPD     Y6, Y4, Y7
-	VSUBPD     Y5, Y7, Y5
-	VSUBPD     Y3, Y6, Y3
-	VADDPD     Y3, Y5, Y3
-	VMULPD     Y4, Y3, Y5
-	VCMPPD     $0x1e, Y0, Y5, Y5
-	VPADDQ     Y5, Y4, Y5
-	VANDPS     Y1, Y3, Y3
-	VCMPPD     $0x1e, Y0, Y3, Y3
-	VPSRLQ     $0x3f, Y3, Y3
-	VORPS      Y3, Y5, Y3
-	VCMPPD     $0x03, Y4, Y4, Y4
-	VBLENDVPD  Y4, Y2, Y3, Y3
-	VCVTPD2PSY Y3, X3
-	VPERMILPS  $0xd8, X3, X3
-	VMOVUPS    X3, (CX)
-	ADDQ       $0x00000040, AX
-	ADDQ       $0x00000010, CX
-	SUBQ       $0x00000040, DX
+	VMOVUPS      (AX), Y4
+	VMOVUPS      32(AX), Y5
+	VUNPCKLPD    Y5, Y4, Y6
+	VUNPCKHPD    Y5, Y4, Y4
+	VADDPD       Y4, Y6, Y5
+	VSUBPD       Y6, Y5, Y7
+	VSUBPD       Y7, Y5, Y8
+	VFNMADD231PD Y6, Y0, Y8
+	VFNMADD231PD Y4, Y0, Y7
+	VFMADD231PD  Y7, Y0, Y8
+	VMULPD       Y5, Y8, Y4
+	VCMPPD       $0x1e, Y1, Y4, Y4
+	VPADDQ       Y4, Y5, Y4
+	VANDPS       Y2, Y8, Y6
+	VCMPPD       $0x1e, Y1, Y6, Y6
+	VPSRLQ       $0x3f, Y6, Y6
+	VORPS        Y6, Y4, Y4
+	VCMPPD       $0x03, Y5, Y5, Y5
+	VBLENDVPD    Y5, Y3, Y4, Y4
+	VCVTPD2PSY   Y4, X4
+	VPERMILPS    $0xd8, X4, X4
+	VMOVUPS      X4, (CX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000010, CX
+	SUBQ         $0x00000040, DX
 
 test2:
 	CMPQ DX, $0x00000040
@@ -8487,16 +8517,19 @@ test2:
 TEXT ·finishDoubledExactSumFloat64AVX2(SB), NOSPLIT, $0-56
 	MOVQ         x_base+24(FP), AX
 	MOVQ         dst_base+0(FP), CX
-	MOVQ         $0x0000000000000000, DX
-	VMOVQ        DX, X0
-	VPBROADCASTQ X0, Y0
-	MOVQ         $0x7fffffffffffffff, DX
-	VMOVQ        DX, X0
-	VPBROADCASTQ X0, Y0
-	MOVQ         $0x7ff8000000000000, DX
-	VMOVQ        DX, X0
-	VPBROADCASTQ X0, Y0
 	MOVQ         x_len+32(FP), DX
+	MOVQ         $0x3ff0000000000000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x7fffffffffffffff, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x7ff8000000000000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
 	JMP          test2
 
 loop1:
@@ -8516,6 +8549,738 @@ loop1:
 test2:
 	CMPQ DX, $0x00000040
 	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func splitBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·splitBatchExactSumFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         y_base+48(FP), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         dst_base+0(FP), BX
+	MOVQ         ·prefetchBytes+0(SB), SI
+	VBROADCASTSD 12544(BX), Y0
+	VBROADCASTSD 12552(BX), Y1
+	VBROADCASTSD 12560(BX), Y2
+	MOVQ         $0x0000000000000000, DI
+	VMOVQ        DI, X3
+	VPBROADCASTQ X3, Y3
+	MOVQ         $0x0000000000000001, DI
+	VMOVQ        DI, X4
+	VPBROADCASTQ X4, Y4
+	MOVQ         $0x0000000000000000, DI
+	VMOVQ        DI, X5
+	VPBROADCASTQ X5, Y5
+	MOVQ         $0x0000000000000000, DI
+	VMOVQ        DI, X6
+	VPBROADCASTQ X6, Y6
+	MOVQ         $0x000000000000001f, DI
+	VMOVQ        DI, X7
+	VPBROADCASTQ X7, Y7
+	MOVQ         x_len+32(FP), DI
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(SI*1)
+	PREFETCHT0 (CX)(SI*1)
+	VPMOVZXDQ  (AX), Y8
+	VPSRLQ     $0x1f, Y8, Y9
+	VPSLLQ     $0x21, Y8, Y8
+	VPSRLQ     $0x21, Y8, Y8
+	VPSRLQ     $0x17, Y8, Y10
+	VPSUBUSW   Y4, Y10, Y10
+	VPSLLQ     $0x17, Y10, Y11
+	VPSUBQ     Y11, Y8, Y11
+	VCMPPD     $0x04, Y3, Y8, Y12
+	VPADDQ     Y0, Y10, Y10
+	VANDPS     Y12, Y10, Y10
+	VPMAXUD    Y10, Y5, Y5
+	VPMOVZXDQ  (CX), Y12
+	VPMAXUD    Y12, Y6, Y6
+	VPMULUDQ   Y1, Y12, Y12
+	VCMPPD     $0x00, Y3, Y8, Y8
+	VANDPS     Y8, Y9, Y8
+	VPADDQ     Y8, Y12, Y8
+	VPSRLQ     $0x05, Y10, Y13
+	VPSLLQ     $0x03, Y13, Y13
+	VPADDQ     Y13, Y12, Y12
+	VPSLLQ     $0x20, Y8, Y8
+	VPADDQ     Y8, Y12, Y8
+	VPADDQ     Y2, Y8, Y8
+	VMOVUPS    Y8, 8192(DX)
+	VPSUBQ     Y9, Y3, Y8
+	VANDPS     Y7, Y10, Y9
+	VPSLLVQ    Y9, Y11, Y9
+	VXORPS     Y8, Y9, Y9
+	VPSUBQ     Y8, Y9, Y8
+	VMOVUPS    Y8, (DX)
+	ADDQ       $0x00000010, AX
+	ADDQ       $0x00000010, CX
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000010, DI
+
+test2:
+	CMPQ       DI, $0x00000010
+	JAE        loop1
+	VPERM2F128 $0x01, Y5, Y5, Y0
+	VPMAXUD    Y5, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VPMAXUD    Y0, Y1, Y0
+	VMOVSD     X0, 12568(BX)
+	VPERM2F128 $0x01, Y6, Y6, Y0
+	VPMAXUD    Y6, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VPMAXUD    Y0, Y1, Y0
+	VMOVSD     X0, 12576(BX)
+	VZEROUPPER
+	RET
+
+// func splitBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·splitBatchExactSumFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         y_base+48(FP), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         dst_base+0(FP), BX
+	MOVQ         ·prefetchBytes+0(SB), SI
+	VBROADCASTSD 12544(BX), Y0
+	VBROADCASTSD 12552(BX), Y1
+	VBROADCASTSD 12560(BX), Y2
+	MOVQ         $0x0000000000000000, DI
+	VMOVQ        DI, X3
+	VPBROADCASTQ X3, Y3
+	MOVQ         $0x0000000000000001, DI
+	VMOVQ        DI, X4
+	VPBROADCASTQ X4, Y4
+	MOVQ         $0x0000000000000000, DI
+	VMOVQ        DI, X5
+	VPBROADCASTQ X5, Y5
+	MOVQ         $0x0000000000000000, DI
+	VMOVQ        DI, X6
+	VPBROADCASTQ X6, Y6
+	MOVQ         $0x000000000000001f, DI
+	VMOVQ        DI, X7
+	VPBROADCASTQ X7, Y7
+	MOVQ         x_len+32(FP), DI
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(SI*1)
+	PREFETCHT0 (CX)(SI*1)
+	VMOVUPS    (AX), Y8
+	VPSRLQ     $0x3f, Y8, Y9
+	VPSLLQ     $0x01, Y8, Y8
+	VPSRLQ     $0x01, Y8, Y8
+	VPSRLQ     $0x34, Y8, Y10
+	VPSUBUSW   Y4, Y10, Y10
+	VPSLLQ     $0x34, Y10, Y11
+	VPSUBQ     Y11, Y8, Y11
+	VCMPPD     $0x04, Y3, Y8, Y12
+	VPADDQ     Y0, Y10, Y10
+	VANDPS     Y12, Y10, Y10
+	VPMAXUD    Y10, Y5, Y5
+	VPMOVZXDQ  (CX), Y12
+	VPMAXUD    Y12, Y6, Y6
+	VPMULUDQ   Y1, Y12, Y12
+	VCMPPD     $0x00, Y3, Y8, Y8
+	VANDPS     Y8, Y9, Y8
+	VPADDQ     Y8, Y12, Y8
+	VPSRLQ     $0x05, Y10, Y13
+	VPSLLQ     $0x03, Y13, Y13
+	VPADDQ     Y13, Y12, Y12
+	VPSLLQ     $0x20, Y8, Y8
+	VPADDQ     Y8, Y12, Y8
+	VPADDQ     Y2, Y8, Y8
+	VMOVUPS    Y8, 8192(DX)
+	VPSUBQ     Y9, Y3, Y8
+	VANDPS     Y7, Y10, Y9
+	VPSLLVQ    Y9, Y11, Y10
+	VPSLLQ     $0x20, Y10, Y10
+	VPSRLQ     $0x20, Y10, Y10
+	VXORPS     Y8, Y10, Y10
+	VPSUBQ     Y8, Y10, Y10
+	VMOVUPS    Y10, (DX)
+	VXORPS     Y7, Y9, Y9
+	VPSRLQ     $0x01, Y11, Y10
+	VPSRLVQ    Y9, Y10, Y9
+	VXORPS     Y8, Y9, Y9
+	VPSUBQ     Y8, Y9, Y8
+	VMOVUPS    Y8, 4096(DX)
+	ADDQ       $0x00000020, AX
+	ADDQ       $0x00000010, CX
+	ADDQ       $0x00000020, DX
+	SUBQ       $0x00000020, DI
+
+test2:
+	CMPQ       DI, $0x00000020
+	JAE        loop1
+	VPERM2F128 $0x01, Y5, Y5, Y0
+	VPMAXUD    Y5, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VPMAXUD    Y0, Y1, Y0
+	VMOVSD     X0, 12568(BX)
+	VPERM2F128 $0x01, Y6, Y6, Y0
+	VPMAXUD    Y6, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VPMAXUD    Y0, Y1, Y0
+	VMOVSD     X0, 12576(BX)
+	VZEROUPPER
+	RET
+
+// func addNearBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX
+TEXT ·addNearBatchExactSumFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	LEAQ 4096(CX), DX
+
+loop1:
+	MOVL 8192(CX), BX
+	MOVL 8196(CX), SI
+	ORB  $0x08, (AX)(SI*1)
+	MOVQ (CX), SI
+	ADDQ SI, (AX)(BX*1)
+	JO   wrapped3
+
+added4:
+	MOVL 8200(CX), BX
+	MOVL 8204(CX), SI
+	ORB  $0x08, (AX)(SI*1)
+	MOVQ 8(CX), SI
+	ADDQ SI, (AX)(BX*1)
+	JO   wrapped5
+
+added6:
+	MOVL 8208(CX), BX
+	MOVL 8212(CX), SI
+	ORB  $0x08, (AX)(SI*1)
+	MOVQ 16(CX), SI
+	ADDQ SI, (AX)(BX*1)
+	JO   wrapped7
+
+added8:
+	MOVL 8216(CX), BX
+	MOVL 8220(CX), SI
+	ORB  $0x08, (AX)(SI*1)
+	MOVQ 24(CX), SI
+	ADDQ SI, (AX)(BX*1)
+	JO   wrapped9
+
+added10:
+	ADDQ $0x20, CX
+	CMPQ CX, DX
+	JB   loop1
+	JMP  done2
+
+wrapped3:
+	LEAQ (AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry11:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry11
+	JMP  added4
+
+wrapped5:
+	LEAQ (AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry12:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry12
+	JMP  added6
+
+wrapped7:
+	LEAQ (AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry13:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry13
+	JMP  added8
+
+wrapped9:
+	LEAQ (AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry14:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry14
+	JMP  added10
+
+done2:
+	VZEROUPPER
+	RET
+
+// func addNearBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX
+TEXT ·addNearBatchExactSumFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	LEAQ 4096(CX), DX
+
+loop1:
+	MOVL 8192(CX), BX
+	MOVL 8196(CX), SI
+	ORB  $0x08, (AX)(SI*1)
+	MOVQ (CX), SI
+	ADDQ SI, (AX)(BX*1)
+	JO   wrapped3
+
+added4:
+	MOVQ 4096(CX), SI
+	ADDQ SI, 8(AX)(BX*1)
+	JO   wrapped5
+
+added6:
+	MOVL 8200(CX), BX
+	MOVL 8204(CX), SI
+	ORB  $0x08, (AX)(SI*1)
+	MOVQ 8(CX), SI
+	ADDQ SI, (AX)(BX*1)
+	JO   wrapped7
+
+added8:
+	MOVQ 4104(CX), SI
+	ADDQ SI, 8(AX)(BX*1)
+	JO   wrapped9
+
+added10:
+	MOVL 8208(CX), BX
+	MOVL 8212(CX), SI
+	ORB  $0x08, (AX)(SI*1)
+	MOVQ 16(CX), SI
+	ADDQ SI, (AX)(BX*1)
+	JO   wrapped11
+
+added12:
+	MOVQ 4112(CX), SI
+	ADDQ SI, 8(AX)(BX*1)
+	JO   wrapped13
+
+added14:
+	MOVL 8216(CX), BX
+	MOVL 8220(CX), SI
+	ORB  $0x08, (AX)(SI*1)
+	MOVQ 24(CX), SI
+	ADDQ SI, (AX)(BX*1)
+	JO   wrapped15
+
+added16:
+	MOVQ 4120(CX), SI
+	ADDQ SI, 8(AX)(BX*1)
+	JO   wrapped17
+
+added18:
+	ADDQ $0x20, CX
+	CMPQ CX, DX
+	JB   loop1
+	JMP  done2
+
+wrapped3:
+	LEAQ (AX)(BX*1), DI
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry19:
+	ADDQ $0x08, DI
+	ADDQ SI, (DI)
+	JO   carry19
+	JMP  added4
+
+wrapped5:
+	LEAQ 8(AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry20:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry20
+	JMP  added6
+
+wrapped7:
+	LEAQ (AX)(BX*1), DI
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry21:
+	ADDQ $0x08, DI
+	ADDQ SI, (DI)
+	JO   carry21
+	JMP  added8
+
+wrapped9:
+	LEAQ 8(AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry22:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry22
+	JMP  added10
+
+wrapped11:
+	LEAQ (AX)(BX*1), DI
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry23:
+	ADDQ $0x08, DI
+	ADDQ SI, (DI)
+	JO   carry23
+	JMP  added12
+
+wrapped13:
+	LEAQ 8(AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry24:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry24
+	JMP  added14
+
+wrapped15:
+	LEAQ (AX)(BX*1), DI
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry25:
+	ADDQ $0x08, DI
+	ADDQ SI, (DI)
+	JO   carry25
+	JMP  added16
+
+wrapped17:
+	LEAQ 8(AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry26:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry26
+	JMP  added18
+
+done2:
+	VZEROUPPER
+	RET
+
+// func addFarBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, MMX+
+TEXT ·addFarBatchExactSumFloat32AVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	LEAQ 4096(CX), DX
+
+loop1:
+	MOVL       8448(CX), BX
+	MOVL       8452(CX), SI
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (AX)(SI*1)
+	MOVL       8192(CX), BX
+	MOVL       8196(CX), SI
+	ORB        $0x08, (AX)(SI*1)
+	MOVQ       (CX), SI
+	ADDQ       SI, (AX)(BX*1)
+	JO         wrapped3
+
+added4:
+	MOVL       8456(CX), BX
+	MOVL       8460(CX), SI
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (AX)(SI*1)
+	MOVL       8200(CX), BX
+	MOVL       8204(CX), SI
+	ORB        $0x08, (AX)(SI*1)
+	MOVQ       8(CX), SI
+	ADDQ       SI, (AX)(BX*1)
+	JO         wrapped5
+
+added6:
+	MOVL       8464(CX), BX
+	MOVL       8468(CX), SI
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (AX)(SI*1)
+	MOVL       8208(CX), BX
+	MOVL       8212(CX), SI
+	ORB        $0x08, (AX)(SI*1)
+	MOVQ       16(CX), SI
+	ADDQ       SI, (AX)(BX*1)
+	JO         wrapped7
+
+added8:
+	MOVL       8472(CX), BX
+	MOVL       8476(CX), SI
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (AX)(SI*1)
+	MOVL       8216(CX), BX
+	MOVL       8220(CX), SI
+	ORB        $0x08, (AX)(SI*1)
+	MOVQ       24(CX), SI
+	ADDQ       SI, (AX)(BX*1)
+	JO         wrapped9
+
+added10:
+	ADDQ $0x20, CX
+	CMPQ CX, DX
+	JB   loop1
+	JMP  done2
+
+wrapped3:
+	LEAQ (AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry11:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry11
+	JMP  added4
+
+wrapped5:
+	LEAQ (AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry12:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry12
+	JMP  added6
+
+wrapped7:
+	LEAQ (AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry13:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry13
+	JMP  added8
+
+wrapped9:
+	LEAQ (AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry14:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry14
+	JMP  added10
+
+done2:
+	VZEROUPPER
+	RET
+
+// func addFarBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, MMX+
+TEXT ·addFarBatchExactSumFloat64AVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	LEAQ 4096(CX), DX
+
+loop1:
+	MOVL       8448(CX), BX
+	MOVL       8452(CX), SI
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (AX)(SI*1)
+	MOVL       8192(CX), BX
+	MOVL       8196(CX), SI
+	ORB        $0x08, (AX)(SI*1)
+	MOVQ       (CX), SI
+	ADDQ       SI, (AX)(BX*1)
+	JO         wrapped3
+
+added4:
+	MOVQ 4096(CX), SI
+	ADDQ SI, 8(AX)(BX*1)
+	JO   wrapped5
+
+added6:
+	MOVL       8456(CX), BX
+	MOVL       8460(CX), SI
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (AX)(SI*1)
+	MOVL       8200(CX), BX
+	MOVL       8204(CX), SI
+	ORB        $0x08, (AX)(SI*1)
+	MOVQ       8(CX), SI
+	ADDQ       SI, (AX)(BX*1)
+	JO         wrapped7
+
+added8:
+	MOVQ 4104(CX), SI
+	ADDQ SI, 8(AX)(BX*1)
+	JO   wrapped9
+
+added10:
+	MOVL       8464(CX), BX
+	MOVL       8468(CX), SI
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (AX)(SI*1)
+	MOVL       8208(CX), BX
+	MOVL       8212(CX), SI
+	ORB        $0x08, (AX)(SI*1)
+	MOVQ       16(CX), SI
+	ADDQ       SI, (AX)(BX*1)
+	JO         wrapped11
+
+added12:
+	MOVQ 4112(CX), SI
+	ADDQ SI, 8(AX)(BX*1)
+	JO   wrapped13
+
+added14:
+	MOVL       8472(CX), BX
+	MOVL       8476(CX), SI
+	PREFETCHT0 (AX)(BX*1)
+	PREFETCHT0 (AX)(SI*1)
+	MOVL       8216(CX), BX
+	MOVL       8220(CX), SI
+	ORB        $0x08, (AX)(SI*1)
+	MOVQ       24(CX), SI
+	ADDQ       SI, (AX)(BX*1)
+	JO         wrapped15
+
+added16:
+	MOVQ 4120(CX), SI
+	ADDQ SI, 8(AX)(BX*1)
+	JO   wrapped17
+
+added18:
+	ADDQ $0x20, CX
+	CMPQ CX, DX
+	JB   loop1
+	JMP  done2
+
+wrapped3:
+	LEAQ (AX)(BX*1), DI
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry19:
+	ADDQ $0x08, DI
+	ADDQ SI, (DI)
+	JO   carry19
+	JMP  added4
+
+wrapped5:
+	LEAQ 8(AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry20:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry20
+	JMP  added6
+
+wrapped7:
+	LEAQ (AX)(BX*1), DI
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry21:
+	ADDQ $0x08, DI
+	ADDQ SI, (DI)
+	JO   carry21
+	JMP  added8
+
+wrapped9:
+	LEAQ 8(AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry22:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry22
+	JMP  added10
+
+wrapped11:
+	LEAQ (AX)(BX*1), DI
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry23:
+	ADDQ $0x08, DI
+	ADDQ SI, (DI)
+	JO   carry23
+	JMP  added12
+
+wrapped13:
+	LEAQ 8(AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry24:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry24
+	JMP  added14
+
+wrapped15:
+	LEAQ (AX)(BX*1), DI
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry25:
+	ADDQ $0x08, DI
+	ADDQ SI, (DI)
+	JO   carry25
+	JMP  added16
+
+wrapped17:
+	LEAQ 8(AX)(BX*1), BX
+	SARQ $0x3f, SI
+	ORQ  $0x01, SI
+	SHLQ $0x20, SI
+
+carry26:
+	ADDQ $0x08, BX
+	ADDQ SI, (BX)
+	JO   carry26
+	JMP  added18
+
+done2:
 	VZEROUPPER
 	RET
 

@@ -244,6 +244,18 @@ func finishDoubledExactSumFloat32AVX2(dst []byte, x []byte, count int)
 
 func finishDoubledExactSumFloat64AVX2(dst []byte, x []byte, count int)
 
+func splitBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
+
+func splitBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+
+func addNearBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
+
+func addNearBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+
+func addFarBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
+
+func addFarBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+
 func streamAVX2(dst []byte, x []byte, y []byte)
 
 func fenceAVX2()

@@ -244,6 +244,18 @@ func finishDoubledExactSumFloat32AVX512(dst []byte, x []byte, count int)
 
 func finishDoubledExactSumFloat64AVX512(dst []byte, x []byte, count int)
 
+func splitBatchExactSumFloat32AVX512(dst []byte, x []byte, y []byte)
+
+func splitBatchExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
+
+func addNearBatchExactSumFloat32AVX512(dst []byte, x []byte, y []byte)
+
+func addNearBatchExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
+
+func addFarBatchExactSumFloat32AVX512(dst []byte, x []byte, y []byte)
+
+func addFarBatchExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
+
 func streamAVX512(dst []byte, x []byte, y []byte)
 
 func fenceAVX512()

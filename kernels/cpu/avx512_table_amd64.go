@@ -97,6 +97,12 @@ func avx512() instructionSet {
 			{addDoubled, op.ExactSum, op.Float32, op.Plain}:       addDoubledExactSumFloat32AVX512,
 			{addDoubled, op.ExactSum, op.Float64, op.Plain}:       addDoubledExactSumFloat64AVX512,
 			{mergeDoubled, op.ExactSum, op.Float64, op.Plain}:     mergeDoubledExactSumFloat64AVX512,
+			{splitBatch, op.ExactSum, op.Float32, op.Plain}:       splitBatchExactSumFloat32AVX512,
+			{splitBatch, op.ExactSum, op.Float64, op.Plain}:       splitBatchExactSumFloat64AVX512,
+			{addNearBatch, op.ExactSum, op.Float32, op.Plain}:     addNearBatchExactSumFloat32AVX512,
+			{addNearBatch, op.ExactSum, op.Float64, op.Plain}:     addNearBatchExactSumFloat64AVX512,
+			{addFarBatch, op.ExactSum, op.Float32, op.Plain}:      addFarBatchExactSumFloat32AVX512,
+			{addFarBatch, op.ExactSum, op.Float64, op.Plain}:      addFarBatchExactSumFloat64AVX512,
 		},
 		counted: map[routine]countedLoop{
 			{mergePairs, op.Sum, op.Int32, op.Plain}:            mergePairsSumInt32AVX512,

@@ -76,6 +76,9 @@ const (
 	addDoubled
 	mergeDoubled
 	finishDoubled
+	splitBatch // these three are batchLoops
+	addNearBatch
+	addFarBatch
 )
 
 // vectorLoops is the assembly of one operator. Any of it may be missing.

@@ -13,7 +13,7 @@ import (
 type shortSum[A float] struct {
 	*exactSum[A]
 	kernels    *kernels
-	vectorRows loop // does what addTwoRows does, for whole cache lines of partials
+	vectorRows loop // does what addTwoRows does, for whole pairs of cache lines of partials
 }
 
 // A doubled is a sum as float64s round it, and what that leaves out. If low is NaN, the sum has failed.
@@ -106,7 +106,7 @@ func (s *shortSum[A]) finish(results, partials []byte, _ int) {
 
 // addTwoRows adds the elements of x, and then those of y, to as many partials.
 func (s *shortSum[A]) addTwoRows(partials, x, y []byte) {
-	if size := len(partials) &^ (lineBytes - 1); size > 0 && s.vectorRows != nil {
+	if size := len(partials) &^ (2*lineBytes - 1); size > 0 && s.vectorRows != nil {
 		n := size >> s.kernels.widening
 		s.vectorRows(partials[:size], x[:n], y[:n])
 		partials, x, y = partials[size:], x[n:], y[n:]

@@ -62,6 +62,7 @@ func (w *worker) tally(j *job) {
 		t.Op.Empty(table) // ExactSum's is +0, whose bytes are zeros
 	}
 	rows := len(table) / t.CellSize() / t.Width
+	loops := batchLoopsFor(j.Type.Accumulator(), len(table))
 	w.failed = false
 	for lo, end := w.lo*t.Width, w.hi*t.Width; lo < end && !w.failed; lo += tuning.TallyChunk {
 		hi := min(lo+tuning.TallyChunk, end)
@@ -71,13 +72,10 @@ func (w *worker) tally(j *job) {
 			values := j.x[lo*j.ElemSize : hi*j.ElemSize]
 			partials = j.lifted(&w.partials, values, values)
 		}
-		switch {
-		case t.Op.Kind != op.ExactSum:
+		if t.Op.Kind == op.ExactSum {
+			w.failed = !w.tallyFloats(&loops, &t.Scale, table, cells, partials)
+		} else {
 			w.failed = !j.tally(table, cells, partials)
-		case j.Type == op.Float64:
-			w.failed = !tallyFloat64(&t.Scale, view.As[int64](table), cells, view.As[uint64](partials))
-		default:
-			w.failed = !tallyFloat32(&t.Scale, view.As[int64](table), cells, view.As[uint32](partials))
 		}
 	}
 }

@@ -11,8 +11,7 @@ import (
 
 // The tables of ExactSum, whose cells device.Scale describes.
 
-// sawNumber is the flags of any value but -0.
-const sawNumber = device.SawValue | op.SawOtherThanMinusZero
+const sawNumber = op.SawOtherThanMinusZero
 
 func (p *processor) Survey(t op.Type, seen *device.Exponents, values device.Span) error {
 	if !t.IsFloat() {
@@ -64,6 +63,26 @@ func surveyFloat32(seen *device.Exponents, values []uint32) {
 		}
 		seen[magnitude>>24] = 1
 	}
+}
+
+// tallyFloats is the tallyLoop of accumulators.
+func (w *worker) tallyFloats(l *batchLoops, s *device.Scale, table []byte, cells []uint32, x []byte) (inRange bool) {
+	for lo := 0; lo < len(cells); lo += batchLen {
+		hi := min(lo+batchLen, len(cells))
+		values := x[lo*l.Size() : hi*l.Size()]
+		switch {
+		case l.split != nil && hi-lo == batchLen && w.tallyBatch(l, s, table, cells[lo:hi], values):
+			continue
+		case l.Type == op.Float64:
+			inRange = tallyFloat64(s, view.As[int64](table), cells[lo:hi], view.As[uint64](values))
+		default:
+			inRange = tallyFloat32(s, view.As[int64](table), cells[lo:hi], view.As[uint32](values))
+		}
+		if !inRange {
+			return false
+		}
+	}
+	return true
 }
 
 // tallyFloat32 is the tallyLoop of the bits of float32s.
@@ -118,7 +137,7 @@ func tallyFloat64(s *device.Scale, table []int64, cells []uint32, values []uint6
 func flagsOf(negative bool, magnitude, infinity uint64) int64 {
 	switch {
 	case magnitude == 0 && negative:
-		return device.SawValue
+		return device.SawMinusZero
 	case magnitude == 0:
 		return sawNumber
 	case magnitude > infinity:

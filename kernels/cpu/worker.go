@@ -46,6 +46,7 @@ type worker struct {
 	packed   buffer // a column, or rows without their gaps
 	small    buffer // a few cache lines
 	table    buffer // a tally's own table, or a survey's exponents
+	batch    buffer // of an exact tally
 	failed   bool   // a tally has met an index that names no row
 
 	levels  []*buffer // a strip of partials for each level of a tree over rows

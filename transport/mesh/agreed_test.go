@@ -29,7 +29,7 @@ var private = strings.Fields(`
 	tuning.GPUFoldBlocks tuning.GPUMinPart tuning.GPUMaxPart tuning.GPUPartBits tuning.GPUExactBlocks
 	tuning.GPURowsBlocks tuning.GPURowsPerThread tuning.GPUCopyGrid tuning.GPUChunk tuning.GPUSpin
 
-	tuning.TallyChunk tuning.ThreadTable tuning.GPUTallyBlocks tuning.GPUTallyMost tuning.GPUTallyWindow tuning.GPUTallyWindows
+	tuning.TallyChunk tuning.NearTable tuning.ThreadTable tuning.GPUTallyBlocks tuning.GPUTallyMost tuning.GPUTallyWindow tuning.GPUTallyWindows
 	tuning.ShortGroupBytes tuning.ShortGroupRows
 `)
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/rankfold/rankfold/datagen"
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/memory/view"
@@ -106,37 +107,46 @@ func TestTallyPast32Bits(t *testing.T) {
 	}
 }
 
-// BenchmarkTally times 2^28 values, with the shapes and the data that the tuning table speaks of.
+// BenchmarkTally times 2^28 values of 30 binary orders, with the shapes that the tuning table speaks of.
 func BenchmarkTally(b *testing.B) {
-	const n, period = 1 << 28, 1<<26 - 5
-	r, exact := newRig(b), builtinOp(op.ExactSum, op.Float32)
-	values, dst, room := r.random(op.Float32, 4*n), r.alloc(8<<24), r.alloc(64<<24)
-	doubles := r.random(op.Float64, 8*n)
-	for _, bins := range []int{1, 256, 4096, 1 << 16, 1 << 20, 1 << 22, 1 << 24} {
-		index := r.filled(4*n, randomIndices(period, bins, 0))
-		time := func(name string, o *op.Op, index, values device.Span) {
-			timeCalls(b, fmt.Sprint(bins, " bins/", name), tallying(r, o, 1, dst.Slice(0, bins*o.ElemSize), room, index, values))
-		}
-		time("exact", exact, index, values)
-		time("exact float64", builtinOp(op.ExactSum, op.Float64), index, doubles)
-		time("count", builtinOp(op.Sum, op.Int32), index, device.Span{})
-		time("max", builtinOp(op.Max, op.Float32), index, values)
-		if bins != 1<<20 && bins != 1<<24 {
-			continue
-		}
-		time("half in one bin", exact, r.filled(4*n, randomIndices(period, bins, 0.5)), values)
-		odd := r.random(op.Float32, 4*n)
-		must(b, r.Copy(odd.Slice(0, 8), device.HostSpan(view.Bytes([]float32{1e-40, float32(math.NaN())}))))
-		time("a subnormal and a NaN", exact, index, odd)
-		for _, window := range []int{8, 16, 24, 48, 1024} {
-			r.shapes.tallyWindow, r.shapes.tallyWindows = window<<20, 100
+	for _, bins := range []int{1, 256, 4096, 1 << 16, 1 << 20, 1 << 21, 1 << 22, 1 << 24} {
+		b.Run(fmt.Sprint(bins), func(b *testing.B) { benchmarkTally(b, bins) })
+	}
+}
+
+func wideFloats[T float32 | float64]() []byte {
+	values, at := make([]T, 100_003), datagen.Wide[T](1)
+	for i := range values {
+		values[i] = at(i)
+	}
+	return view.Bytes(values)
+}
+
+func benchmarkTally(b *testing.B, bins int) {
+	const n = 1 << 28
+	r, exact, period := newRig(b), builtinOp(op.ExactSum, op.Float32), max(4*bins, 1<<22)-5
+	index, values := r.filled(4*n, randomIndices(period, bins, 0)), r.filled(4*n, wideFloats[float32]())
+	dst, room := r.alloc(8*bins), r.alloc(64*bins)
+	time := func(name string, o *op.Op, index, values device.Span) {
+		timeCalls(b, name, tallying(r, o, 1, dst.Slice(0, bins*o.ElemSize), room, index, values))
+	}
+	time("exact", exact, index, values)
+	time("exact float64", builtinOp(op.ExactSum, op.Float64), index, r.filled(8*n, wideFloats[float64]()))
+	time("count", builtinOp(op.Sum, op.Int32), index, device.Span{})
+	time("max", builtinOp(op.Max, op.Float32), index, values)
+	time("half in one bin", exact, r.filled(4*n, randomIndices(period, bins, 0.5)), values)
+	for _, window := range []int{16, 24, 44, 1024} {
+		r.shapes.tallyWindow, r.shapes.tallyWindows = window<<20, 100
+		if bins > 1<<20 {
 			time(fmt.Sprint("windows of ", window, " MiB"), exact, index, values)
 		}
-		r.shapes = tuned
-		for _, most := range []int{16, 256} {
-			r.shapes.tallyMost = most << 10
-			time(fmt.Sprint("blocks of ", most, " Ki"), exact, index, values)
-		}
-		r.shapes = tuned
 	}
+	r.shapes = tuned
+	for _, most := range []int{32, 64, 128, 256, 512} {
+		r.shapes.tallyMost = most << 10
+		time(fmt.Sprint("blocks of ", most, " Ki"), exact, index, values)
+	}
+	r.shapes = tuned
+	must(b, r.Copy(values.Slice(0, 8), device.HostSpan(view.Bytes([]float32{1e-40, float32(math.NaN())}))))
+	time("a subnormal and a NaN", exact, index, values)
 }

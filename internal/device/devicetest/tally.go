@@ -140,7 +140,7 @@ func testTally(r *rig) {
 			continue
 		}
 		// The last table has more words than a GPU's cache has slots.
-		for j, s := range []struct{ rows, width, n int }{{1, 1, 0}, {7, 1, 200}, {40, 3, 150}, {2500, 1, 4100}} {
+		for j, s := range []struct{ rows, width, n int }{{1, 1, 0}, {7, 1, 200}, {40, 3, 150}, {4500, 1, 5100}} {
 			flavours := o.flavours()
 			if o.Kind != op.ExactSum || s.n > 1000 {
 				flavours = flavours[(i+j)%len(flavours):][:1]

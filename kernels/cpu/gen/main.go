@@ -59,6 +59,9 @@ var routines = []struct {
 	{"addDoubled", (*emitter).addDoubled, "ExactSum", reals},
 	{"mergeDoubled", (*emitter).mergeDoubled, "ExactSum", onlyWide},
 	{"finishDoubled", (*emitter).finishDoubled, "ExactSum", floats},
+	{"splitBatch", (*emitter).splitBatch, "ExactSum", floats},
+	{"addNearBatch", (*emitter).addNearBatch, "ExactSum", floats},
+	{"addFarBatch", (*emitter).addFarBatch, "ExactSum", floats},
 }
 
 const (

@@ -8,9 +8,9 @@
 #include "shapes.cuh"
 
 constexpr int tally_threads = 512;
-constexpr int cache_slots = 2039;  // a prime, so that words at any stride use them all
+constexpr int cache_slots = 4093;  // a prime, so that words at any stride use them all
 constexpr u32 no_word = ~0u;
-constexpr u32 saw_value = 16, saw_number = saw_value | saw_other_than_minus_zero;
+constexpr u32 saw_minus_zero = saw_other_than_minus_zero << 8;
 
 struct Scale {
   u32 phase, limbs;
@@ -108,7 +108,7 @@ template <class Format> struct Limbs {
     bool negative = bits & Sum::sign;
     if (magnitude - 1 >= Sum::infinity - 1) {
       u32 saw = magnitude > Sum::infinity ? saw_nan : magnitude == 0 ? 0 : negative ? saw_minus_inf : saw_plus_inf;
-      saw |= bits == Sum::sign ? saw_value : saw_number;
+      saw |= bits == Sum::sign ? saw_minus_zero : saw_other_than_minus_zero;
       if (~*flags(cell) & saw) atomicOr(flags(cell), saw);  // a stale read only costs an atomic
       return;
     }
@@ -141,7 +141,7 @@ template <class Format> struct Limbs {
   INLINE void add_to_table(u32 word, i64 n) const {
     KEEP_LOOP for (;; word++) {
       u64 old = atomicAdd((u64 *)args.table + word, n), sum = old + n;
-      if (old == 0) atomicOr(flags(word / args.scale.limbs), saw_number);
+      if (old == 0) atomicOr(flags(word / args.scale.limbs), saw_other_than_minus_zero);
       if (i64((old ^ sum) & (n ^ sum)) >= 0) return;
       n = (n >> 63 | 1) * (1ll << 32);
     }
@@ -249,7 +249,7 @@ template <class Format> INLINE void round_cells(const RoundArgs &args) {
     if (!args.accumulate) *result = 0;
     return;
   }
-  sum.saw &= ~saw_value;
+  sum.saw &= ~saw_minus_zero;
   if (args.accumulate) sum.add(*result);
   *result = sum.finish();
 }
