@@ -63,8 +63,8 @@ func TestKeysAndValuesMayBeViewsOfOneArray(t *testing.T) {
 
 type ints = *collective.Array[int]
 
-// sortFails makes a call on two descending arrays, which must fail on each rank and leave them as they were.
-func sortFails(t *testing.T, ranks int, kind error, phrase string, call func(ctx context.Context, a, b ints) error) {
+// failsUnchanged makes a call on two descending arrays, which must fail on each rank and leave them as they were.
+func failsUnchanged(t *testing.T, ranks int, kind error, phrase string, call func(ctx context.Context, a, b ints) error) {
 	t.Helper()
 	errs := jobtest.Errors(t, jobtest.InProcess, ranks, func(ctx context.Context, team *collective.Team) error {
 		own := [2][]int{{4, 3, 2, 1}, {4, 3, 2, 1}}
@@ -103,7 +103,7 @@ func TestSortsRefuseBadArguments(t *testing.T) {
 			return errors.Join(a.Free(ctx), collective.Sort(ctx, a))
 		},
 	} {
-		t.Run(phrase, func(t *testing.T) { sortFails(t, 1, collective.ErrInvalid, phrase, call) })
+		t.Run(phrase, func(t *testing.T) { failsUnchanged(t, 1, collective.ErrInvalid, phrase, call) })
 	}
 }
 
@@ -126,7 +126,7 @@ func TestRanksThatSortDifferentlyAreTold(t *testing.T) {
 			return collective.SortByKey(ctx, a.Slice(1, 7), b.Slice(0, 6))
 		},
 	} {
-		sortFails(t, 2, collective.ErrMismatch, phrase, func(ctx context.Context, a, b ints) error {
+		failsUnchanged(t, 2, collective.ErrMismatch, phrase, func(ctx context.Context, a, b ints) error {
 			if a.Team().Rank() == 1 {
 				return other(ctx, a, b)
 			}
@@ -150,7 +150,7 @@ func (c *endsOnceBegun) Err() error {
 
 // One rank never waits, so only a look between the steps can notice.
 func TestASortNoticesCancellation(t *testing.T) {
-	sortFails(t, 1, context.Canceled, "", func(ctx context.Context, a, b ints) error {
+	failsUnchanged(t, 1, context.Canceled, "", func(ctx context.Context, a, b ints) error {
 		return collective.SortByKey(&endsOnceBegun{Context: ctx}, a, b)
 	})
 }

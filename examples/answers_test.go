@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/big"
 	"os"
 	"slices"
 	"strconv"
@@ -146,6 +147,54 @@ func checkHeat(t *testing.T, output string, steps int) {
 		now, next = next, now
 	}
 	equal(t, output, fmt.Sprintf("mean temperature %v, SHA-256 %x\n", sum(now)/(width*height), digest(t, now)))
+}
+
+func checkKmeans(t *testing.T, output string) {
+	points := slices.Collect(slices.Chunk(tabulate(60_000, datagen.Uniform[float64](1)), 3))
+	centres := slices.Concat(points[:5]...)
+	for range 25 {
+		var columns [15][]float64
+		for _, p := range points {
+			distances := tabulate(5, func(c int) float64 {
+				x, y, z := p[0]-centres[3*c], p[1]-centres[3*c+1], p[2]-centres[3*c+2]
+				return float64(x*x) + float64(y*y) + float64(z*z)
+			})
+			c := slices.Index(distances, slices.Min(distances))
+			for d, x := range p {
+				columns[3*c+d] = append(columns[3*c+d], x)
+			}
+		}
+		centres = tabulate(15, func(i int) float64 { return sum(columns[i]) / float64(len(columns[i])) })
+	}
+	equal(t, output, fmt.Sprintln(centres))
+}
+
+func checkDeposit(t *testing.T, output string) {
+	const n, cells, enoughBits = 10_000, 256, 200
+	random := datagen.Uniform[float64](1)
+	positions := tabulate(n, func(i int) float64 { return cells * random(3*i) })
+	velocities := tabulate(n, func(i int) float64 { return random(3*i + 1) })
+	charges := tabulate(n, func(i int) float64 { return random(3*i + 2) })
+	var density []float64
+	for range 20 {
+		exact := tabulate(cells, func(int) *big.Float { return new(big.Float).SetPrec(enoughBits) })
+		for i, x := range positions {
+			x = math.Mod(math.Mod(x, cells)+cells, cells)
+			here, next, past := exact[int(x)], exact[(int(x)+1)%cells], x-math.Floor(x)
+			here.Add(here, big.NewFloat(charges[i]*(1-past)))
+			next.Add(next, big.NewFloat(charges[i]*past))
+			positions[i] = x
+		}
+		density = tabulate(cells, func(c int) float64 {
+			rounded, _ := exact[c].Float64()
+			return rounded
+		})
+		for i, x := range positions {
+			velocities[i] += float64(0.001 * charges[i] * (density[int(x)] - density[(int(x)+1)%cells]))
+			positions[i] += velocities[i]
+		}
+	}
+	equal(t, output, fmt.Sprintln("sum of squared densities", sum(tabulate(cells, func(c int) float64 { return density[c] * density[c] }))))
 }
 
 func checkService(t *testing.T, output string) { equal(t, output, roundLine(0)+roundLine(1)) }

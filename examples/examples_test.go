@@ -37,6 +37,8 @@ var examples = []example{
 	{"sensors", checkSensors},
 	{"train", checkTrain},
 	{"radixsort", checkRadixsort},
+	{"kmeans", checkKmeans},
+	{"deposit", checkDeposit},
 	{"poisson", checkPoisson},
 	{"heat", func(t *testing.T, output string) { checkHeat(t, output, heatSteps) }},
 	{"service", checkService},

@@ -55,7 +55,7 @@ func main() {
 		log.Fatal(err)
 	}
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // a wish to leave
-	for again := true; again; again = errors.Is(err, elastic.ErrStateLost) { // if all replicas were gone, from round 0
+	for again := true; again; again = errors.Is(err, elastic.ErrStateLost) {            // if all replicas were gone, from round 0
 		err = elastic.Run(ctx, work, elastic.Name(*job), elastic.StartSize(*replicas), elastic.Joining(collective.WithConn(conn)))
 	}
 	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, elastic.ErrFinished) {

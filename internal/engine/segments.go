@@ -133,7 +133,9 @@ func (g *segmented) checkArguments(dst, src *Array, prefix bool) (err error) {
 
 func (g *segmented) fold(dst, src *Array) {
 	g.src, g.dst = g.inRuns(src), g.roomInRuns(dst)
-	g.survey()
+	if !g.survey() {
+		return
+	}
 	g.exchangeCovers(g.src.Local().Span)
 	g.inWindows(func(windows func(rank int) extent) {
 		own := windows(g.rank)
@@ -170,7 +172,9 @@ func (g *segmented) scan(dst, src *Array) {
 		g.copy(g.buffer(to), new(g.src.Local()))
 		from = to
 	}
-	g.survey()
+	if !g.survey() {
+		return
+	}
 	g.exchangeCovers(from)
 	g.scanEnds(to, from, exclusive)
 	g.inWindows(func(windows func(rank int) extent) {

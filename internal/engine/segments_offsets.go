@@ -81,10 +81,11 @@ func firstBadOffset(all []offsetsSummary, offsets *Array, n int) (at int, proble
 	return -1, ""
 }
 
-// survey is collective, and finds which segments belong to each rank, and which straddle.
-func (g *segmented) survey() {
+// survey is collective, and finds which segments belong to each rank, and which straddle. It reports
+// whether all has gone well so far.
+func (g *segmented) survey() bool {
 	if !g.ok() {
-		return
+		return false
 	}
 	g.owned = make(offsets, g.size+1)
 	g.owned[g.size] = g.count
@@ -101,6 +102,7 @@ func (g *segmented) survey() {
 	} else if g.size > 1 {
 		g.surveyOffsets()
 	}
+	return g.ok()
 }
 
 func (g *segmented) surveyOffsets() {

@@ -11,14 +11,11 @@ import (
 // Rank 0 refuses a rank that was built with others. A test holds this list to the source of these
 // packages, so a threshold that two ranks must share belongs in package tuning, and nowhere else.
 var agreed = job.Constants{
-	"lane.Depth":          lane.Depth,
-	"lane.MinFrame":       lane.MinFrame,
-	"lane.Slots":          lane.Slots,
-	"reliable.HeaderSize": reliable.HeaderSize,
-	"reliable.Window":     reliable.Window,
-	"tuning.ExactWindow":  tuning.ExactWindow, "tuning.ExactBlock": tuning.ExactBlock,
-	"tuning.TallyScratch": tuning.TallyScratch, "tuning.TallyScratchFactor": tuning.TallyScratchFactor,
-	"tuning.TallyBytesPerValue": tuning.TallyBytesPerValue, "tuning.TallyLeast": tuning.TallyLeast,
+	"lane.Depth":            lane.Depth,
+	"lane.MinFrame":         lane.MinFrame,
+	"lane.Slots":            lane.Slots,
+	"reliable.HeaderSize":   reliable.HeaderSize,
+	"reliable.Window":       reliable.Window,
 	"tuning.LargeBlock":     tuning.LargeBlock,
 	"tuning.LeastBorrowing": tuning.LeastBorrowing,
 	"tuning.LeastBalanced":  tuning.LeastBalanced,
@@ -35,5 +32,15 @@ var agreed = job.Constants{
 	"tuning.SharedEager":    tuning.SharedEager,
 	"tuning.SharedFrame":    tuning.SharedFrame,
 	"tuning.SharedLanes":    tuning.SharedLanes,
-	"tuning.SortCandidates": tuning.SortCandidates,
+
+	"tuning.ExactBlock":         tuning.ExactBlock,
+	"tuning.ExactWindow":        tuning.ExactWindow,
+	"tuning.FixedCoverBytes":    tuning.FixedCoverBytes,
+	"tuning.LeastSegmentWindow": tuning.LeastSegmentWindow,
+	"tuning.PairsPerCover":      tuning.PairsPerCover,
+	"tuning.SortCandidates":     tuning.SortCandidates,
+	"tuning.TallyBytesPerValue": tuning.TallyBytesPerValue,
+	"tuning.TallyLeast":         tuning.TallyLeast,
+	"tuning.TallyScratch":       tuning.TallyScratch,
+	"tuning.TallyScratchFactor": tuning.TallyScratchFactor,
 }
