@@ -3,6 +3,7 @@ package collective_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"slices"
 	"testing"
@@ -30,7 +31,7 @@ func TestKeyedCallsRefuseBadArguments(t *testing.T) {
 	for phrase, call := range map[string]func(ctx context.Context, a, b ints) error{
 		"not made by":                    bySegments(collective.Segments{}),
 		"SegmentsAt of an array":         bySegments(collective.SegmentsAt(ints(nil))),
-		"length, 0":                      bySegments(collective.EqualSegments(0)),
+		"length is 0":                    bySegments(collective.EqualSegments(0)),
 		"length, 3":                      bySegments(collective.EqualSegments(3)),
 		"2 elements, and there are 4":    bySegments(collective.EqualSegments(1)),
 		"Exclusive":                      bySegments(pairsOfTwo, collective.Exclusive()),
@@ -95,7 +96,9 @@ func TestABadOffsetFailsOnItsHolder(t *testing.T) {
 	}{
 		"offsets[4] is 1, which is less than the one before":       {[]int32{0, 1, 2, 3, 1, 5, 6}, collective.BlockSize(1)},
 		"offsets[3] is -1, which is less than the one before":      {[]int32{0, 1, 2, -1, 4, 5, 6}, collective.BlockSize(3)},
-		"offsets[6] is 9, but the last must be the length of src,": {[]int32{0, 1, 2, 3, 4, 5, 9}, collective.BlockSize(4)},
+		"offsets[6] is 5, but the last must be the length of src,": {[]int32{0, 1, 2, 3, 4, 5, 5}, collective.BlockSize(4)},
+		"offsets[3] is 99, which is more than the length of src":   {[]int32{0, 1, 2, 99, 4, 5, 6}, collective.BlockSize(3)},
+		"offsets[5] is 99, which is more than the length of src":   {[]int32{0, 1, 2, 3, 4, 99, 6}, collective.BlockSize(3)},
 	} {
 		failsOnRankOne(t, phrase, func(ctx context.Context, dst *collective.Array[float64]) error {
 			offsets, errOffsets := arrayOf(ctx, dst.Team(), c.offsets, c.layout)
@@ -140,4 +143,60 @@ func TestRanksThatDifferInAKeyedCallAreTold(t *testing.T) {
 	failsUnchanged(t, 2, collective.ErrMismatch, "the array of offsets", func(ctx context.Context, a, b ints) error {
 		return collective.PrefixReduceSegments(ctx, a, a, collective.SegmentsAt(b.Slice(a.Team().Rank(), 4)), sum)
 	})
+}
+
+// keyedInputs are what the calls of tracedKeyed take.
+type keyedInputs struct {
+	index, offsets []int
+	values, old    []float64
+	length         int
+	op             collective.Op
+}
+
+func tracedKeyed(t *testing.T, ranks int, in keyedInputs) map[string][2]uint64 {
+	return traced(t, ranks, func(ctx context.Context, team *collective.Team) error {
+		src, errSrc := arrayOf(ctx, team, in.values)
+		dst, errDst := arrayOf(ctx, team, in.old)
+		offsets, errOffsets := arrayOf(ctx, team, in.offsets)
+		counts, errCounts := collective.NewArray[int](ctx, team, len(in.old))
+		index, values := in.index[src.GlobalIndex(0):][:src.LocalLen()], src.Local()
+		_, _, errByKey := collective.ReduceByKey(ctx, team, index, values, in.op)
+		return errors.Join(errSrc, errDst, errOffsets, errCounts, errByKey,
+			collective.CountByIndex(ctx, counts, index),
+			collective.ReduceByIndex(ctx, dst, index, values, in.op, collective.Accumulate()),
+			collective.ReduceSegments(ctx, dst, src, collective.SegmentsAt(offsets), sum),
+			collective.PrefixReduceSegments(ctx, src, src, collective.EqualSegments(in.length), sum))
+	})
+}
+
+func TestTracesShowEveryInputAndNoRankCount(t *testing.T) {
+	base := keyedInputs{[]int{0, 1, 1, 0}, []int{0, 1, 4}, []float64{1, 2, 3, 4}, []float64{5, 6}, 2, sum}
+	want := tracedKeyed(t, 1, base)
+	if got := tracedKeyed(t, 3, base); !maps.Equal(got, want) {
+		t.Errorf("the digests are %x on three ranks, and %x on one", got, want)
+	}
+	swapPairs := func(in *keyedInputs) { in.index, in.values = []int{1, 0, 1, 0}, []float64{2, 1, 3, 4} }
+	for _, c := range []struct {
+		kind   string
+		change func(*keyedInputs)
+	}{
+		{"ReduceByKey", swapPairs},
+		{"CountByIndex", func(in *keyedInputs) { in.index = []int{0, 1, 1, 1} }},
+		{"ReduceByIndex", func(in *keyedInputs) { in.index = []int{0, 1, 1, 1} }},
+		{"ReduceByIndex", func(in *keyedInputs) { in.old = []float64{5, 7} }},
+		{"ReduceSegments", func(in *keyedInputs) { in.offsets = []int{0, 2, 4} }},
+		{"PrefixReduceSegments", func(in *keyedInputs) { in.length = 4 }},
+	} {
+		in := base
+		c.change(&in)
+		if tracedKeyed(t, 2, in)[c.kind][0] == want[c.kind][0] {
+			t.Errorf("the input of %s has one digest for %v and %v", c.kind, base, in)
+		}
+	}
+	base.op = collective.ExactSum
+	want = tracedKeyed(t, 1, base)
+	swapPairs(&base)
+	if tracedKeyed(t, 2, base)["ReduceByIndex"] != want["ReduceByIndex"] {
+		t.Error("the order of an exact sum's pairs shows in its digests")
+	}
 }

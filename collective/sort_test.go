@@ -155,15 +155,19 @@ func TestASortNoticesCancellation(t *testing.T) {
 	})
 }
 
-// tracedSorts returns the digests of the input and the result of each sort in a job, summed over its ranks.
 func tracedSorts(t *testing.T, ranks int, layout []collective.ArrayOption) map[string][2]uint64 {
-	folder := t.TempDir()
-	t.Setenv("RANKFOLD_TRACE", folder)
-	check(t, collective.RunLocal(t.Context(), ranks, func(ctx context.Context, team *collective.Team) error {
+	return traced(t, ranks, func(ctx context.Context, team *collective.Team) error {
 		keys, errKeys := arrayOf(ctx, team, []int16{5, 1, 4, 1, 3, 2, 0}, layout...)
 		values, errValues := arrayOf(ctx, team, []float32{1, 2, 3, 4, 5, 6, 7})
 		return errors.Join(errKeys, errValues, collective.SortByKey(ctx, keys, values), collective.Sort(ctx, values))
-	}))
+	})
+}
+
+// traced returns the digests of the input and the result of each kind of call in a job, summed over its ranks.
+func traced(t *testing.T, ranks int, job jobtest.Func) map[string][2]uint64 {
+	folder := t.TempDir()
+	t.Setenv("RANKFOLD_TRACE", folder)
+	check(t, collective.RunLocal(t.Context(), ranks, job))
 	digests := map[string][2]uint64{}
 	for rank := range ranks {
 		var events []trace.Event[trace.Call]

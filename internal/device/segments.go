@@ -2,10 +2,7 @@ package device
 
 import "github.com/rankfold/rankfold/internal/arith/op"
 
-// MostSegments is how many a device takes at once, if any are empty.
-const MostSegments = 1 << 31
-
-// Segments cut all the rows of a span into runs.
+// Segments cut all the rows of a span into runs, of which at most 2^31 are empty.
 type Segments struct {
 	Length int // of each segment; or if that is 0:
 	// Offsets say where each segment starts, and then where the last one ends. They do not decrease,

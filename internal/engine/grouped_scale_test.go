@@ -66,6 +66,28 @@ func TestSkewCostsAKeyedCallNoScratch(t *testing.T) {
 	}
 }
 
+// The exact totals of one such row are larger than all that the ranks gather at a time.
+//
+// Rules: INDEX-2, KEY-1.
+func TestWideRowsThatSpanRanksTakeSeveralWindows(t *testing.T) {
+	t.Parallel()
+	const ranks, width = 3, 2500
+	s := builtin(op.ExactSum, 0, wide)
+	keys, values := []int{5, 5, 5, 5}, s.values(rand.New(rand.NewPCG(1, 2)), 4*width)
+	var want []byte
+	for _, column := range columnsByKey(keys, values, width, s.Size)[5] {
+		want = append(want, s.reduce(column)...)
+	}
+	jobtest.Run(t, jobtest.InProcess, ranks, play(onHost, []scenario{func(r *rank) error {
+		given, mine := r.pairsOn([]int{0, 1, 3, 4}, wordSubjects[0], keys, values, width*s.Size)
+		_, sums, err := r.ReduceByKey(r.ctx, s.Operator, nil, given, mine, optionsOf(width, 0))
+		if err != nil {
+			return err
+		}
+		return r.holds("sums", sums, want)
+	}}))
+}
+
 const pastInt32 = 1<<31 + 1<<20
 
 func needLong(t *testing.T) {

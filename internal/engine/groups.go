@@ -82,7 +82,6 @@ func (k keyed) group() *groups {
 	}
 	g := k.groupsOf(k.sortAcrossRanks(k.sortLocally(k.pairs(), k.keyBits), k.keyBits))
 	g.findStraddlers(gatherAll(k.site, g.ends(k.keys.Len())))
-	g.exchangeCovers(g.values)
 	if g.ok() && g.head().size > 0 {
 		g.keys, g.offsets = g.keys.Part(1, g.keys.Len()), g.offsets.Part(1, g.offsets.Len())
 	}
@@ -132,18 +131,17 @@ func (g *groups) findStraddlers(all []groupEnds) {
 	}
 }
 
-// fold writes a row of results for each key. seeds are as in a device.SegmentFold.
+// fold is collective, and writes a row of results for each key. seeds are as in a device.SegmentFold.
 func (g *groups) fold(results, seeds device.Span) {
 	if !g.ok() {
 		return
 	}
 	whole, rowBytes := extent{0, g.keys.Len()}, g.width*g.op.ElemSize
 	seedsOf := func(rows extent) device.Span { return rows.of(seeds, min(rowBytes, seeds.Size())) }
-	if g.tail().size > 0 {
-		whole.size--
-		last := extent{whole.size, 1}
-		g.finishTail(last.of(results, rowBytes), seedsOf(last))
-	}
+	tail := extent{0, min(g.tail().size, 1)}
+	whole.size -= tail.size
+	tail.at = whole.size
+	g.straddlers.fold(tail.of(results, rowBytes), seedsOf(tail), g.values)
 	if whole.size == 0 {
 		return
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine/signature"
-	"github.com/rankfold/rankfold/internal/engine/trace"
 	"github.com/rankfold/rankfold/internal/fault"
 )
 
@@ -65,12 +64,14 @@ func reduceByIndex(ctx context.Context, kind signature.Kind, o Operator, dst *Ar
 		invalid = b.checkArguments(index, values, options)
 	}
 	return dst.team.run(ctx, &sig, invalid, func(c *call) error {
-		if err := c.tracePairs(index, values, dst); err != nil {
-			return err
-		}
 		err := c.inSteps(index.siteOr(dst.GPU), func(s site) {
 			b.site, b.bins = s, dst.Len()/b.width
 			b.index, b.values = device.Words{Type: index.Type, Span: s.bring(index.Buffer)}, s.bring(values)
+			if b.accumulate {
+				s.traceOld(dst)
+			}
+			b.keyed().trace()
+			s.traceWritten(dst)
 			b.pairs = gatherAll(s, index.len())
 			if s.ok() && !b.tallied() {
 				b.grouped()
@@ -135,30 +136,4 @@ func (s site) spell(w device.Words, at int) string {
 	word := make([]byte, w.Type.Size())
 	s.download(word, w.Part(at, at+1).Span)
 	return number.Format(w.Type, word)
-}
-
-// tracePairs digests this rank's values, and notes the array that the call writes, if any.
-func (c *call) tracePairs(keys Keys, values *Buffer, dst *Array) error {
-	if c.recorder == nil {
-		return nil
-	}
-	in, size := values, int(c.sig.ElemSize)
-	if c.sig.Kind == signature.CountByIndex {
-		in, size = keys.Buffer, keys.Type.Size()
-	}
-	dev, err := c.devices.on(in.GPU, nil)
-	if err != nil {
-		return err
-	}
-	c.recorder.Input(trace.Operand{Device: dev, Span: in.Span, ElemSize: size, Scope: trace.PerRank})
-	if dst == nil {
-		return nil
-	}
-	return c.traceArrayResult(dst)
-}
-
-func (c *call) traceArrayResult(dst *Array) error {
-	dev, err := c.devices.on(dst.GPU, nil)
-	c.recorder.Result(trace.Operand{Device: dev, Span: dst.Local().Span, ElemSize: dst.ElemSize, Scope: trace.Shared, Layout: &dst.layout})
-	return err
 }

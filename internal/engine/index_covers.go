@@ -98,6 +98,9 @@ func (m *binCovers) sortOut(received []byte, blocks []int) {
 
 // fold writes a row of results for each key. seeds are as in a device.SegmentFold.
 func (m *binCovers) fold(results, seeds device.Span) {
+	if m.keys.Len() == 0 {
+		return
+	}
 	rule, rowBytes := m.op.Rule(m.width), m.width*m.op.ElemSize
 	var cover tree.Cover
 	scratch := make([]byte, 2*rule.Size)

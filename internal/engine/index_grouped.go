@@ -6,14 +6,19 @@ import (
 
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/memory/layout"
 	"github.com/rankfold/rankfold/internal/memory/view"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
+func (b *byIndex) keyed() keyed {
+	return keyed{site: b.site, op: b.op, keys: b.index, values: b.values, width: b.width, keyBits: max(bits.Len(uint(max(b.bins, 1)-1)), 1)}
+}
+
 // grouped is right for every operator and any number of bins.
 func (b *byIndex) grouped() {
 	b.refuseBadIndex()
-	k := keyed{site: b.site, op: b.op, keys: b.index, values: b.values, width: b.width, keyBits: max(bits.Len(uint(max(b.bins, 1)-1)), 1)}
+	k := b.keyed()
 	if b.isCount {
 		k.values = b.take(b.index.Len() * b.op.ElemSize)
 		b.do(func() error { return b.dev.Fill(k.values, view.Of(new(int64(1)))[:b.op.ElemSize]) })
@@ -38,16 +43,40 @@ func (b *byIndex) suitsCovers() bool {
 	return b.bins*b.width*b.op.PartialSize*mostBlocks <= slices.Min(b.pairs)*b.width*b.op.ElemSize+tuning.FixedCoverBytes
 }
 
+// inWholeRows is collective. If the layout of dst splits rows, and most are to be written, it returns a
+// stand-in whose layout does not: a route of single elements would cost more than the copy.
+func (b *byIndex) inWholeRows() *Array {
+	if _, isWhole := b.dst.layout.InRowsOf(b.width); isWhole || b.accumulate && sum(b.pairs) < b.bins/tuning.DenseRows {
+		return b.dst
+	}
+	even, lengths := layout.Even(b.bins, b.size), make([]int, b.size)
+	for rank := range lengths {
+		lengths[rank] = runOf(&even, rank).size * b.width
+	}
+	whole := b.on(b.dst.GPU).scratchArray(b.dst.elem, layout.Parts(lengths), b.dst.onOneGPU)
+	if b.accumulate {
+		b.assign(whole, b.dst)
+	}
+	return whole
+}
+
 // write is collective. It has fold make the rows that this rank's keys name, at the site s, and puts them in dst.
 func (b *byIndex) write(s site, keys device.Words, fold func(results, seeds device.Span)) {
-	r := s.routeTo(b.dst, keys, b.width)
+	dst := b.inWholeRows()
+	if s.ok() {
+		b.writeAlong(s.routeTo(dst, keys, b.width), keys.Len(), fold)
+	}
+	b.assign(b.dst, dst)
+}
+
+func (b *byIndex) writeAlong(r *route, count int, fold func(results, seeds device.Span)) {
 	if b.accumulate {
 		rows := r.get()
 		fold(rows, rows)
 		r.put(rows, nil)
 		return
 	}
-	rows, empty := s.take(keys.Len()*b.width*b.op.ResultSize), make([]byte, b.op.ResultSize)
+	rows, empty := r.take(count*b.width*b.op.ResultSize), make([]byte, b.op.ResultSize)
 	fold(rows, device.Span{})
 	b.op.Empty(empty)
 	r.put(rows, empty)

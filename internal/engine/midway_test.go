@@ -168,6 +168,20 @@ var midwayCalls = map[string]midwayCall{
 	}),
 	"PrefixReduce": onArrays(func(r *rank, dst, src *engine.Array) error { return engine.Prefix(r.ctx, midwaySum, dst, src, 0) }),
 	"SortByKey":    onArrays(func(r *rank, dst, src *engine.Array) error { return engine.SortByKey(r.ctx, src, dst, 0) }),
+	"PrefixReduceSegments": onArrays(func(r *rank, dst, src *engine.Array) error {
+		return engine.PrefixSegments(r.ctx, midwaySum, dst, src, engine.EqualSegments(24), 0)
+	}),
+	"ReduceSegments": onArrays(func(r *rank, dst, src *engine.Array) error {
+		return engine.ReduceSegments(r.ctx, midwaySum, dst.Slice(0, src.Len()/24), src, engine.EqualSegments(24), 0)
+	}),
+	"ReduceByKey": onArrays(func(r *rank, dst, src *engine.Array) error {
+		own := new(src.Local())
+		keys, sums, err := r.ReduceByKey(r.ctx, midwaySum, src.GPU, engine.Keys{Type: op.Uint32, Buffer: own}, own, optionsOf(1, 0))
+		if err != nil {
+			return err
+		}
+		return cmp.Or(engine.Copy(r.ctx, dst.Slice(0, sums.Len()), sums, 0), keys.Free(r.ctx), sums.Free(r.ctx))
+	}),
 	"a cyclic array's life": onArrays(func(r *rank, dst, src *engine.Array) error {
 		a, err := r.NewArray(r.ctx, midwaySum.Info, src.Len(), engine.BlockSize(250), src.GPU)
 		if err != nil {

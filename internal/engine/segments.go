@@ -29,7 +29,9 @@ func (s Segments) count(src *Array) (int, error) {
 	switch {
 	case !s.isGiven:
 		return 0, fault.Invalid("the segments were not made by EqualSegments, or by SegmentsAt of an array")
-	case s.offsets == nil && (s.length < 1 || src.Len()%s.length != 0):
+	case s.offsets == nil && s.length < 1:
+		return 0, fault.Invalid("the segments' length is %d, and must be at least 1", s.length)
+	case s.offsets == nil && src.Len()%s.length != 0:
 		return 0, fault.Invalid("src has %d elements, which is not a multiple of the segments' length, %d", src.Len(), s.length)
 	case s.offsets == nil:
 		return src.Len() / s.length, nil
@@ -44,6 +46,7 @@ func (s Segments) count(src *Array) (int, error) {
 func (s Segments) sign(sig *signature.Signature) {
 	sig.Root = signature.KeyedRoot(0, s.length)
 	if s.offsets != nil {
+		sig.Options &^= signature.InMySync // a put must not change them once they are checked
 		sig.Root = signature.KeyedRoot(s.offsets.elem.Type, 0)
 		sig.Fields = signature.NewID(s.offsets.ID, uint64(s.offsets.layout.Offset()), uint64(s.offsets.Len()))
 	}
@@ -88,7 +91,7 @@ func runSegmented(ctx context.Context, kind signature.Kind, o Operator, dst, src
 		invalid = g.checkArguments(dst, src, prefix)
 	}
 	return a.team.run(ctx, &sig, invalid, func(c *call) error {
-		if err := c.traceSteps(dst, src); err != nil {
+		if err := c.traceSegments(dst, src, segments); err != nil {
 			return err
 		}
 		err := c.inSteps(src.GPU, func(s site) {
@@ -136,11 +139,14 @@ func (g *segmented) fold(dst, src *Array) {
 	if !g.survey() {
 		return
 	}
-	g.exchangeCovers(g.src.Local().Span)
+	g.exchangeCovers(g.src.Local().Span, extent{0, 1})
 	g.inWindows(func(windows func(rank int) extent) {
 		own := windows(g.rank)
 		segments, elements := g.fetch(windows)
 		results := g.roomFor(g.dst, own)
+		if !g.ok() {
+			return
+		}
 		whole := results
 		if g.endsElsewhere(own) {
 			whole = results.Slice(0, results.Size()-g.op.ResultSize)
@@ -175,7 +181,7 @@ func (g *segmented) scan(dst, src *Array) {
 	if !g.survey() {
 		return
 	}
-	g.exchangeCovers(from)
+	g.exchangeCovers(from, extent{0, 1})
 	g.scanEnds(to, from, exclusive)
 	g.inWindows(func(windows func(rank int) extent) {
 		if segments, elements := g.fetch(windows); elements.size > 0 {
@@ -195,7 +201,7 @@ func (g *segmented) inWindows(work func(windows func(rank int) extent)) {
 	}
 	sizeOn := func(rank int) int {
 		own := g.src.layout.Count(rank, 0, g.src.Len()) + g.dst.layout.Count(rank, 0, g.dst.Len())
-		return min(max(own, tuning.LeastSegmentWindow), device.MostSegments)
+		return min(max(own, tuning.LeastSegmentWindow), tuning.MostSegmentWindow)
 	}
 	rounds := 0
 	for rank := range g.size {

@@ -33,12 +33,18 @@ func (g *segmented) checkedOffsets(given *Array, n int) *Array {
 		return nil
 	}
 	s, words := g.wordsOf(runs)
-	mine := offsetsSummary{descent: -1}
+	mine := offsetsSummary{descent: -1, outside: -1}
 	if words.Len() > 0 {
 		s.do(func() (err error) {
 			mine.descent, err = s.dev.FirstDescent(words)
 			return err
 		})
+		if mine.descent >= 0 {
+			s.do(func() (err error) {
+				mine.outside, err = s.dev.FirstOutside(words.Part(0, mine.descent), n+1)
+				return err
+			})
+		}
 		mine.first, mine.last = s.wordAt(words, 0), s.wordAt(words, words.Len()-1)
 	}
 	at, problem := firstBadOffset(gatherAll(s, mine), runs, n)
@@ -55,12 +61,15 @@ func (g *segmented) checkedOffsets(given *Array, n int) *Array {
 }
 
 // An offsetsSummary describes one rank's run of the offsets.
-type offsetsSummary struct{ first, last, descent int }
+type offsetsSummary struct {
+	first, last      int
+	descent, outside int // the first that is less than the one before, and the first before that to exceed src; or -1
+}
 
 // firstBadOffset returns a position and what is wrong there, or -1.
 func firstBadOffset(all []offsetsSummary, offsets *Array, n int) (at int, problem string) {
 	const descends = "which is less than the one before"
-	before := 0
+	exceeds, before := fmt.Sprintf("which is more than the length of src, %d", n), 0
 	for rank, summary := range all {
 		run := runOf(&offsets.layout, rank)
 		switch {
@@ -70,8 +79,12 @@ func firstBadOffset(all []offsetsSummary, offsets *Array, n int) (at int, proble
 			return 0, "but the first must be 0"
 		case summary.first < before:
 			return run.at, descends
+		case summary.outside >= 0:
+			return run.at + min(summary.outside, run.size-1), exceeds
 		case summary.descent >= 0:
 			return run.at + min(summary.descent, run.size-1), descends
+		case summary.last > n:
+			return run.end() - 1, exceeds
 		}
 		before = summary.last
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine/exchange"
 	"github.com/rankfold/rankfold/internal/engine/rma"
+	"github.com/rankfold/rankfold/internal/engine/trace"
 	"github.com/rankfold/rankfold/internal/memory/layout"
 	"github.com/rankfold/rankfold/internal/memory/view"
 	"github.com/rankfold/rankfold/kernels/cpu"
@@ -22,6 +23,8 @@ type site struct {
 	gpu   device.GPU // nil on the host
 	arena *arena
 	err   *error // shared by the sites of one call
+
+	record *trace.Recorder // the call's, which its steps do not see
 }
 
 // inSteps opens the call, and runs its steps at the site of gpu. The steps leave no trace of their own.
@@ -32,30 +35,17 @@ func (c *call) inSteps(gpu device.GPU, steps func(site)) (err error) {
 	recorder := c.recorder
 	c.recorder = nil
 	defer func() { c.recorder = recorder }()
-	if s := (site{call: c, err: &err}).on(gpu); err == nil {
+	if s := (site{call: c, err: &err, record: recorder}).on(gpu); err == nil {
 		steps(s)
 	}
 	return firstError(err, c.devices.giveBackScratch())
-}
-
-// traceSteps notes the array that a call of several steps reads, and the one that it writes.
-func (c *call) traceSteps(dst, src *Array) error {
-	if c.recorder == nil {
-		return nil
-	}
-	dev, err := c.devices.on(src.GPU, nil)
-	if err != nil {
-		return err
-	}
-	c.traceArrays(dev, nil, src, src)
-	return c.traceArrayResult(dst)
 }
 
 // on returns the same call's site on another device.
 func (s site) on(gpu device.GPU) site {
 	dev, err := s.devices.on(gpu, nil)
 	s.check(err)
-	return site{s.call, dev, gpu, s.devices.arenaOn(gpu), s.err}
+	return site{s.call, dev, gpu, s.devices.arenaOn(gpu), s.err, s.record}
 }
 
 // ok reports whether all has gone well so far.

@@ -7,6 +7,7 @@ import (
 	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine/exchange"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 // straddlers are the segments that span ranks, each of which holds one run of rows. A run's head is
@@ -15,7 +16,8 @@ import (
 type straddlers struct {
 	at       site
 	operator *op.Op
-	columns  int
+	rowLen   int
+	columns  extent   // those that the covers are of
 	runs     offsets  // of each rank's rows
 	across   []extent // for each rank, the rows of the segment that straddles the start of its run, if one does
 	covers   []byte   // for each rank, the totals of its head and then of its tail
@@ -23,7 +25,7 @@ type straddlers struct {
 
 // newStraddlers returns none so far, for ranks that hold so many rows each.
 func newStraddlers(s site, o *op.Op, width int, rows []int) straddlers {
-	all := straddlers{at: s, operator: o, columns: width, across: make([]extent, s.size+1)}
+	all := straddlers{at: s, operator: o, rowLen: width, columns: extent{0, width}, across: make([]extent, s.size+1)}
 	all.runs.lay(rows)
 	return all
 }
@@ -63,18 +65,40 @@ func (s *straddlers) tail() extent {
 }
 
 func (s *straddlers) coverBytes(rows extent) int {
-	rule := s.operator.Rule(s.columns)
+	rule := s.operator.Rule(s.columns.size)
 	return rule.Count(rows.at, rows.end()) * rule.Size
 }
 
-// exchangeCovers is collective, and is given this rank's run.
-func (s *straddlers) exchangeCovers(run device.Span) {
-	if !s.at.ok() || !slices.ContainsFunc(s.across, func(e extent) bool { return e.size > 0 }) {
+func (s *straddlers) allCoverBytes() (total int) {
+	for rank := range s.at.size {
+		total += s.coverBytes(s.headOf(rank)) + s.coverBytes(s.tailOf(rank))
+	}
+	return total
+}
+
+// fold is collective. It writes a row of results for this rank's tail, if it has one, and is given its
+// run. seeds are as in a device.SegmentFold. Wide rows are taken a few columns at a time.
+func (s *straddlers) fold(results, seeds, run device.Span) {
+	s.columns = extent{0, 1}
+	columnBytes := s.allCoverBytes()
+	if columnBytes == 0 {
 		return
 	}
-	rank, total := s.at.rank, 0
-	for other := range s.at.size {
-		total += s.coverBytes(s.headOf(other)) + s.coverBytes(s.tailOf(other))
+	step, size := max(tuning.StraddlerBytes/columnBytes, 1), s.operator.ElemSize
+	for k := 0; k < chunksIn(s.rowLen, step) && s.at.ok(); k++ {
+		s.exchangeCovers(run, extent{0, s.rowLen}.chunk(k, step))
+		if s.tail().size > 0 {
+			s.finishTail(s.columns.of(results, size), s.columns.of(seeds, min(size, seeds.Size())))
+		}
+	}
+}
+
+// exchangeCovers is collective, and is given this rank's run.
+func (s *straddlers) exchangeCovers(run device.Span, columns extent) {
+	s.columns = columns
+	rank, total := s.at.rank, s.allCoverBytes()
+	if total == 0 {
+		return
 	}
 	mine := slices.Concat(s.totalsOf(run, s.head(), s.headOf(rank).at), s.totalsOf(run, s.tail(), 0))
 	s.at.do(func() error {
@@ -90,13 +114,17 @@ func (s *straddlers) exchangeCovers(run device.Span) {
 // totalsOf returns the cover of some rows of a run, of which the first is that leaf of its segment.
 func (s *straddlers) totalsOf(run device.Span, rows extent, leaf int) []byte {
 	var cover tree.Cover
-	cover.Reset(s.operator.Rule(s.columns), leaf)
-	stride := s.columns * s.operator.ElemSize
+	cover.Reset(s.operator.Rule(s.columns.size), leaf)
+	if rows.size == 0 {
+		return nil
+	}
+	stride := s.rowLen * s.operator.ElemSize
 	s.at.do(func() error {
-		if s.columns == 1 {
-			return s.at.dev.Fold(s.operator, &cover, rows.of(run, stride), device.Span{})
+		x := rows.of(run, stride)
+		if s.rowLen == 1 {
+			return s.at.dev.Fold(s.operator, &cover, x, device.Span{})
 		}
-		return s.at.dev.FoldRows(s.operator, &cover, rows.of(run, stride), rows.size, stride)
+		return s.at.dev.FoldRows(s.operator, &cover, x.Slice(s.columns.at*s.operator.ElemSize, x.Size()), rows.size, stride)
 	})
 	return cover.Totals()
 }
@@ -104,7 +132,7 @@ func (s *straddlers) totalsOf(run device.Span, rows extent, leaf int) []byte {
 // coverOf returns the cover of a straddling segment, as far as the ranks below end hold it.
 func (s *straddlers) coverOf(segment extent, end int) *tree.Cover {
 	cover := new(tree.Cover)
-	cover.Reset(s.operator.Rule(s.columns), 0)
+	cover.Reset(s.operator.Rule(s.columns.size), 0)
 	totals := s.covers
 	for rank := range end {
 		for side, rows := range [2]extent{s.headOf(rank), s.tailOf(rank)} {

@@ -5,9 +5,19 @@ const (
 	// ShortFold and ShortScan are the longest segments that the CPU takes in batches, without assembly.
 	ShortFold = 255
 	ShortScan = 63
+	// ShortExactFold is the longest whose ExactSum the CPU takes one value at a time.
+	ShortExactFold = 64
 
-	// LeastSegmentWindow is how many segments a rank takes at a time, however little it holds.
+	// A rank takes so many segments at a time, however little it holds, and however much.
 	LeastSegmentWindow = 1 << 18
+	MostSegmentWindow  = 1 << 31
+
+	// StraddlerBytes is about the most that ranks gather at a time, of the covers of wide rows.
+	StraddlerBytes = 1 << 20
+
+	// DenseRows: a call that accumulates into rows which the layout splits goes through a copy of dst
+	// in whole rows, if it has a pair for every so many of them.
+	DenseRows = 4
 
 	// Ranks send covers of bins in place of pairs if each has on average PairsPerCover for each bin,
 	// and the covers cannot outgrow any rank's values by more than FixedCoverBytes.

@@ -32,6 +32,7 @@ const (
 // exactLoops is what only ExactSum has, whatever its accumulator.
 type exactLoops interface {
 	round(j *job, lo, hi int)
+	foldShortSegments(j *job, first, end int) int
 }
 
 // A slicing is the second operand of a slice loop, which fills in sums and left.

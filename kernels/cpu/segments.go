@@ -47,6 +47,14 @@ func (s *segmentJob) start(segment int) int {
 	return s.offsets.at(segment) - s.First
 }
 
+// row returns where in the span a row is.
+func (s *segmentJob) row(k int) int {
+	if s.Order.Size() > 0 {
+		return s.order.at(k)
+	}
+	return k
+}
+
 func (p *processor) FoldSegments(o *op.Op, dst, src device.Span, f *device.SegmentFold) error {
 	k, err := plainKernelsOf(o, src)
 	if err != nil {
@@ -137,6 +145,9 @@ func (w *worker) shortLengths(j *job, first, longest int) (lengths []uint16, row
 func (w *worker) foldSegments(j *job) {
 	s := &j.segments
 	for segment := w.lo; segment < w.hi; {
+		if segment = w.skipExact(j, segment); segment == w.hi {
+			return
+		}
 		start := s.start(segment)
 		lengths, rows := w.shortLengths(j, segment, tuning.ShortFold)
 		if len(lengths) == 0 {
@@ -159,6 +170,37 @@ func (w *worker) foldSegments(j *job) {
 		}
 		segment += len(lengths)
 	}
+}
+
+// skipExact folds the short segments from first on if the operator is ExactSum, and returns the next one.
+func (w *worker) skipExact(j *job, first int) int {
+	if j.exact == nil {
+		return first
+	}
+	return j.exact.foldShortSegments(j, first, w.hi)
+}
+
+// foldShortSegments stops at the first that is long or empty, and returns it. A whole long accumulator
+// for each would cost more than their values.
+func (e *exactSum[A]) foldShortSegments(j *job, first, end int) int {
+	s, sum := &j.segments, newSparseSum(e.unit)
+	for segment := first; segment < end; segment++ {
+		lo, hi := s.start(segment), s.start(segment+1)
+		if lo == hi || hi-lo > tuning.ShortExactFold {
+			return segment
+		}
+		for column := range s.Width {
+			at := segment*s.Width + column
+			if s.Seeds.Size() > 0 {
+				sum.add(float64(e.load(s.Seeds.Bytes(), at)))
+			}
+			for k := lo; k < hi; k++ {
+				sum.add(float64(e.load(j.x, s.row(k)*s.Width+column)))
+			}
+			e.storeSum(j.dst, at, sum.take(e.precision()))
+		}
+	}
+	return end
 }
 
 func (w *worker) foldLongSegment(j *job, segment int, x []byte) {
@@ -189,6 +231,9 @@ func (w *worker) putTotals(j *job, at int, totals []byte, count int) {
 func (w *worker) foldSegmentsOfRows(j *job) {
 	s, strip := &j.segments, lenFor(tuning.RowStripBytes, j.PartialSize)
 	for segment := w.lo; segment < w.hi; segment++ {
+		if segment = w.skipExact(j, segment); segment == w.hi {
+			break
+		}
 		lo, hi := s.start(segment), s.start(segment+1)
 		for column := 0; column < s.Width; column += strip {
 			at, n := segment*s.Width+column, min(strip, s.Width-column)
@@ -209,11 +254,7 @@ func (w *worker) foldSegmentStrip(j *job, lo, hi int, x []byte, n int) []byte {
 	for lo < hi {
 		w.rows = w.rows[:0]
 		for range nextLen(&w.own, min(hi-lo, tuning.BlockRows)) {
-			row := lo
-			if s.Order.Size() > 0 {
-				row = s.order.at(lo)
-			}
-			w.rows = append(w.rows, x[row*j.stride:][:n*j.ElemSize])
+			w.rows = append(w.rows, x[s.row(lo)*j.stride:][:n*j.ElemSize])
 			lo++
 		}
 		w.own.Push(len(w.rows), w.foldStrip(j.kernels, total, w.rows, 0))

@@ -30,7 +30,7 @@ var private = strings.Fields(`
 	tuning.GPURowsBlocks tuning.GPURowsPerThread tuning.GPUCopyGrid tuning.GPUChunk tuning.GPUSpin
 
 	tuning.TallyChunk tuning.NearTable tuning.ThreadTable tuning.GPUTallyBlocks tuning.GPUTallyMost tuning.GPUTallyWindow tuning.GPUTallyWindows
-	tuning.ShortGroupBytes tuning.ShortGroupRows tuning.ShortFold tuning.ShortScan
+	tuning.ShortGroupBytes tuning.ShortGroupRows tuning.ShortFold tuning.ShortScan tuning.ShortExactFold
 `)
 
 func parse(t *testing.T, path string) *ast.File {

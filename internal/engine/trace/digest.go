@@ -37,6 +37,13 @@ func (d *Digest) Add(index int, data []byte, size int) {
 	}
 }
 
+// AddPair adds a key with its row of values, which may be empty.
+func (d *Digest) AddPair(place, key int, row []byte) {
+	index := mix(mix(uint64(place)) ^ uint64(key))
+	d.Sum += index
+	d.Add(int(index), row, len(row))
+}
+
 // mix is a bijection, so a change to one element always changes the sum.
 func mix(x uint64) uint64 {
 	x = (x + 0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9

@@ -56,6 +56,9 @@ func (r *Recorder) Begin(s *signature.Signature) {
 // Input digests the call's input now.
 func (r *Recorder) Input(o Operand) { r.call.Input = r.digest(&o) }
 
+// AddInput adds this rank's share of a digest to that of the call's input.
+func (r *Recorder) AddInput(sum uint64) { r.call.Input = Digest{Shared, 3*r.call.Input.Sum + sum} }
+
 // InputArray notes an input that puts may still be changing.
 func (r *Recorder) InputArray(o Operand) { r.arrays = append(r.arrays, o) }
 

@@ -47,5 +47,8 @@ type SegmentRowsArgs struct {
 	Totals, Width, PieceLength, IsFirstLaunch uint64
 }
 
-// CutFinder is the file and the name of the kernel that takes CutsArgs.
-const CutFinderFile, CutFinder = "segments_sum", "find_cuts"
+// The file and the name of the kernel that takes CutsArgs.
+const (
+	CutFinderFile = "segments_sum"
+	CutFinder     = "find_cuts"
+)
