@@ -37,12 +37,12 @@ type offsets struct{ limb, flags uint32 }
 // A floatShape is what a scale needs to know of an accumulator.
 type floatShape struct {
 	op.Type
-	fractionBits, finitePositions, limbsOfValue int
+	fractionBits, limbsOfValue int
 }
 
 var (
-	float32Shape = floatShape{op.Float32, 23, 254, 1}
-	float64Shape = floatShape{op.Float64, 52, 2046, 2}
+	float32Shape = floatShape{op.Float32, 23, 1}
+	float64Shape = floatShape{op.Float64, 52, 2}
 )
 
 // batchLoops is the assembly for one type of accumulator, if there is any.
@@ -75,7 +75,7 @@ func (w *worker) tallyBatch(l *batchLoops, s *device.Scale, table []byte, cells 
 	b.bias, b.cellBytes = s.Phase-int(s.PlaceOf[lo])*limbBits, 8*s.Limbs
 	b.first = offsets{uint32(8 * lo), uint32(b.cellBytes - 8)}
 	l.split(memory, x, view.Bytes(cells))
-	positions := min((hi-lo-l.limbsOfValue)*limbBits, l.finitePositions+b.bias)
+	positions := (hi - lo - l.limbsOfValue) * limbBits // no run holds infinity, since the largest number ends its place
 	if b.lastPosition >= uint64(positions) || int(b.lastCell)*b.cellBytes >= len(table) {
 		return false
 	}
