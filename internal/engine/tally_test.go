@@ -67,15 +67,12 @@ func binsOf(s *subject, keys []int, values, old []byte, bins, width int) (result
 }
 
 func tallyScenario(random *rand.Rand, ranks int, s *subject, accumulate signature.Options) scenario {
-	width, mostCells := pick(random, 1, 1, 2, 7), 3000
-	if s == exactOfAwkward {
-		mostCells = tuning.TallyLeast / (8 * device.MaxPlaces)
+	// The table is small enough for any number of pairs, even if they have all exponents.
+	width, cellSize := pick(random, 1, 1, 2, 7), 8
+	if s.kind == op.ExactSum {
+		cellSize = 8 * op.ExactLimbs(s.Type)
 	}
-	bins, n, word := 1+anyLength(random, mostCells/width-1), anyLength(random, 1500/width), pick(random, wordSubjects...)
-	if s.kind == op.ExactSum && s != exactOfWide {
-		bins = min(bins, tuning.TallyLeast/(8*op.ExactLimbs(s.Type))/width)
-	}
-	bins = min(bins, tuning.TallyLeast/24/width)
+	bins, n, word := 1+anyLength(random, tuning.TallyLeast/cellSize/width-1), anyLength(random, 1500/width), pick(random, wordSubjects...)
 	keys, values, old := anyKeys(random, n, bins), s.values(random, n*width), s.values(random, bins*width)
 	bounds, to, countsAt := cut(random, n, ranks), anyPlacement(random, ranks, bins*width), anyPlacement(random, ranks, bins)
 	onHost, counter, counts := random.IntN(6), pick(random, wordSubjects...), slices.Repeat([]int{5}, bins)

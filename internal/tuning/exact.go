@@ -1,6 +1,6 @@
 package tuning
 
-// ExactSum down columns.
+// ExactSum down columns. These were chosen by reasoning, and no others were timed.
 const (
 	// ExactWindow is how many columns of a large AllReduceRows are summed before any is done again. It
 	// bounds the scratch for their results.

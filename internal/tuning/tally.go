@@ -8,17 +8,17 @@ const (
 	TallyScratch       = 32 << 20
 	TallyScratchFactor = 2
 
-	// TallyBytesPerValue is the most table for each value of the busiest rank, beyond TallyLeast.
-	TallyBytesPerValue = 32
+	// TallyBytesPerValue is the most table for each value of the busiest rank, beyond TallyLeast. So
+	// elements that no index names never cost much. Tallied over grouped, with 8, 32 and 128 bytes for each
+	// of 2^18 values on two Zen 4 cores: 0.16, 0.22 and 0.28 for ExactSum, 0.15, 0.24 and 0.55 for int64.
+	TallyBytesPerValue = 64
 	TallyLeast         = 64 << 10
 )
 
 // Tallies on the CPU.
 const (
-	// TallyChunk is how many values get their cells at a time. It keeps both in the first cache.
+	// TallyChunk is how many values get their cells at a time. Both then fit the first cache.
 	TallyChunk = 2048
-	// NearTable is the largest table of ExactSum whose cells are not prefetched.
-	NearTable = 256 << 10
 	// ThreadTable is the largest table of which each goroutine gets its own. It bounds memory.
 	ThreadTable = 1 << 20
 )

@@ -8560,22 +8560,22 @@ TEXT ·splitBatchExactSumFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_base+0(FP), BX
 	MOVQ         ·prefetchBytes+0(SB), SI
-	VBROADCASTSD 12544(BX), Y0
-	VBROADCASTSD 12552(BX), Y1
-	VBROADCASTSD 12560(BX), Y2
+	VBROADCASTSD 12288(BX), Y0
+	VBROADCASTSD 12296(BX), Y1
+	VBROADCASTSD 12304(BX), Y2
 	MOVQ         $0x0000000000000000, DI
 	VMOVQ        DI, X3
 	VPBROADCASTQ X3, Y3
 	MOVQ         $0x0000000000000001, DI
 	VMOVQ        DI, X4
 	VPBROADCASTQ X4, Y4
-	MOVQ         $0x0000000000000000, DI
+	MOVQ         $0x000000000000001f, DI
 	VMOVQ        DI, X5
 	VPBROADCASTQ X5, Y5
 	MOVQ         $0x0000000000000000, DI
 	VMOVQ        DI, X6
 	VPBROADCASTQ X6, Y6
-	MOVQ         $0x000000000000001f, DI
+	MOVQ         $0x0000000000000000, DI
 	VMOVQ        DI, X7
 	VPBROADCASTQ X7, Y7
 	MOVQ         x_len+32(FP), DI
@@ -8595,9 +8595,9 @@ loop1:
 	VCMPPD     $0x04, Y3, Y8, Y12
 	VPADDQ     Y0, Y10, Y10
 	VANDPS     Y12, Y10, Y10
-	VPMAXUD    Y10, Y5, Y5
+	VPMAXUD    Y10, Y6, Y6
 	VPMOVZXDQ  (CX), Y12
-	VPMAXUD    Y12, Y6, Y6
+	VPMAXUD    Y12, Y7, Y7
 	VPMULUDQ   Y1, Y12, Y12
 	VCMPPD     $0x00, Y3, Y8, Y8
 	VANDPS     Y8, Y9, Y8
@@ -8610,7 +8610,7 @@ loop1:
 	VPADDQ     Y2, Y8, Y8
 	VMOVUPS    Y8, 8192(DX)
 	VPSUBQ     Y9, Y3, Y8
-	VANDPS     Y7, Y10, Y9
+	VANDPS     Y5, Y10, Y9
 	VPSLLVQ    Y9, Y11, Y9
 	VXORPS     Y8, Y9, Y9
 	VPSUBQ     Y8, Y9, Y8
@@ -8623,16 +8623,16 @@ loop1:
 test2:
 	CMPQ       DI, $0x00000010
 	JAE        loop1
-	VPERM2F128 $0x01, Y5, Y5, Y0
-	VPMAXUD    Y5, Y0, Y0
-	VPERMILPS  $0x4e, Y0, Y1
-	VPMAXUD    Y0, Y1, Y0
-	VMOVSD     X0, 12568(BX)
 	VPERM2F128 $0x01, Y6, Y6, Y0
 	VPMAXUD    Y6, Y0, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VPMAXUD    Y0, Y1, Y0
-	VMOVSD     X0, 12576(BX)
+	VMOVSD     X0, 12312(BX)
+	VPERM2F128 $0x01, Y7, Y7, Y0
+	VPMAXUD    Y7, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VPMAXUD    Y0, Y1, Y0
+	VMOVSD     X0, 12320(BX)
 	VZEROUPPER
 	RET
 
@@ -8644,22 +8644,22 @@ TEXT ·splitBatchExactSumFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_base+0(FP), BX
 	MOVQ         ·prefetchBytes+0(SB), SI
-	VBROADCASTSD 12544(BX), Y0
-	VBROADCASTSD 12552(BX), Y1
-	VBROADCASTSD 12560(BX), Y2
+	VBROADCASTSD 12288(BX), Y0
+	VBROADCASTSD 12296(BX), Y1
+	VBROADCASTSD 12304(BX), Y2
 	MOVQ         $0x0000000000000000, DI
 	VMOVQ        DI, X3
 	VPBROADCASTQ X3, Y3
 	MOVQ         $0x0000000000000001, DI
 	VMOVQ        DI, X4
 	VPBROADCASTQ X4, Y4
-	MOVQ         $0x0000000000000000, DI
+	MOVQ         $0x000000000000001f, DI
 	VMOVQ        DI, X5
 	VPBROADCASTQ X5, Y5
 	MOVQ         $0x0000000000000000, DI
 	VMOVQ        DI, X6
 	VPBROADCASTQ X6, Y6
-	MOVQ         $0x000000000000001f, DI
+	MOVQ         $0x0000000000000000, DI
 	VMOVQ        DI, X7
 	VPBROADCASTQ X7, Y7
 	MOVQ         x_len+32(FP), DI
@@ -8679,9 +8679,9 @@ loop1:
 	VCMPPD     $0x04, Y3, Y8, Y12
 	VPADDQ     Y0, Y10, Y10
 	VANDPS     Y12, Y10, Y10
-	VPMAXUD    Y10, Y5, Y5
+	VPMAXUD    Y10, Y6, Y6
 	VPMOVZXDQ  (CX), Y12
-	VPMAXUD    Y12, Y6, Y6
+	VPMAXUD    Y12, Y7, Y7
 	VPMULUDQ   Y1, Y12, Y12
 	VCMPPD     $0x00, Y3, Y8, Y8
 	VANDPS     Y8, Y9, Y8
@@ -8694,14 +8694,14 @@ loop1:
 	VPADDQ     Y2, Y8, Y8
 	VMOVUPS    Y8, 8192(DX)
 	VPSUBQ     Y9, Y3, Y8
-	VANDPS     Y7, Y10, Y9
+	VANDPS     Y5, Y10, Y9
 	VPSLLVQ    Y9, Y11, Y10
 	VPSLLQ     $0x20, Y10, Y10
 	VPSRLQ     $0x20, Y10, Y10
 	VXORPS     Y8, Y10, Y10
 	VPSUBQ     Y8, Y10, Y10
 	VMOVUPS    Y10, (DX)
-	VXORPS     Y7, Y9, Y9
+	VXORPS     Y5, Y9, Y9
 	VPSRLQ     $0x01, Y11, Y10
 	VPSRLVQ    Y9, Y10, Y9
 	VXORPS     Y8, Y9, Y9
@@ -8715,22 +8715,22 @@ loop1:
 test2:
 	CMPQ       DI, $0x00000020
 	JAE        loop1
-	VPERM2F128 $0x01, Y5, Y5, Y0
-	VPMAXUD    Y5, Y0, Y0
-	VPERMILPS  $0x4e, Y0, Y1
-	VPMAXUD    Y0, Y1, Y0
-	VMOVSD     X0, 12568(BX)
 	VPERM2F128 $0x01, Y6, Y6, Y0
 	VPMAXUD    Y6, Y0, Y0
 	VPERMILPS  $0x4e, Y0, Y1
 	VPMAXUD    Y0, Y1, Y0
-	VMOVSD     X0, 12576(BX)
+	VMOVSD     X0, 12312(BX)
+	VPERM2F128 $0x01, Y7, Y7, Y0
+	VPMAXUD    Y7, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VPMAXUD    Y0, Y1, Y0
+	VMOVSD     X0, 12320(BX)
 	VZEROUPPER
 	RET
 
-// func addNearBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
+// func addBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX
-TEXT ·addNearBatchExactSumFloat32AVX2(SB), NOSPLIT, $0-72
+TEXT ·addBatchExactSumFloat32AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	LEAQ 4096(CX), DX
@@ -8825,9 +8825,9 @@ done2:
 	VZEROUPPER
 	RET
 
-// func addNearBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+// func addBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX
-TEXT ·addNearBatchExactSumFloat64AVX2(SB), NOSPLIT, $0-72
+TEXT ·addBatchExactSumFloat64AVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	LEAQ 4096(CX), DX
@@ -8878,300 +8878,6 @@ added14:
 	MOVQ 24(CX), SI
 	ADDQ SI, (AX)(BX*1)
 	JO   wrapped15
-
-added16:
-	MOVQ 4120(CX), SI
-	ADDQ SI, 8(AX)(BX*1)
-	JO   wrapped17
-
-added18:
-	ADDQ $0x20, CX
-	CMPQ CX, DX
-	JB   loop1
-	JMP  done2
-
-wrapped3:
-	LEAQ (AX)(BX*1), DI
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry19:
-	ADDQ $0x08, DI
-	ADDQ SI, (DI)
-	JO   carry19
-	JMP  added4
-
-wrapped5:
-	LEAQ 8(AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry20:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry20
-	JMP  added6
-
-wrapped7:
-	LEAQ (AX)(BX*1), DI
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry21:
-	ADDQ $0x08, DI
-	ADDQ SI, (DI)
-	JO   carry21
-	JMP  added8
-
-wrapped9:
-	LEAQ 8(AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry22:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry22
-	JMP  added10
-
-wrapped11:
-	LEAQ (AX)(BX*1), DI
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry23:
-	ADDQ $0x08, DI
-	ADDQ SI, (DI)
-	JO   carry23
-	JMP  added12
-
-wrapped13:
-	LEAQ 8(AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry24:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry24
-	JMP  added14
-
-wrapped15:
-	LEAQ (AX)(BX*1), DI
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry25:
-	ADDQ $0x08, DI
-	ADDQ SI, (DI)
-	JO   carry25
-	JMP  added16
-
-wrapped17:
-	LEAQ 8(AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry26:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry26
-	JMP  added18
-
-done2:
-	VZEROUPPER
-	RET
-
-// func addFarBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
-// Requires: AVX, MMX+
-TEXT ·addFarBatchExactSumFloat32AVX2(SB), NOSPLIT, $0-72
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	LEAQ 4096(CX), DX
-
-loop1:
-	MOVL       8448(CX), BX
-	MOVL       8452(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8192(CX), BX
-	MOVL       8196(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       (CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped3
-
-added4:
-	MOVL       8456(CX), BX
-	MOVL       8460(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8200(CX), BX
-	MOVL       8204(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       8(CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped5
-
-added6:
-	MOVL       8464(CX), BX
-	MOVL       8468(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8208(CX), BX
-	MOVL       8212(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       16(CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped7
-
-added8:
-	MOVL       8472(CX), BX
-	MOVL       8476(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8216(CX), BX
-	MOVL       8220(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       24(CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped9
-
-added10:
-	ADDQ $0x20, CX
-	CMPQ CX, DX
-	JB   loop1
-	JMP  done2
-
-wrapped3:
-	LEAQ (AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry11:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry11
-	JMP  added4
-
-wrapped5:
-	LEAQ (AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry12:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry12
-	JMP  added6
-
-wrapped7:
-	LEAQ (AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry13:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry13
-	JMP  added8
-
-wrapped9:
-	LEAQ (AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry14:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry14
-	JMP  added10
-
-done2:
-	VZEROUPPER
-	RET
-
-// func addFarBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
-// Requires: AVX, MMX+
-TEXT ·addFarBatchExactSumFloat64AVX2(SB), NOSPLIT, $0-72
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	LEAQ 4096(CX), DX
-
-loop1:
-	MOVL       8448(CX), BX
-	MOVL       8452(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8192(CX), BX
-	MOVL       8196(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       (CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped3
-
-added4:
-	MOVQ 4096(CX), SI
-	ADDQ SI, 8(AX)(BX*1)
-	JO   wrapped5
-
-added6:
-	MOVL       8456(CX), BX
-	MOVL       8460(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8200(CX), BX
-	MOVL       8204(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       8(CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped7
-
-added8:
-	MOVQ 4104(CX), SI
-	ADDQ SI, 8(AX)(BX*1)
-	JO   wrapped9
-
-added10:
-	MOVL       8464(CX), BX
-	MOVL       8468(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8208(CX), BX
-	MOVL       8212(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       16(CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped11
-
-added12:
-	MOVQ 4112(CX), SI
-	ADDQ SI, 8(AX)(BX*1)
-	JO   wrapped13
-
-added14:
-	MOVL       8472(CX), BX
-	MOVL       8476(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8216(CX), BX
-	MOVL       8220(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       24(CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped15
 
 added16:
 	MOVQ 4120(CX), SI

@@ -248,13 +248,9 @@ func splitBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
 
 func splitBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
 
-func addNearBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
+func addBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
 
-func addNearBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
-
-func addFarBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
-
-func addFarBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
+func addBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
 
 func streamAVX2(dst []byte, x []byte, y []byte)
 

@@ -99,10 +99,8 @@ func avx2() instructionSet {
 			{mergeDoubled, op.ExactSum, op.Float64, op.Plain}:     mergeDoubledExactSumFloat64AVX2,
 			{splitBatch, op.ExactSum, op.Float32, op.Plain}:       splitBatchExactSumFloat32AVX2,
 			{splitBatch, op.ExactSum, op.Float64, op.Plain}:       splitBatchExactSumFloat64AVX2,
-			{addNearBatch, op.ExactSum, op.Float32, op.Plain}:     addNearBatchExactSumFloat32AVX2,
-			{addNearBatch, op.ExactSum, op.Float64, op.Plain}:     addNearBatchExactSumFloat64AVX2,
-			{addFarBatch, op.ExactSum, op.Float32, op.Plain}:      addFarBatchExactSumFloat32AVX2,
-			{addFarBatch, op.ExactSum, op.Float64, op.Plain}:      addFarBatchExactSumFloat64AVX2,
+			{addBatch, op.ExactSum, op.Float32, op.Plain}:         addBatchExactSumFloat32AVX2,
+			{addBatch, op.ExactSum, op.Float64, op.Plain}:         addBatchExactSumFloat64AVX2,
 		},
 		counted: map[routine]countedLoop{
 			{mergePairs, op.Sum, op.Int32, op.Plain}:            mergePairsSumInt32AVX2,

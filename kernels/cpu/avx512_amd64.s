@@ -7208,22 +7208,22 @@ TEXT ·splitBatchExactSumFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_base+0(FP), BX
 	MOVQ         ·prefetchBytes+0(SB), SI
-	VBROADCASTSD 12544(BX), Z0
-	VBROADCASTSD 12552(BX), Z1
-	VBROADCASTSD 12560(BX), Z2
+	VBROADCASTSD 12288(BX), Z0
+	VBROADCASTSD 12296(BX), Z1
+	VBROADCASTSD 12304(BX), Z2
 	MOVQ         $0x0000000000000000, DI
 	VMOVQ        DI, X3
 	VPBROADCASTQ X3, Z3
 	MOVQ         $0x0000000000000001, DI
 	VMOVQ        DI, X4
 	VPBROADCASTQ X4, Z4
-	MOVQ         $0x0000000000000000, DI
+	MOVQ         $0x000000000000001f, DI
 	VMOVQ        DI, X5
 	VPBROADCASTQ X5, Z5
 	MOVQ         $0x0000000000000000, DI
 	VMOVQ        DI, X6
 	VPBROADCASTQ X6, Z6
-	MOVQ         $0x000000000000001f, DI
+	MOVQ         $0x0000000000000000, DI
 	VMOVQ        DI, X7
 	VPBROADCASTQ X7, Z7
 	MOVQ         x_len+32(FP), DI
@@ -7243,9 +7243,9 @@ loop1:
 	VCMPPD     $0x04, Z3, Z8, K1
 	VPADDQ     Z0, Z10, Z10
 	VMOVAPD.Z  Z10, K1, Z10
-	VPMAXUD    Z10, Z5, Z5
+	VPMAXUD    Z10, Z6, Z6
 	VPMOVZXDQ  (CX), Z12
-	VPMAXUD    Z12, Z6, Z6
+	VPMAXUD    Z12, Z7, Z7
 	VPMULUDQ   Z1, Z12, Z12
 	VCMPPD     $0x00, Z3, Z8, K1
 	VMOVAPD.Z  Z9, K1, Z8
@@ -7258,7 +7258,7 @@ loop1:
 	VPADDQ     Z2, Z8, Z8
 	VMOVUPS    Z8, 8192(DX)
 	VPSUBQ     Z9, Z3, Z8
-	VANDPS     Z7, Z10, Z9
+	VANDPS     Z5, Z10, Z9
 	VPSLLVQ    Z9, Z11, Z9
 	VXORPS     Z8, Z9, Z9
 	VPSUBQ     Z8, Z9, Z8
@@ -7271,20 +7271,20 @@ loop1:
 test2:
 	CMPQ       DI, $0x00000020
 	JAE        loop1
-	VSHUFF32X4 $0x4e, Z5, Z5, Z0
-	VPMAXUD    Z5, Z0, Z0
-	VSHUFF32X4 $0xb1, Z0, Z0, Z1
-	VPMAXUD    Z0, Z1, Z0
-	VPERMILPS  $0x4e, Z0, Z1
-	VPMAXUD    Z0, Z1, Z0
-	VMOVSD     X0, 12568(BX)
 	VSHUFF32X4 $0x4e, Z6, Z6, Z0
 	VPMAXUD    Z6, Z0, Z0
 	VSHUFF32X4 $0xb1, Z0, Z0, Z1
 	VPMAXUD    Z0, Z1, Z0
 	VPERMILPS  $0x4e, Z0, Z1
 	VPMAXUD    Z0, Z1, Z0
-	VMOVSD     X0, 12576(BX)
+	VMOVSD     X0, 12312(BX)
+	VSHUFF32X4 $0x4e, Z7, Z7, Z0
+	VPMAXUD    Z7, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VPMAXUD    Z0, Z1, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VPMAXUD    Z0, Z1, Z0
+	VMOVSD     X0, 12320(BX)
 	VZEROUPPER
 	RET
 
@@ -7296,22 +7296,22 @@ TEXT ·splitBatchExactSumFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ         dst_base+0(FP), DX
 	MOVQ         dst_base+0(FP), BX
 	MOVQ         ·prefetchBytes+0(SB), SI
-	VBROADCASTSD 12544(BX), Z0
-	VBROADCASTSD 12552(BX), Z1
-	VBROADCASTSD 12560(BX), Z2
+	VBROADCASTSD 12288(BX), Z0
+	VBROADCASTSD 12296(BX), Z1
+	VBROADCASTSD 12304(BX), Z2
 	MOVQ         $0x0000000000000000, DI
 	VMOVQ        DI, X3
 	VPBROADCASTQ X3, Z3
 	MOVQ         $0x0000000000000001, DI
 	VMOVQ        DI, X4
 	VPBROADCASTQ X4, Z4
-	MOVQ         $0x0000000000000000, DI
+	MOVQ         $0x000000000000001f, DI
 	VMOVQ        DI, X5
 	VPBROADCASTQ X5, Z5
 	MOVQ         $0x0000000000000000, DI
 	VMOVQ        DI, X6
 	VPBROADCASTQ X6, Z6
-	MOVQ         $0x000000000000001f, DI
+	MOVQ         $0x0000000000000000, DI
 	VMOVQ        DI, X7
 	VPBROADCASTQ X7, Z7
 	MOVQ         x_len+32(FP), DI
@@ -7331,9 +7331,9 @@ loop1:
 	VCMPPD     $0x04, Z3, Z8, K1
 	VPADDQ     Z0, Z10, Z10
 	VMOVAPD.Z  Z10, K1, Z10
-	VPMAXUD    Z10, Z5, Z5
+	VPMAXUD    Z10, Z6, Z6
 	VPMOVZXDQ  (CX), Z12
-	VPMAXUD    Z12, Z6, Z6
+	VPMAXUD    Z12, Z7, Z7
 	VPMULUDQ   Z1, Z12, Z12
 	VCMPPD     $0x00, Z3, Z8, K1
 	VMOVAPD.Z  Z9, K1, Z8
@@ -7346,14 +7346,14 @@ loop1:
 	VPADDQ     Z2, Z8, Z8
 	VMOVUPS    Z8, 8192(DX)
 	VPSUBQ     Z9, Z3, Z8
-	VANDPS     Z7, Z10, Z9
+	VANDPS     Z5, Z10, Z9
 	VPSLLVQ    Z9, Z11, Z10
 	VPSLLQ     $0x20, Z10, Z10
 	VPSRLQ     $0x20, Z10, Z10
 	VXORPS     Z8, Z10, Z10
 	VPSUBQ     Z8, Z10, Z10
 	VMOVUPS    Z10, (DX)
-	VXORPS     Z7, Z9, Z9
+	VXORPS     Z5, Z9, Z9
 	VPSRLQ     $0x01, Z11, Z10
 	VPSRLVQ    Z9, Z10, Z9
 	VXORPS     Z8, Z9, Z9
@@ -7367,26 +7367,26 @@ loop1:
 test2:
 	CMPQ       DI, $0x00000040
 	JAE        loop1
-	VSHUFF32X4 $0x4e, Z5, Z5, Z0
-	VPMAXUD    Z5, Z0, Z0
-	VSHUFF32X4 $0xb1, Z0, Z0, Z1
-	VPMAXUD    Z0, Z1, Z0
-	VPERMILPS  $0x4e, Z0, Z1
-	VPMAXUD    Z0, Z1, Z0
-	VMOVSD     X0, 12568(BX)
 	VSHUFF32X4 $0x4e, Z6, Z6, Z0
 	VPMAXUD    Z6, Z0, Z0
 	VSHUFF32X4 $0xb1, Z0, Z0, Z1
 	VPMAXUD    Z0, Z1, Z0
 	VPERMILPS  $0x4e, Z0, Z1
 	VPMAXUD    Z0, Z1, Z0
-	VMOVSD     X0, 12576(BX)
+	VMOVSD     X0, 12312(BX)
+	VSHUFF32X4 $0x4e, Z7, Z7, Z0
+	VPMAXUD    Z7, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VPMAXUD    Z0, Z1, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VPMAXUD    Z0, Z1, Z0
+	VMOVSD     X0, 12320(BX)
 	VZEROUPPER
 	RET
 
-// func addNearBatchExactSumFloat32AVX512(dst []byte, x []byte, y []byte)
+// func addBatchExactSumFloat32AVX512(dst []byte, x []byte, y []byte)
 // Requires: AVX
-TEXT ·addNearBatchExactSumFloat32AVX512(SB), NOSPLIT, $0-72
+TEXT ·addBatchExactSumFloat32AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	LEAQ 4096(CX), DX
@@ -7481,9 +7481,9 @@ done2:
 	VZEROUPPER
 	RET
 
-// func addNearBatchExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
+// func addBatchExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
 // Requires: AVX
-TEXT ·addNearBatchExactSumFloat64AVX512(SB), NOSPLIT, $0-72
+TEXT ·addBatchExactSumFloat64AVX512(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	LEAQ 4096(CX), DX
@@ -7534,300 +7534,6 @@ added14:
 	MOVQ 24(CX), SI
 	ADDQ SI, (AX)(BX*1)
 	JO   wrapped15
-
-added16:
-	MOVQ 4120(CX), SI
-	ADDQ SI, 8(AX)(BX*1)
-	JO   wrapped17
-
-added18:
-	ADDQ $0x20, CX
-	CMPQ CX, DX
-	JB   loop1
-	JMP  done2
-
-wrapped3:
-	LEAQ (AX)(BX*1), DI
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry19:
-	ADDQ $0x08, DI
-	ADDQ SI, (DI)
-	JO   carry19
-	JMP  added4
-
-wrapped5:
-	LEAQ 8(AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry20:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry20
-	JMP  added6
-
-wrapped7:
-	LEAQ (AX)(BX*1), DI
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry21:
-	ADDQ $0x08, DI
-	ADDQ SI, (DI)
-	JO   carry21
-	JMP  added8
-
-wrapped9:
-	LEAQ 8(AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry22:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry22
-	JMP  added10
-
-wrapped11:
-	LEAQ (AX)(BX*1), DI
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry23:
-	ADDQ $0x08, DI
-	ADDQ SI, (DI)
-	JO   carry23
-	JMP  added12
-
-wrapped13:
-	LEAQ 8(AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry24:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry24
-	JMP  added14
-
-wrapped15:
-	LEAQ (AX)(BX*1), DI
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry25:
-	ADDQ $0x08, DI
-	ADDQ SI, (DI)
-	JO   carry25
-	JMP  added16
-
-wrapped17:
-	LEAQ 8(AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry26:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry26
-	JMP  added18
-
-done2:
-	VZEROUPPER
-	RET
-
-// func addFarBatchExactSumFloat32AVX512(dst []byte, x []byte, y []byte)
-// Requires: AVX, MMX+
-TEXT ·addFarBatchExactSumFloat32AVX512(SB), NOSPLIT, $0-72
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	LEAQ 4096(CX), DX
-
-loop1:
-	MOVL       8448(CX), BX
-	MOVL       8452(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8192(CX), BX
-	MOVL       8196(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       (CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped3
-
-added4:
-	MOVL       8456(CX), BX
-	MOVL       8460(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8200(CX), BX
-	MOVL       8204(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       8(CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped5
-
-added6:
-	MOVL       8464(CX), BX
-	MOVL       8468(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8208(CX), BX
-	MOVL       8212(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       16(CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped7
-
-added8:
-	MOVL       8472(CX), BX
-	MOVL       8476(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8216(CX), BX
-	MOVL       8220(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       24(CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped9
-
-added10:
-	ADDQ $0x20, CX
-	CMPQ CX, DX
-	JB   loop1
-	JMP  done2
-
-wrapped3:
-	LEAQ (AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry11:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry11
-	JMP  added4
-
-wrapped5:
-	LEAQ (AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry12:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry12
-	JMP  added6
-
-wrapped7:
-	LEAQ (AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry13:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry13
-	JMP  added8
-
-wrapped9:
-	LEAQ (AX)(BX*1), BX
-	SARQ $0x3f, SI
-	ORQ  $0x01, SI
-	SHLQ $0x20, SI
-
-carry14:
-	ADDQ $0x08, BX
-	ADDQ SI, (BX)
-	JO   carry14
-	JMP  added10
-
-done2:
-	VZEROUPPER
-	RET
-
-// func addFarBatchExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
-// Requires: AVX, MMX+
-TEXT ·addFarBatchExactSumFloat64AVX512(SB), NOSPLIT, $0-72
-	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	LEAQ 4096(CX), DX
-
-loop1:
-	MOVL       8448(CX), BX
-	MOVL       8452(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8192(CX), BX
-	MOVL       8196(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       (CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped3
-
-added4:
-	MOVQ 4096(CX), SI
-	ADDQ SI, 8(AX)(BX*1)
-	JO   wrapped5
-
-added6:
-	MOVL       8456(CX), BX
-	MOVL       8460(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8200(CX), BX
-	MOVL       8204(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       8(CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped7
-
-added8:
-	MOVQ 4104(CX), SI
-	ADDQ SI, 8(AX)(BX*1)
-	JO   wrapped9
-
-added10:
-	MOVL       8464(CX), BX
-	MOVL       8468(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8208(CX), BX
-	MOVL       8212(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       16(CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped11
-
-added12:
-	MOVQ 4112(CX), SI
-	ADDQ SI, 8(AX)(BX*1)
-	JO   wrapped13
-
-added14:
-	MOVL       8472(CX), BX
-	MOVL       8476(CX), SI
-	PREFETCHT0 (AX)(BX*1)
-	PREFETCHT0 (AX)(SI*1)
-	MOVL       8216(CX), BX
-	MOVL       8220(CX), SI
-	ORB        $0x08, (AX)(SI*1)
-	MOVQ       24(CX), SI
-	ADDQ       SI, (AX)(BX*1)
-	JO         wrapped15
 
 added16:
 	MOVQ 4120(CX), SI

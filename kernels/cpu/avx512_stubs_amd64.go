@@ -248,13 +248,9 @@ func splitBatchExactSumFloat32AVX512(dst []byte, x []byte, y []byte)
 
 func splitBatchExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
 
-func addNearBatchExactSumFloat32AVX512(dst []byte, x []byte, y []byte)
+func addBatchExactSumFloat32AVX512(dst []byte, x []byte, y []byte)
 
-func addNearBatchExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
-
-func addFarBatchExactSumFloat32AVX512(dst []byte, x []byte, y []byte)
-
-func addFarBatchExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
+func addBatchExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
 
 func streamAVX512(dst []byte, x []byte, y []byte)
 

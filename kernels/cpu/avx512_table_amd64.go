@@ -99,10 +99,8 @@ func avx512() instructionSet {
 			{mergeDoubled, op.ExactSum, op.Float64, op.Plain}:     mergeDoubledExactSumFloat64AVX512,
 			{splitBatch, op.ExactSum, op.Float32, op.Plain}:       splitBatchExactSumFloat32AVX512,
 			{splitBatch, op.ExactSum, op.Float64, op.Plain}:       splitBatchExactSumFloat64AVX512,
-			{addNearBatch, op.ExactSum, op.Float32, op.Plain}:     addNearBatchExactSumFloat32AVX512,
-			{addNearBatch, op.ExactSum, op.Float64, op.Plain}:     addNearBatchExactSumFloat64AVX512,
-			{addFarBatch, op.ExactSum, op.Float32, op.Plain}:      addFarBatchExactSumFloat32AVX512,
-			{addFarBatch, op.ExactSum, op.Float64, op.Plain}:      addFarBatchExactSumFloat64AVX512,
+			{addBatch, op.ExactSum, op.Float32, op.Plain}:         addBatchExactSumFloat32AVX512,
+			{addBatch, op.ExactSum, op.Float64, op.Plain}:         addBatchExactSumFloat64AVX512,
 		},
 		counted: map[routine]countedLoop{
 			{mergePairs, op.Sum, op.Int32, op.Plain}:            mergePairsSumInt32AVX512,

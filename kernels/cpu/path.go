@@ -76,9 +76,8 @@ const (
 	addDoubled
 	mergeDoubled
 	finishDoubled
-	splitBatch // these three are batchLoops
-	addNearBatch
-	addFarBatch
+	splitBatch // these two are batchLoops
+	addBatch
 )
 
 // vectorLoops is the assembly of one operator. Any of it may be missing.

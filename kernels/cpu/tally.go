@@ -62,7 +62,7 @@ func (w *worker) tally(j *job) {
 		t.Op.Empty(table) // ExactSum's is +0, whose bytes are zeros
 	}
 	rows := len(table) / t.CellSize() / t.Width
-	loops := batchLoopsFor(j.Type.Accumulator(), len(table))
+	loops := batchLoopsFor(j.Type.Accumulator())
 	w.failed = false
 	for lo, end := w.lo*t.Width, w.hi*t.Width; lo < end && !w.failed; lo += tuning.TallyChunk {
 		hi := min(lo+tuning.TallyChunk, end)

@@ -4,22 +4,20 @@ import (
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/memory/view"
-	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 // Taking a float apart costs three times what adding it to its limbs does. So assembly splits a batch of
 // values in vectors, and then adds the parts one by one. It knows only one run of consecutive places.
 // A batch with a value from outside that run, or with an infinity or a NaN, is left to plain Go.
 
-const (
-	batchLen   = 512
-	batchAhead = 32 // how many values ahead the cells of a large table are prefetched
-)
+const batchLen = 512
 
 // A floatBatch is the first operand of a splitBatch loop, whose others are values and their cells.
+//
+//nolint:unused // only assembly touches the arrays
 type floatBatch struct {
-	lows, highs [batchLen]int64                // what each value adds to its limb, and a float64 to the next
-	offsets     [batchLen + batchAhead]offsets // and a few more to prefetch
+	lows, highs [batchLen]int64 // what each value adds to its limb, and a float64 to the next
+	offsets     [batchLen]offsets
 
 	// The loop reads these.
 	bias      int // makes positions count from the start of the run
@@ -40,27 +38,21 @@ type floatShape struct {
 	fractionBits, limbsOfValue int
 }
 
-var (
-	float32Shape = floatShape{op.Float32, 23, 1}
-	float64Shape = floatShape{op.Float64, 52, 2}
-)
-
 // batchLoops is the assembly for one type of accumulator, if there is any.
 type batchLoops struct {
 	floatShape
 	split, add loop
 }
 
-func batchLoopsFor(accumulator op.Type, tableSize int) batchLoops {
-	l, adder := batchLoops{floatShape: float32Shape}, addNearBatch
+func batchLoopsFor(accumulator op.Type) batchLoops {
+	l := batchLoops{
+		floatShape: floatShape{op.Float32, 23, 1},
+		split:      active.routines[routine{splitBatch, op.ExactSum, accumulator, op.Plain}],
+		add:        active.routines[routine{addBatch, op.ExactSum, accumulator, op.Plain}],
+	}
 	if accumulator == op.Float64 {
-		l.floatShape = float64Shape
+		l.floatShape = floatShape{op.Float64, 52, 2}
 	}
-	if tableSize > tuning.NearTable {
-		adder = addFarBatch
-	}
-	l.split = active.routines[routine{splitBatch, op.ExactSum, accumulator, op.Plain}]
-	l.add = active.routines[routine{adder, op.ExactSum, accumulator, op.Plain}]
 	return l
 }
 

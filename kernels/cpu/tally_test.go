@@ -12,7 +12,6 @@ import (
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/memory/view"
-	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 // batchValues are what assembly must take, and now and then what it must leave. Each makes value i of
@@ -63,7 +62,7 @@ func TestBatchesAgainstPlainGo(t *testing.T) {
 			for i := range n {
 				wide[i], narrow[i] = value(random, i, math.SmallestNonzeroFloat64), float32(value(random, i, math.SmallestNonzeroFloat32))
 			}
-			for _, bins := range []int{2, tuning.NearTable/16 + 1} {
+			for _, bins := range []int{2, 20_000} {
 				index := make([]uint32, n)
 				for i := range index {
 					index[i] = uint32(random.IntN(bins))

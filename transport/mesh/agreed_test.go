@@ -29,8 +29,8 @@ var private = strings.Fields(`
 	tuning.GPUFoldBlocks tuning.GPUMinPart tuning.GPUMaxPart tuning.GPUPartBits tuning.GPUExactBlocks
 	tuning.GPURowsBlocks tuning.GPURowsPerThread tuning.GPUCopyGrid tuning.GPUChunk tuning.GPUSpin
 
-	tuning.TallyChunk tuning.NearTable tuning.ThreadTable tuning.GPUTallyBlocks tuning.GPUTallyMost tuning.GPUTallyWindow tuning.GPUTallyWindows
-	tuning.ShortGroupBytes tuning.ShortGroupRows tuning.ShortFold tuning.ShortScan tuning.ShortExactFold
+	tuning.TallyChunk tuning.ThreadTable tuning.GPUTallyBlocks tuning.GPUTallyMost tuning.GPUTallyWindow tuning.GPUTallyWindows
+	tuning.ShortGroupBytes tuning.ShortGroupRows tuning.ShortFold tuning.ShortScan tuning.ShortExactFold tuning.ShortFold tuning.ShortScan
 `)
 
 func parse(t *testing.T, path string) *ast.File {

@@ -60,8 +60,7 @@ var routines = []struct {
 	{"mergeDoubled", (*emitter).mergeDoubled, "ExactSum", onlyWide},
 	{"finishDoubled", (*emitter).finishDoubled, "ExactSum", floats},
 	{"splitBatch", (*emitter).splitBatch, "ExactSum", floats},
-	{"addNearBatch", (*emitter).addNearBatch, "ExactSum", floats},
-	{"addFarBatch", (*emitter).addFarBatch, "ExactSum", floats},
+	{"addBatch", (*emitter).addBatch, "ExactSum", floats},
 }
 
 const (

@@ -10,13 +10,13 @@ import (
 
 // These match package cpu's floatBatch.
 const (
-	batchLen, batchAhead = 512, 32
+	batchLen = 512
 
 	batchLows    = 0
 	batchHighs   = batchLows + 8*batchLen
 	batchOffsets = batchHighs + 8*batchLen
 
-	batchBias         = batchOffsets + 8*(batchLen+batchAhead)
+	batchBias         = batchOffsets + 8*batchLen
 	batchCellBytes    = batchBias + 8
 	batchFirstOffsets = batchBias + 16
 	batchLastPosition = batchBias + 24
@@ -28,21 +28,21 @@ const (
 // splitBatch works in lanes of 64 bits, for either type of float.
 func (e *emitter) splitBatch() {
 	size, fractionBits := e.size, byLane[operand.U8](e, 23, 52)
+	loadRaw := byLane[instruction](e, build.VPMOVZXDQ, build.VMOVUPS)
 	e.elem = f64
 	x, cells, batch := newCursor("x", e.lanes()*size), newCursor("y", e.lanes()*4), e.partials("dst")
 	fields, ahead := newCursor("dst", 0).at(0), nearAhead()
 	bias, cellBytes := e.broadcast(fields.Offset(batchBias)), e.broadcast(fields.Offset(batchCellBytes))
 	firstOffsets := e.broadcast(fields.Offset(batchFirstOffsets))
-	zero, one, lastPosition, lastCell := e.splat(0), e.splat(1), e.splat(0), e.splat(0)
+	zero, one, thirtyOne, lastPosition, lastCell := e.splat(0), e.splat(1), e.splat(31), e.splat(0), e.splat(0)
 	left := func(v vector, bits int) vector { return e.do(build.VPSLLQ, operand.U8(bits), v) }
 	right := func(v vector, bits int) vector { return e.do(build.VPSRLQ, operand.U8(bits), v) }
 	minus := func(a, b vector) vector { return e.do(build.VPSUBQ, b, a) }
-	thirtyOne := e.splat(31)
 
 	e.walk(x, cells, batch).each(1, func() {
 		x.prefetch(0, ahead)
 		cells.prefetch(0, ahead)
-		raw := e.do(map[int]instruction{4: build.VPMOVZXDQ, 8: build.VMOVUPS}[size], x.at(0))
+		raw := e.do(loadRaw, x.at(0))
 		negative, magnitude := right(raw, 8*size-1), right(left(raw, 65-8*size), 65-8*size)
 		position := e.do(build.VPSUBUSW, one, right(magnitude, int(fractionBits)))
 		significand := minus(magnitude, left(position, int(fractionBits)))
@@ -77,28 +77,18 @@ func (e *emitter) splitBatch() {
 	}
 }
 
-func (e *emitter) addNearBatch() { e.addBatch(false) }
-func (e *emitter) addFarBatch()  { e.addBatch(true) }
-
-func (e *emitter) addBatch(prefetches bool) {
+// addBatch does not prefetch the cells, which gained nothing even in a table of 100 MB.
+func (e *emitter) addBatch() {
 	const unrolled = 4
 	table, batch, end := newCursor("dst", 0).at(0), newCursor("x", 8), build.GP64()
 	limb, flags, n := build.GP64(), build.GP64(), build.GP64()
 	loop, done := e.label("loop"), e.label("done")
-	loadOffsets := func(i int) {
-		build.MOVL(batch.at(i).Offset(batchOffsets), limb.As32())
-		build.MOVL(batch.at(i).Offset(batchOffsets+4), flags.As32())
-	}
 	var carries []func()
 	build.LEAQ(batch.at(batchLen), end)
 	place(loop)
 	for i := range unrolled {
-		if prefetches {
-			loadOffsets(i + batchAhead)
-			build.PREFETCHT0(table.Idx(limb, 1))
-			build.PREFETCHT0(table.Idx(flags, 1))
-		}
-		loadOffsets(i)
+		build.MOVL(batch.at(i).Offset(batchOffsets), limb.As32())
+		build.MOVL(batch.at(i).Offset(batchOffsets+4), flags.As32())
 		build.ORB(sawOtherThanMinusZero, table.Idx(flags, 1))
 		for part, parts := range []int{batchLows, batchHighs}[:e.size/4] {
 			target, wrapped, added := table.Idx(limb, 1).Offset(8*part), e.label("wrapped"), e.label("added")
