@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -228,5 +229,30 @@ func TestOutliersAreTalliedInLittleScratch(t *testing.T) {
 			return fmt.Errorf("the call took %d bytes of scratch", r.MostScratch())
 		}
 		return same("dst", view.Bytes(dst.Local()), view.Bytes(want))
+	})
+}
+
+// Each of two ranks has more than 2^31 pairs, nearly all for one bin.
+//
+// Rules: INDEX-1, INDEX-4.
+func TestTalliesPast32Bits(t *testing.T) {
+	if os.Getenv("RANKFOLD_TEST_LONG") != "1" {
+		t.Skip("needs gigabytes; set RANKFOLD_TEST_LONG=1")
+	}
+	const n, value = 1<<31 + 5, 0x1.fep0
+	index, values := make([]uint32, n), slices.Repeat([]collective.BFloat16{collective.NewBFloat16(value)}, n)
+	index[n-1] = 1
+	jobtest.Run(t, jobtest.InProcess, 2, func(ctx context.Context, team *collective.Team) error {
+		count, sum := make([]int, 1), make([]collective.BFloat16, 1)
+		counts, err := collective.Wrap(ctx, team, count)
+		must(err)
+		sums, err := collective.Wrap(ctx, team, sum)
+		must(err)
+		r, want := &rank{Team: (*engine.Team)(team)}, []int{2 * (n - 1), 2}[team.Rank()]
+		return errors.Join(
+			r.tallies(func() error { return collective.CountByIndex(ctx, counts, index) }),
+			r.tallies(func() error { return collective.ReduceByIndex(ctx, sums, index, values, collective.ExactSum) }),
+			same("the count", view.Bytes(count), view.Of(&want)),
+			same("the sum", view.Bytes(sum), view.Of(new(collective.NewBFloat16(value*float32(want))))))
 	})
 }
