@@ -23,13 +23,17 @@ const (
 	ThreadTable = 1 << 20
 )
 
-// Tallies on the GPU.
+// Tallies on the GPU. Times are in ms on an H100, of BenchmarkTally in internal/device/cuda: an ExactSum of
+// 2^28 float32. Having several atomics of a thread in flight gained nothing.
 const (
-	// The blocks wanted for each multiprocessor, and the most values for one block.
+	// The blocks wanted for each multiprocessor, as many as it holds, and the most values for one block.
+	// 2^20 bins with 16, 64 and 256 Ki: 5.07, 5.10, 5.22.
 	GPUTallyBlocks = 4
 	GPUTallyMost   = 64 << 10
 
-	// The bytes of a table that one pass over the pairs adds to, and the most passes.
-	GPUTallyWindow  = 32 << 20
-	GPUTallyWindows = 16
+	// The bytes of a table that one pass over the pairs adds to. With 16, 24, 32 and 44 MiB, and with no
+	// windows: 7.1, 6.5, 7.8, 7.8 and 13.1 for a table of 64 MiB; 22.0, 18.7, 17.2, 16.8 and 20.9 for 256 MiB.
+	GPUTallyWindow = 32 << 20
+	// The most passes. That larger table took longer in 16 than in one, and less in 11.
+	GPUTallyWindows = 12
 )

@@ -95,9 +95,8 @@ func (q *queue) tallyWindow(k *builtin, args *kernels.TallyArgs, index device.Wo
 		if rowSize > 0 {
 			args.Values = values.Addr() + uint64(first*rowSize)
 		}
-		// The blocks come in whole waves, so that no multiprocessor idles at the end.
-		wave := q.shapes.tallyBlocks * q.gpu.driver.Multiprocessors
-		each := ceilDiv(count, wave*ceilDiv(count, wave*q.shapes.tallyMost)*k.tile) * k.tile
+		tiles := ceilDiv(count, k.tile*q.shapes.tallyBlocks*q.gpu.driver.Multiprocessors)
+		each := min(tiles*k.tile, q.shapes.tallyMost)
 		args.Count, args.Each = uint32(count), uint32(each)
 		if err := q.launch(k, ceilDiv(count, each), 1, view.Of(args)); err != nil {
 			return err

@@ -8,7 +8,7 @@
 #include "shapes.cuh"
 
 constexpr int tally_threads = 512;
-constexpr int cache_slots = 4093;  // a prime, so that words at any stride use them all
+constexpr int cache_slots = 2039;  // a prime, so that words at any stride use them all
 constexpr u32 no_word = ~0u;
 constexpr u32 saw_minus_zero = saw_other_than_minus_zero << 8;
 
