@@ -5,6 +5,10 @@ const (
 	// ShortFold and ShortScan are the longest segments that the CPU takes in batches, without assembly.
 	ShortFold = 255
 	ShortScan = 63
+	// ShortSum is ShortFold for sums of floats, whose long segments pay for a cover each.
+	ShortSum = 1023
+	// SegmentPrefetchBytes of short segments are taken between prefetches.
+	SegmentPrefetchBytes = 2 << 10
 	// ShortExactFold is the longest whose ExactSum the CPU takes one value at a time.
 	ShortExactFold = 64
 

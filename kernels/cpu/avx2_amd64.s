@@ -9015,6 +9015,25 @@ test2:
 	VZEROUPPER
 	RET
 
+// func prefetchAVX2(dst []byte, x []byte, y []byte)
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX2(SB), NOSPLIT, $0-72
+	MOVQ x_base+24(FP), AX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ x_len+32(FP), DX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (AX)(CX*1)
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000040, DX
+
+test2:
+	CMPQ DX, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
 // func fenceAVX2()
 // Requires: AVX, MMX+
 TEXT ·fenceAVX2(SB), NOSPLIT, $0

@@ -254,6 +254,8 @@ func addBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
 
 func streamAVX2(dst []byte, x []byte, y []byte)
 
+func prefetchAVX2(dst []byte, x []byte, y []byte)
+
 func fenceAVX2()
 
 func zip4AVX2(dst []byte, x []byte, y []byte)

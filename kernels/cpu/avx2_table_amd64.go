@@ -138,9 +138,10 @@ func avx2() instructionSet {
 			{finishDoubled, op.ExactSum, op.Float32, op.Plain}:  finishDoubledExactSumFloat32AVX2,
 			{finishDoubled, op.ExactSum, op.Float64, op.Plain}:  finishDoubledExactSumFloat64AVX2,
 		},
-		stream: streamAVX2,
-		fence:  fenceAVX2,
-		zip:    [9]loop{4: zip4AVX2, 8: zip8AVX2},
-		unzip:  [9]loop{4: unzip4AVX2, 8: unzip8AVX2},
+		stream:   streamAVX2,
+		prefetch: prefetchAVX2,
+		fence:    fenceAVX2,
+		zip:      [9]loop{4: zip4AVX2, 8: zip8AVX2},
+		unzip:    [9]loop{4: unzip4AVX2, 8: unzip8AVX2},
 	}
 }

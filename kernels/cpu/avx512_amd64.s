@@ -7669,6 +7669,25 @@ test2:
 	VZEROUPPER
 	RET
 
+// func prefetchAVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX512(SB), NOSPLIT, $0-72
+	MOVQ x_base+24(FP), AX
+	MOVQ ·prefetchBytes+0(SB), CX
+	MOVQ x_len+32(FP), DX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (AX)(CX*1)
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000040, DX
+
+test2:
+	CMPQ DX, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
 // func fenceAVX512()
 // Requires: AVX, MMX+
 TEXT ·fenceAVX512(SB), NOSPLIT, $0

@@ -254,6 +254,8 @@ func addBatchExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
 
 func streamAVX512(dst []byte, x []byte, y []byte)
 
+func prefetchAVX512(dst []byte, x []byte, y []byte)
+
 func fenceAVX512()
 
 func zip4AVX512(dst []byte, x []byte, y []byte)

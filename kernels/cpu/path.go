@@ -30,6 +30,7 @@ type instructionSet struct {
 	routines    map[routine]loop
 	counted     map[routine]countedLoop
 	stream      loop // copies whole lines to an aligned dst, bypassing the cache
+	prefetch    loop // asks for as many lines as x has, some way ahead of it
 	fence       func()
 	zip, unzip  [9]loop // interleave x and y into dst, and the inverse; indexed by block size
 }

@@ -143,13 +143,16 @@ func (w *worker) shortLengths(j *job, first, longest int) (lengths []uint16, row
 }
 
 func (w *worker) foldSegments(j *job) {
-	s := &j.segments
+	s, longest := &j.segments, tuning.ShortFold
+	if j.Kind == op.Sum && j.Order == op.Tree && j.Type.IsFloat() {
+		longest = tuning.ShortSum
+	}
 	for segment := w.lo; segment < w.hi; {
 		if segment = w.skipExact(j, segment); segment == w.hi {
 			return
 		}
 		start := s.start(segment)
-		lengths, rows := w.shortLengths(j, segment, tuning.ShortFold)
+		lengths, rows := w.shortLengths(j, segment, longest)
 		if len(lengths) == 0 {
 			w.foldLongSegment(j, segment, j.x[start*j.ElemSize:s.start(segment+1)*j.ElemSize])
 			segment++
@@ -157,7 +160,7 @@ func (w *worker) foldSegments(j *job) {
 		}
 		x := j.x[start*j.ElemSize:][:rows*j.ElemSize]
 		totals := w.rowTotal.sized(len(lengths) * j.PartialSize)
-		j.segmentTotals(totals, j.lifted(&w.partials, x, x), lengths)
+		w.totalSegments(j, totals, x, lengths)
 		if s.Length > 0 || j.Kind != op.Mean {
 			w.putTotals(j, segment, totals, int(lengths[0]))
 		}
@@ -169,6 +172,27 @@ func (w *worker) foldSegments(j *job) {
 			}
 		}
 		segment += len(lengths)
+	}
+}
+
+// totalSegments takes a few at a time, and asks for the memory ahead of them. The processor's own
+// prefetcher does not keep up with a loop that is this quick.
+func (w *worker) totalSegments(j *job, totals, x []byte, lengths []uint16) {
+	partials := j.lifted(&w.partials, x, x)
+	if active.prefetch == nil {
+		j.segmentTotals(totals, partials, lengths)
+		return
+	}
+	step := max(len(lengths)*tuning.SegmentPrefetchBytes/max(len(x), 1), 1)
+	for first, row := 0, 0; first < len(lengths); first += step {
+		few, start := lengths[first:min(first+step, len(lengths))], row
+		if row += len(few) * j.segments.Length; row == start {
+			for _, length := range few {
+				row += int(length)
+			}
+		}
+		active.prefetch(nil, x[start*j.ElemSize:min(row*j.ElemSize+lineBytes-1, len(x))], nil)
+		j.segmentTotals(totals[first*j.PartialSize:], partials[start*j.PartialSize:], few)
 	}
 }
 

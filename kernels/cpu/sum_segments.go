@@ -4,38 +4,51 @@ package cpu
 func sumSegments[T number](totals, x []T, lengths []uint16) {
 	var zero T
 	for i, length := range lengths {
-		run, total := x[:length], -zero
-		x = x[length:]
-		if rest := run[len(run)&^7:]; len(rest) > 0 {
-			total = sumFew(rest)
+		n := int(length)
+		run, total := x[:n], -zero
+		x = x[n:]
+		if n&7 != 0 {
+			if n&1 != 0 {
+				total = run[n-1]
+			}
+			if n&2 != 0 {
+				total = (run[n&^3] + run[n&^3+1]) + total
+			}
+			if n&4 != 0 {
+				total = sum4(run[n&^7:][:4]) + total
+			}
 		}
-		if len(run)&8 != 0 {
-			total = sum8(run[len(run)&^15:]) + total
+		if n&8 != 0 {
+			total = sum8(run[n&^15:][:8]) + total
 		}
-		for end := len(run) &^ 15; end > 0; end &= end - 1 {
-			total = sumBlock(run[end&(end-1):end]) + total
+		if n >= 16 {
+			total = sumBlocksOnto(run[:n&^15], total)
 		}
 		totals[i] = total
 	}
 }
 
-// sumFew folds 1 to 7 values.
-func sumFew[T number](x []T) T {
-	switch len(x) {
-	case 1:
-		return x[0]
-	case 2:
-		return x[0] + x[1]
-	case 3:
-		return (x[0] + x[1]) + x[2]
-	case 4:
-		return sum4(x)
-	case 5:
-		return sum4(x) + x[4]
-	case 6:
-		return sum4(x) + (x[4] + x[5])
+// sumBlocksOnto adds the blocks of x, of 16 values or more, onto the left of total.
+func sumBlocksOnto[T number](x []T, total T) T {
+	if n := len(x); n&16 != 0 {
+		total = sum8(x[n-16:]) + sum8(x[n-8:]) + total
 	}
-	return sum4(x) + ((x[4] + x[5]) + x[6])
+	for end := len(x) &^ 31; end > 0; end &= end - 1 {
+		total = sumLongBlock(x[end&(end-1):end]) + total
+	}
+	return total
+}
+
+// sumLongBlock is sumBlock for 32 values or more.
+func sumLongBlock[T number](x []T) T {
+	if n := len(x); n > 64 {
+		return sumLongBlock(x[:n/2]) + sumLongBlock(x[n/2:])
+	}
+	total := (sum8(x[:8]) + sum8(x[8:16])) + (sum8(x[16:24]) + sum8(x[24:32]))
+	if len(x) == 64 {
+		total += (sum8(x[32:]) + sum8(x[40:])) + (sum8(x[48:]) + sum8(x[56:]))
+	}
+	return total
 }
 
 func sum8[T number](run []T) T {

@@ -30,7 +30,8 @@ var private = strings.Fields(`
 	tuning.GPURowsBlocks tuning.GPURowsPerThread tuning.GPUCopyGrid tuning.GPUChunk tuning.GPUSpin
 
 	tuning.TallyChunk tuning.ThreadTable tuning.GPUTallyBlocks tuning.GPUTallyMost tuning.GPUTallyWindow tuning.GPUTallyWindows
-	tuning.ShortGroupBytes tuning.ShortGroupRows tuning.ShortFold tuning.ShortScan tuning.ShortExactFold tuning.ShortFold tuning.ShortScan
+	tuning.ShortGroupBytes tuning.ShortGroupRows
+	tuning.ShortFold tuning.ShortScan tuning.ShortExactFold tuning.ShortSum tuning.SegmentPrefetchBytes
 `)
 
 func parse(t *testing.T, path string) *ast.File {

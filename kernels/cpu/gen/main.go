@@ -117,6 +117,7 @@ func generate(set isa) []byte {
 	fmt.Fprintf(&table, "func %s() instructionSet {\nreturn instructionSet{\nname: %q,\nvectorBytes: %d,\n", name, name, set.bytes)
 	fmt.Fprintf(&table, "routines: map[routine]loop{\n%s},\ncounted: map[routine]countedLoop{\n%s},\n", &loops, &counted)
 	fmt.Fprintf(&table, "stream: %s,\n", set.emit("stream", loopSignature, (*emitter).stream, "", f32))
+	fmt.Fprintf(&table, "prefetch: %s,\n", set.emit("prefetch", loopSignature, (*emitter).prefetch, "", f32))
 	fmt.Fprintf(&table, "fence: %s,\n", set.emit("fence", "func()", (*emitter).fence, "", f32))
 	for _, direction := range []struct {
 		name     string

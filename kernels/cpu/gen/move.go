@@ -13,6 +13,11 @@ func (e *emitter) stream() {
 	})
 }
 
+func (e *emitter) prefetch() {
+	x, ahead := e.partials("x"), nearAhead()
+	e.walk(x).eachLine(func(i int) { x.prefetch(i, ahead) })
+}
+
 func (e *emitter) fence() { build.SFENCE() }
 
 // zip interleaves the lanes of x and y into dst.

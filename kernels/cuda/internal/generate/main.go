@@ -33,6 +33,8 @@ var (
 	nvccHeader = regexp.MustCompile(`(?s)^.*?\n\.version \S+\n`)
 	// noise is blank lines, nvcc's comments, and a hint that needs a later .version.
 	noise = regexp.MustCompile(`(?m)^[ \t]*(//[ \t]*(\.globl|begin inline|end inline|demoted|_Z).*|\.pragma "used_bytes_mask .*)?\n`)
+	// padding is a tenth of the text, which is embedded.
+	padding = strings.NewReplacer(" \t", " ", ", ", ",")
 )
 
 func main() {
@@ -71,6 +73,6 @@ func compile(nvcc, source string) error {
 	}
 	name := filepath.Base(source)
 	ptx = noise.ReplaceAll(nvccHeader.ReplaceAll(ptx, nil), nil)
-	ptx = append(fmt.Appendf(nil, header, name), ptx...)
+	ptx = append(fmt.Appendf(nil, header, name), padding.Replace(string(ptx))...)
 	return os.WriteFile(filepath.Join("ptx", strings.TrimSuffix(name, ".cu")+".ptx"), ptx, 0o644)
 }
