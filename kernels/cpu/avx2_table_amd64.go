@@ -78,6 +78,8 @@ func avx2() instructionSet {
 			{foldRound, op.Sum, op.Float64, op.Dot}:               foldRoundDotFloat64AVX2,
 			{foldRound, op.SumIgnoreNaN, op.Float32, op.Plain}:    foldRoundSumIgnoreNaNFloat32AVX2,
 			{foldRound, op.SumIgnoreNaN, op.Float64, op.Plain}:    foldRoundSumIgnoreNaNFloat64AVX2,
+			{addNeighbours, op.Sum, op.Float32, op.Plain}:         addNeighboursSumFloat32AVX2,
+			{addNeighbours, op.Sum, op.Float64, op.Plain}:         addNeighboursSumFloat64AVX2,
 			{scanTile, op.Sum, op.Float32, op.Plain}:              scanTileSumFloat32AVX2,
 			{scanTile, op.Sum, op.Float64, op.Plain}:              scanTileSumFloat64AVX2,
 			{streamTile, op.Sum, op.Float32, op.Plain}:            streamTileSumFloat32AVX2,

@@ -5229,6 +5229,62 @@ test2:
 	VZEROUPPER
 	RET
 
+// func addNeighboursSumFloat32AVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·addNeighboursSumFloat32AVX512(SB), NOSPLIT, $0-72
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ ·prefetchBytes+0(SB), DX
+	MOVQ x_len+32(FP), BX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (AX)(DX*1)
+	VMOVUPS    (AX), Y0
+	VMOVUPS    32(AX), Y1
+	VSHUFPS    $0x88, Y1, Y0, Y2
+	VSHUFPS    $0xdd, Y1, Y0, Y0
+	VADDPS     Y0, Y2, Y0
+	VPERMPD    $0xd8, Y0, Y0
+	VMOVUPS    Y0, (CX)
+	ADDQ       $0x00000040, AX
+	ADDQ       $0x00000020, CX
+	SUBQ       $0x00000040, BX
+
+test2:
+	CMPQ BX, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func addNeighboursSumFloat64AVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·addNeighboursSumFloat64AVX512(SB), NOSPLIT, $0-72
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_base+0(FP), CX
+	MOVQ ·prefetchBytes+0(SB), DX
+	MOVQ x_len+32(FP), BX
+	JMP  test2
+
+loop1:
+	PREFETCHT0 (AX)(DX*1)
+	VMOVUPS    (AX), Y0
+	VMOVUPS    32(AX), Y1
+	VUNPCKLPD  Y1, Y0, Y2
+	VUNPCKHPD  Y1, Y0, Y0
+	VADDPD     Y0, Y2, Y0
+	VPERMPD    $0xd8, Y0, Y0
+	VMOVUPS    Y0, (CX)
+	ADDQ       $0x00000040, AX
+	ADDQ       $0x00000020, CX
+	SUBQ       $0x00000040, BX
+
+test2:
+	CMPQ BX, $0x00000040
+	JAE  loop1
+	VZEROUPPER
+	RET
+
 // func scanTileSumFloat32AVX512(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·scanTileSumFloat32AVX512(SB), NOSPLIT, $0-72

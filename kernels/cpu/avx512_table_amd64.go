@@ -78,6 +78,8 @@ func avx512() instructionSet {
 			{foldRound, op.Sum, op.Float64, op.Dot}:               foldRoundDotFloat64AVX512,
 			{foldRound, op.SumIgnoreNaN, op.Float32, op.Plain}:    foldRoundSumIgnoreNaNFloat32AVX512,
 			{foldRound, op.SumIgnoreNaN, op.Float64, op.Plain}:    foldRoundSumIgnoreNaNFloat64AVX512,
+			{addNeighbours, op.Sum, op.Float32, op.Plain}:         addNeighboursSumFloat32AVX512,
+			{addNeighbours, op.Sum, op.Float64, op.Plain}:         addNeighboursSumFloat64AVX512,
 			{scanTile, op.Sum, op.Float32, op.Plain}:              scanTileSumFloat32AVX512,
 			{scanTile, op.Sum, op.Float64, op.Plain}:              scanTileSumFloat64AVX512,
 			{streamTile, op.Sum, op.Float32, op.Plain}:            streamTileSumFloat32AVX512,

@@ -68,6 +68,7 @@ const (
 	finishLines
 	foldLanes
 	foldRound
+	addNeighbours
 	scanTile
 	streamTile
 	countNumbers     // how many elements of whole rows of lanes are not NaN
@@ -100,6 +101,8 @@ type vectorLoops struct {
 	// roundBytes. The first round lifts them from elements.
 	firstRound, round       loop
 	roundLevels, roundBytes int
+	// neighbours is a round of one level, for whole cache lines of partials. dst may be x.
+	neighbours loop
 
 	// scan and streamScan are treePrefix and addCarry in one, for a block of at least scanBytes, and
 	// write canonical floats. They put the block's total just past the end of y, and overwrite up to
@@ -145,6 +148,7 @@ func (p *path) vectorLoops(kind op.Kind, t op.Type, form op.Form) vectorLoops {
 		quads:      p.counted[routine{mergeQuads, merges, t.Accumulator(), op.Plain}],
 		firstRound: onElements(foldRound),
 		round:      onPartials(foldRound),
+		neighbours: onPartials(addNeighbours),
 		scan:       onPartials(scanTile),
 		streamScan: onPartials(streamTile),
 		scanBytes:  prefixVectors * p.vectorBytes,

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"fmt"
+	"math/bits"
 	"sort"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
@@ -147,7 +148,7 @@ func (w *worker) foldSegments(j *job) {
 	if j.Kind == op.Sum && j.Order == op.Tree && j.Type.IsFloat() {
 		longest = tuning.ShortSum
 	}
-	for segment := w.lo; segment < w.hi; {
+	for segment := w.foldEvenSegments(j); segment < w.hi; {
 		if segment = w.skipExact(j, segment); segment == w.hi {
 			return
 		}
@@ -173,6 +174,40 @@ func (w *worker) foldSegments(j *job) {
 		}
 		segment += len(lengths)
 	}
+}
+
+// foldEvenSegments folds most of the worker's segments if they are short and have one even length, and
+// returns the next. The lowest levels of their trees are those of the whole span's, which assembly can climb.
+func (w *worker) foldEvenSegments(j *job) (next int) {
+	const group = 8 // segments that fill whole cache lines at every level
+	length := j.segments.Length
+	if j.vector.neighbours == nil || length == 0 || length%2 == 1 || length > tuning.ShortSum {
+		return w.lo
+	}
+	odd, most := length>>bits.TrailingZeros(uint(length)), max(tuning.SegmentPrefetchBytes/(length*j.ElemSize)&^(group-1), group)
+	lengths := w.lengths[:0]
+	for range most {
+		lengths = append(lengths, uint16(odd))
+	}
+	w.lengths = lengths[:0]
+	for next = w.lo; w.hi-next >= group; {
+		count := min(most, (w.hi-next)&^(group-1))
+		x := j.x[next*length*j.ElemSize:][:count*length*j.ElemSize]
+		partials := j.lifted(&w.partials, x, x)
+		for left := length; left > odd; left /= 2 {
+			sums := w.results.sized(len(partials) / 2)
+			j.vector.neighbours(sums, partials, nil)
+			partials = sums
+		}
+		if odd > 1 {
+			totals := w.rowTotal.sized(count * j.PartialSize)
+			j.segmentTotals(totals, partials, lengths[:count])
+			partials = totals
+		}
+		w.putTotals(j, next, partials, length)
+		next += count
+	}
+	return next
 }
 
 // totalSegments takes a few at a time, and asks for the memory ahead of them. The processor's own

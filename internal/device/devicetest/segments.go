@@ -98,6 +98,10 @@ func testSegments(r *rig) {
 		for _, f := range o.flavours() {
 			c := r.raggedCutting(rows, 0, bits)
 			r.checkSegments(o, o.values(f, c.rows()).x, c)
+			if o.Type.IsFloat() && (o.Kind == op.Sum || o.Kind == op.SumIgnoreNaN || o.Kind == op.Mean) {
+				c = equalCutting(2+2*r.random.IntN(16), 8+r.random.IntN(20)) // which vectors can take
+				r.checkSegments(o, o.values(f, c.rows()).x, c)
+			}
 		}
 		length := 1 + r.random.IntN(1<<r.random.IntN(bits+1))
 		c := equalCutting(length, 1+rows/length)
@@ -116,7 +120,7 @@ func testLongSegments(r *rig) {
 	for _, t := range []op.Type{op.Float32, op.Float64}[:pick(2, 1)] {
 		o := r.builtin(op.Sum, t, op.Plain, op.Tree)
 		x := o.values(ordinary, rows+1<<18).x
-		cuttings := []cutting{r.raggedCutting(rows/8, 0, 16), {offsets: []int{0, 0, 3, rows - 1, rows, rows}}, equalCutting(8, rows/8)}
+		cuttings := []cutting{r.raggedCutting(rows/8, 0, 16), {offsets: []int{0, 0, 3, rows - 1, rows, rows}}, equalCutting(8, rows/8), equalCutting(1000, rows/1000)}
 		for _, length := range []int{100, 4096, 3 << 13} {
 			cuttings = append(cuttings, equalCutting(length, rows/8/length))
 		}

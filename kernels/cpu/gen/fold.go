@@ -73,6 +73,17 @@ func (e *emitter) foldRound() {
 	e.walk(append(src.cursors, dst)...).eachByHalves(1<<levels, func() { build.VMOVUPS(node(levels, 0), dst.at(0)) })
 }
 
+// addNeighbours climbs one level of the tree. dst may be x.
+func (e *emitter) addNeighbours() {
+	e.bytes = 32 // for which one shuffle puts the sums in order
+	x, dst, ahead := e.partials("x"), newCursor("dst", e.bytes/2), nearAhead()
+	e.walk(x, dst).each(2, func() {
+		x.prefetch(0, ahead)
+		sums := e.add(e.evensAndOdds(e.load(x.at(0)), e.load(x.at(1))))
+		build.VMOVUPS(e.do(build.VPERMPD, operand.U8(0xd8), sums), dst.at(0))
+	})
+}
+
 // addQuarters adds the neighbouring runs of 16 bytes in a, then those in b.
 func (e *emitter) addQuarters(a, b vector) vector {
 	if e.wide() {

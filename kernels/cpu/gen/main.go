@@ -50,6 +50,7 @@ var routines = []struct {
 	{"foldLanes", (*emitter).foldLanes, "SumIgnoreNaN MinIgnoreNaN MaxIgnoreNaN", floats},
 	{"foldRound", (*emitter).foldRound, "Sum", reals},
 	{"foldRound", (*emitter).foldRound, "Dot SumIgnoreNaN", floats},
+	{"addNeighbours", (*emitter).addNeighbours, "Sum", floats},
 	{"scanTile", (*emitter).scanTile, "Sum", floats},
 	{"streamTile", (*emitter).streamTile, "Sum", floats},
 	{"countNumbers", (*emitter).countNumbers, "Sum", reals},
