@@ -6,6 +6,7 @@ import (
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine/exchange"
+	"github.com/rankfold/rankfold/internal/engine/signature"
 	"github.com/rankfold/rankfold/internal/memory/view"
 	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/kernels/cpu"
@@ -15,9 +16,10 @@ import (
 // operator's short order, whose partials have 16 bytes, and hold the sums of most columns. Where they
 // cannot they turn to NaN, on all ranks alike, and those columns are done again the long way.
 
-// trySmallPartials gives r the short order of its operator, if that has one.
+// trySmallPartials gives r the short order of its operator, if that has one. One value is small as it
+// is, and the specification fixes its partial.
 func (r *columns) trySmallPartials() {
-	if r.op.Kind == op.ExactSum {
+	if r.op.Kind == op.ExactSum && r.sig.Kind != signature.AllReduceValue {
 		r.long, r.op = r.op, cpu.Builtin(op.ExactSum, r.op.Type, op.Plain, op.Short)
 	}
 }
