@@ -259,7 +259,7 @@ func TestAnOperatorNeedsNoAccessToAJobsData(t *testing.T) {
 	server := natstest.Start(t, natstest.Config(`authorization { users: [
 		{user: rank, password: a, permissions: {publish: "rankfold.sum.>", subscribe: "rankfold.sum.>"}}
 		{user: operator, password: b, permissions: {
-			publish: "rankfold.*.status", subscribe: ["rankfold.*.status.*", "rankfold.*.hello", "rankfold.*.*.beat.*"]
+			publish: "rankfold.*.status", subscribe: ["rankfold.*.status.*", "rankfold.*.hello", "rankfold.*.members", "rankfold.*.*.beat.*"]
 		}}
 	]}`))
 	s := newShell(t).at(server)
