@@ -86,6 +86,9 @@ func work(ctx context.Context, g *elastic.Group) error {
 		if g.Team().Rank() == 0 {
 			fmt.Printf("round %d: %v\n", round, total)
 		}
+		if err := g.Team().Barrier(ctx); err != nil { // or the others could commit a round that was never printed
+			return err
+		}
 		round++
 		if err := g.Commit(ctx); err != nil {
 			return err
