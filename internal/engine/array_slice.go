@@ -106,16 +106,17 @@ func (a *Array) signature(kind signature.Kind, other *Array) signature.Signature
 
 func (a *Array) view() signature.View { return signature.View{Array: a.ID, Offset: a.layout.Offset()} }
 
+func (a *Array) tracedBy(dev device.Device) trace.Operand {
+	return trace.Operand{Device: dev, Span: a.Local().Span, ElemSize: a.ElemSize, Scope: trace.Shared, Layout: &a.layout}
+}
+
 // traceArrays notes the arrays that a call reads, which may be one, and the one that it writes, if any.
 func (c *call) traceArrays(dev device.Device, dst, x, y *Array) {
-	of := func(a *Array) trace.Operand {
-		return trace.Operand{Device: dev, Span: a.Local().Span, ElemSize: a.ElemSize, Scope: trace.Shared, Layout: &a.layout}
-	}
-	c.recorder.InputArray(of(x))
+	c.recorder.InputArray(x.tracedBy(dev))
 	if y != x {
-		c.recorder.InputArray(of(y))
+		c.recorder.InputArray(y.tracedBy(dev))
 	}
 	if dst != nil {
-		c.recorder.Result(of(dst))
+		c.recorder.Result(dst.tracedBy(dev))
 	}
 }

@@ -21,17 +21,13 @@ func (t *Team) ReduceByKey(ctx context.Context, o Operator, gpu device.GPU, keys
 		invalid = fault.Invalid("Accumulate is no option of ReduceByKey, whose results are new")
 	}
 	err = t.run(ctx, sig, firstError(invalid, checkPairs(keys, values, options.width, o.Size)), func(c *call) error {
-		err := c.inSteps(keys.siteOr(gpu), func(s site) {
+		return c.inSteps(keys.siteOr(gpu), func(s site) {
 			k := keyed{site: s, op: resolved, width: options.width}
 			k.keys, k.values = device.Words{Type: keys.Type, Span: s.bring(keys.Buffer)}, s.bring(values)
 			k.trace()
 			distinct, results = k.group().intoArrays(o.Info, gpu)
 			s.traceWritten(results)
 		})
-		if err != nil {
-			return err
-		}
-		return c.closingBarrier()
 	})
 	if err != nil {
 		return nil, nil, err

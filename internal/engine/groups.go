@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"math"
-
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine/exchange"
@@ -28,14 +26,6 @@ type groups struct {
 	straddlers // once the groups are those of all ranks
 }
 
-// wordFor returns the narrowest type for positions up to n.
-func wordFor(n int) op.Type {
-	if n <= math.MaxUint32 {
-		return op.Uint32
-	}
-	return op.Uint64
-}
-
 func (k keyed) pairs() pairs {
 	return pairs{keyType: k.keys.Type, keys: k.keys.Span, values: k.values, valueBytes: k.width * k.op.ElemSize}
 }
@@ -45,11 +35,9 @@ func (k keyed) groupLocally() *groups {
 	if k.width == 1 {
 		return k.groupsOf(k.sortLocally(k.pairs(), k.keyBits))
 	}
-	positions := k.takeWords(wordFor(k.keys.Len()), k.keys.Len())
-	k.do(func() error { return k.dev.Count(positions) })
-	sorted := k.sortLocally(pairs{keyType: k.keys.Type, keys: k.keys.Span, values: positions.Span, valueBytes: positions.Type.Size()}, k.keyBits)
-	g := k.groupsOf(sorted)
-	g.values, g.order = k.values, device.Words{Type: positions.Type, Span: sorted.values}
+	keys, order := k.sortPositions(k.keys, k.keyBits)
+	g := k.groupsOf(pairs{keyType: keys.Type, keys: keys.Span, values: k.values})
+	g.order = order
 	return g
 }
 

@@ -64,7 +64,7 @@ func reduceByIndex(ctx context.Context, kind signature.Kind, o Operator, dst *Ar
 		invalid = b.checkArguments(index, values, options)
 	}
 	return dst.team.run(ctx, &sig, invalid, func(c *call) error {
-		err := c.inSteps(index.siteOr(dst.GPU), func(s site) {
+		return c.inSteps(index.siteOr(dst.GPU), func(s site) {
 			b.site, b.bins = s, dst.Len()/b.width
 			b.index, b.values = device.Words{Type: index.Type, Span: s.bring(index.Buffer)}, s.bring(values)
 			if b.accumulate {
@@ -77,10 +77,6 @@ func reduceByIndex(ctx context.Context, kind signature.Kind, o Operator, dst *Ar
 				b.grouped()
 			}
 		})
-		if err != nil {
-			return err
-		}
-		return c.closingBarrier()
 	})
 }
 

@@ -49,11 +49,8 @@ func (b *byIndex) inWholeRows() *Array {
 	if _, isWhole := b.dst.layout.InRowsOf(b.width); isWhole || b.accumulate && sum(b.pairs) < b.bins/tuning.DenseRows {
 		return b.dst
 	}
-	even, lengths := layout.Even(b.bins, b.size), make([]int, b.size)
-	for rank := range lengths {
-		lengths[rank] = runOf(&even, rank).size * b.width
-	}
-	whole := b.on(b.dst.GPU).scratchArray(b.dst.elem, layout.Parts(lengths), b.dst.onOneGPU)
+	even := layout.Even(b.bins, b.size)
+	whole := b.on(b.dst.GPU).scratchArray(b.dst.elem, even.Scaled(b.width), b.dst.onOneGPU)
 	if b.accumulate {
 		b.assign(whole, b.dst)
 	}

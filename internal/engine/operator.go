@@ -44,13 +44,13 @@ func (o Operator) count(b *Buffer) int { return b.Size() / o.Size }
 // resolve checks that the operator suits the call, and returns it with the given order
 // if it has that.
 func (o Operator) resolve(form op.Form, order op.Order, options signature.Options, prefix bool) (*op.Op, error) {
-	switch {
+	switch misplaced := checkOptions(options, prefix); {
 	case o.Err != nil:
 		return nil, o.Err
 	case options.Level() >= signature.UnknownLevel:
 		return nil, unsupported("Require was given an unknown level")
-	case checkOptions(options, prefix) != nil:
-		return nil, checkOptions(options, prefix)
+	case misplaced != nil:
+		return nil, misplaced
 	case o.user != nil:
 		return o.user(order), nil
 	case o.kind == op.Func || o.kind >= op.KindCount:

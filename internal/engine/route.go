@@ -48,7 +48,7 @@ func (s site) routeTo(a *Array, rows device.Words, width int) *route {
 		s.do(func() error { return s.dev.Locate(numbers.Span, rows, width, &l, stride) })
 	}
 	if l.Rows() > 1 {
-		numbers = r.sort(numbers, bits.Len(uint(starts[s.size])))
+		numbers, r.order = s.sortPositions(numbers, bits.Len(uint(starts[s.size])))
 	}
 
 	r.first, r.sends = starts[s.rank], r.countBetween(numbers, starts)
@@ -58,15 +58,6 @@ func (s site) routeTo(a *Array, rows device.Words, width int) *route {
 	}
 	r.places = device.Words{Type: numbers.Type, Span: r.forward(numbers.Span, numbers.Type.Size())}
 	return r
-}
-
-// sort returns the numbers in order, and notes where each was.
-func (r *route) sort(numbers device.Words, bits int) device.Words {
-	positions := r.takeWords(wordFor(numbers.Len()), numbers.Len())
-	r.do(func() error { return r.dev.Count(positions) })
-	sorted := r.sortLocally(pairs{keyType: numbers.Type, keys: numbers.Span, values: positions.Span, valueBytes: positions.Type.Size()}, bits)
-	r.order = device.Words{Type: positions.Type, Span: sorted.values}
-	return device.Words{Type: numbers.Type, Span: sorted.keys}
 }
 
 // countBetween returns how many of the sorted numbers lie from each start to the next.

@@ -94,7 +94,7 @@ func runSegmented(ctx context.Context, kind signature.Kind, o Operator, dst, src
 		if err := c.traceSegments(dst, src, segments); err != nil {
 			return err
 		}
-		err := c.inSteps(src.GPU, func(s site) {
+		return c.inSteps(src.GPU, func(s site) {
 			g.site = s
 			if segments.offsets != nil {
 				g.segments.offsets = g.checkedOffsets(segments.offsets, src.Len())
@@ -105,10 +105,6 @@ func runSegmented(ctx context.Context, kind signature.Kind, o Operator, dst, src
 				g.fold(dst, src)
 			}
 		})
-		if err != nil {
-			return err
-		}
-		return c.closingBarrier()
 	})
 }
 

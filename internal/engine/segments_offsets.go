@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine/exchange"
 	"github.com/rankfold/rankfold/internal/fault"
@@ -126,7 +125,7 @@ func (g *segmented) surveyOffsets() {
 		ordinals[i] = device.Ordinal(words.Type, uint64(g.runs[i+1]))
 	}
 	s.do(func() error { return s.dev.Search(words.Type, words.Span, ordinals, starts) })
-	s.reduceInts(op.Sum, starts)
+	s.sumsOfAll(starts)
 	if !slices.IsSorted(g.owned) {
 		g.check(exchange.ErrProtocol)
 	}

@@ -41,9 +41,7 @@ func checkSeparate(keys, values *Array) error {
 	if err := checkPair(keys, values); err != nil {
 		return err
 	}
-	shift := keys.layout.Offset() - values.layout.Offset()
-	shareElements := keys.store == values.store && max(shift, -shift) < keys.Len()
-	if shareElements || keys.Local().Overlaps(values.Local().Span) {
+	if keys.overlaps(values) {
 		return fault.Invalid("the keys and the values overlap")
 	}
 	return nil
@@ -58,7 +56,7 @@ func (c *call) sortArrays(keys, values *Array) error {
 	if err := c.traceSort(keys, values); err != nil {
 		return err
 	}
-	err := c.inSteps(gpu, func(s site) {
+	return c.inSteps(gpu, func(s site) {
 		keyRuns := s.inRuns(keys)
 		if values == nil {
 			s.sortRuns(keyRuns, nil)
@@ -69,10 +67,6 @@ func (c *call) sortArrays(keys, values *Array) error {
 		}
 		s.assign(keys, keyRuns)
 	})
-	if err != nil {
-		return err
-	}
-	return c.closingBarrier()
 }
 
 // beside is collective. It returns a if each rank holds the same elements of it as of runs, or else a

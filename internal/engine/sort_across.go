@@ -4,7 +4,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine/exchange"
 	"github.com/rankfold/rankfold/internal/memory/view"
@@ -85,7 +84,7 @@ func (s site) findDigit(sorted pairs, borders []border, shift, width int) {
 		}
 	}
 	below := s.countBelow(sorted, candidates)
-	s.reduceInts(op.Sum, below)
+	s.sumsOfAll(below)
 	for i, candidate := range candidates {
 		if b := &borders[i/each]; below[i] <= b.place {
 			b.ordinal, b.below = candidate, below[i]

@@ -38,6 +38,22 @@ func (s site) sortLocally(src pairs, bits int) pairs {
 	return dst
 }
 
+// wordFor returns the narrowest type for positions up to n.
+func wordFor(n int) op.Type {
+	if n <= math.MaxUint32 {
+		return op.Uint32
+	}
+	return op.Uint64
+}
+
+// sortPositions is sortLocally for keys whose values are their positions.
+func (s site) sortPositions(keys device.Words, bits int) (sorted, positions device.Words) {
+	counted := s.takeWords(wordFor(keys.Len()), keys.Len())
+	s.do(func() error { return s.dev.Count(counted) })
+	p := s.sortLocally(pairs{keyType: keys.Type, keys: keys.Span, values: counted.Span, valueBytes: counted.Type.Size()}, bits)
+	return device.Words{Type: keys.Type, Span: p.keys}, device.Words{Type: counted.Type, Span: p.values}
+}
+
 // sortInto is sortLocally into dst, which is src or lies apart from it.
 func (s site) sortInto(dst, src pairs, bits int) {
 	s.reorder(dst, src, func(dst, src pairs) {
@@ -63,10 +79,7 @@ func (s site) reorder(dst, src pairs, order func(dst, src pairs)) {
 			order(dst, src)
 			return
 		}
-		word := op.Uint32
-		if src.len() > math.MaxUint32 {
-			word = op.Uint64
-		}
+		word := wordFor(src.len())
 		after := s.takeWords(word, src.len())
 		s.scoped(func() {
 			before := after

@@ -27,7 +27,7 @@ type site struct {
 	record *trace.Recorder // the call's, which its steps do not see
 }
 
-// inSteps opens the call, and runs its steps at the site of gpu. The steps leave no trace of their own.
+// inSteps opens the call, runs its steps at the site of gpu, and closes it. The steps leave no trace of their own.
 func (c *call) inSteps(gpu device.GPU, steps func(site)) (err error) {
 	if err := c.open(); err != nil {
 		return err
@@ -38,7 +38,10 @@ func (c *call) inSteps(gpu device.GPU, steps func(site)) (err error) {
 	if s := (site{call: c, err: &err, record: recorder}).on(gpu); err == nil {
 		steps(s)
 	}
-	return firstError(err, c.devices.giveBackScratch())
+	if err := firstError(err, c.devices.giveBackScratch()); err != nil {
+		return err
+	}
+	return c.closingBarrier()
 }
 
 // on returns the same call's site on another device.
@@ -151,9 +154,9 @@ func (s site) reduceEach(o *op.Op, b *Buffer, prefix bool) {
 
 func bufferOf[T any](values []T) *Buffer { return &Buffer{Span: device.HostSpan(view.Bytes(values))} }
 
-// reduceInts is reduceEach for a few numbers, with Sum, Min, Max or Or.
-func (s site) reduceInts(kind op.Kind, values []int) {
-	s.reduceEach(cpu.Builtin(kind, op.Int64, op.Plain, op.Tree), bufferOf(values), false)
+// sumsOfAll is collective, and replaces each number with the sum of all ranks'.
+func (s site) sumsOfAll(values []int) {
+	s.reduceEach(cpu.Builtin(op.Sum, op.Int64, op.Plain, op.Tree), bufferOf(values), false)
 }
 
 // sumsUpTo is collective, and replaces each number with the sum of this rank's and those of the lower ranks.

@@ -8,9 +8,7 @@ import (
 
 // What the calls on segments, indices and keys put in a trace. All of it is the same on any rank count.
 
-func (s site) tracedArray(a *Array) trace.Operand {
-	return trace.Operand{Device: s.on(a.GPU).dev, Span: a.Local().Span, ElemSize: a.ElemSize, Scope: trace.Shared, Layout: &a.layout}
-}
+func (s site) tracedArray(a *Array) trace.Operand { return a.tracedBy(s.on(a.GPU).dev) }
 
 // traceSegments comes before the call opens.
 func (c *call) traceSegments(dst, src *Array, segments Segments) (err error) {

@@ -113,11 +113,11 @@ func (s *straddlers) exchangeCovers(run device.Span, columns extent) {
 
 // totalsOf returns the cover of some rows of a run, of which the first is that leaf of its segment.
 func (s *straddlers) totalsOf(run device.Span, rows extent, leaf int) []byte {
-	var cover tree.Cover
-	cover.Reset(s.operator.Rule(s.columns.size), leaf)
 	if rows.size == 0 {
 		return nil
 	}
+	var cover tree.Cover
+	cover.Reset(s.operator.Rule(s.columns.size), leaf)
 	stride := s.rowLen * s.operator.ElemSize
 	s.at.do(func() error {
 		x := rows.of(run, stride)

@@ -65,8 +65,8 @@ func (p *processor) FoldSegments(o *op.Op, dst, src device.Span, f *device.Segme
 	if !fit {
 		return device.ErrSizes
 	}
-	if !dst.OnHost() || !f.Offsets.OnHost() || !f.Order.OnHost() || !f.Seeds.OnHost() {
-		return errNotOnHost
+	if err := checkOnHost(dst, f.Offsets.Span, f.Order.Span, f.Seeds); err != nil {
+		return err
 	}
 	p.job = job{kernels: k, dst: dst.Bytes(), x: src.Bytes(), stride: f.Width * k.ElemSize}
 	p.job.segments = segmentJob{*f, wordsOf(f.Offsets), wordsOf(f.Order)}
