@@ -48,10 +48,7 @@ func indexAdd(w work) probe {
 		if err := needGPU(); err != nil {
 			return sample{}, err
 		}
-		python, err := m.find("PyTorch", func(python string) bool {
-			_, err := m.output(python, "-c", "import torch; assert torch.cuda.is_available()")
-			return err == nil
-		}, "python3", "/usr/bin/python3")
+		python, err := m.findPython("PyTorch", "import torch; assert torch.cuda.is_available()")
 		if err != nil {
 			return sample{}, err
 		}

@@ -67,13 +67,18 @@ func reduceFile(typ string, bytes int) probe {
 	}}
 }
 
+// findPython returns an interpreter that has a library, and so can run a statement.
+func (m *machine) findPython(library, statement string) (string, error) {
+	return m.find(library, func(python string) bool {
+		_, err := m.output(python, "-c", statement)
+		return err == nil
+	}, "python3", "/usr/bin/python3")
+}
+
 // numPySum times the whole interpreter.
 func numPySum(typ string, bytes int) probe {
 	return probe{key: "NumPy " + typ, label: "NumPy", run: func(m *machine) (sample, error) {
-		python, err := m.find("NumPy", func(python string) bool {
-			_, err := m.output(python, "-c", "import numpy")
-			return err == nil
-		}, "python3", "/usr/bin/python3")
+		python, err := m.findPython("NumPy", "import numpy")
 		if err != nil {
 			return sample{}, err
 		}

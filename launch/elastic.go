@@ -128,7 +128,7 @@ func (w *watcher) memberExited(host string, exit agent.Exit, failure *Error) {
 		}
 	case state == roll.Finished && !killed: // nobody will repeat what it had to do after the group's end
 		w.fail(failure)
-	case exit.Error != "" || exit.Status == 126 || exit.Status == 127: // another would not start either
+	case exit.Error != "" || couldNotStart(exit.Status): // another would not start either
 		fmt.Fprintln(w.output, failure)
 	default:
 		fmt.Fprintln(w.output, failure)

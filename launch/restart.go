@@ -36,11 +36,14 @@ func (l *launcher) run(ctx context.Context, signals <-chan syscall.Signal) *Erro
 // mayPassNextTime tells a failure of ranks or hosts from one of the launcher or its command. Several
 // nodes must decide alike, so they go by the failure alone.
 func (l *launcher) mayPassNextTime(failure *Error) bool {
-	if failure == nil || failure.Status == 126 || failure.Status == 127 {
+	if failure == nil || couldNotStart(failure.Status) {
 		return false
 	}
 	return failure.Rank >= 0 || l.lostHost && l.Nodes <= 1
 }
+
+// couldNotStart reports whether a status is a shell's for a command that it cannot run, or cannot find.
+func couldNotStart(status int) bool { return status == 126 || status == 127 }
 
 // laterAttempt counts on from the first attempt, or behind its name if that is no number.
 func laterAttempt(first string, restarts int) string {

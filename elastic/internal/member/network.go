@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankfold/rankfold/elastic/internal/ledger"
 	"github.com/rankfold/rankfold/internal/control/bus"
+	"github.com/rankfold/rankfold/internal/control/membership"
 	"github.com/rankfold/rankfold/internal/engine"
 	"github.com/rankfold/rankfold/internal/joining"
 )
@@ -23,7 +24,7 @@ type natsNetwork struct{}
 
 func (natsNetwork) Connect(ctx context.Context, job *joining.Config) (bus.Bus, ledger.Ledger, error) {
 	own := *job
-	own.NATS.Inbox = "rankfold." + job.Name + ".inbox" // which the job's own permission covers
+	own.NATS.Inbox = string(membership.SubjectsOf(job.Name)) + "inbox" // which the job's own permission covers
 	b, err := own.Connect(ctx, fmt.Sprintf("rankfold %s member", job.Name))
 	if err != nil {
 		return nil, nil, err

@@ -15,6 +15,7 @@ import (
 	"github.com/rankfold/rankfold/internal/control/bus"
 	"github.com/rankfold/rankfold/internal/control/env"
 	"github.com/rankfold/rankfold/internal/control/flatmap"
+	"github.com/rankfold/rankfold/internal/control/membership"
 )
 
 const (
@@ -28,8 +29,8 @@ const (
 	mostExits = 1024
 )
 
-func exitsSubject(job string) string    { return "rankfold." + job + ".exits" }
-func progressSubject(job string) string { return "rankfold." + job + ".progress" }
+func exitsSubject(job string) string    { return string(membership.SubjectsOf(job)) + "exits" }
+func progressSubject(job string) string { return string(membership.SubjectsOf(job)) + "progress" }
 
 type exits struct {
 	Members string `msgpack:"members"` // separated by spaces
