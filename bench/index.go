@@ -89,10 +89,10 @@ func timePrivateArray[T int64 | float64](ctx context.Context, team *collective.T
 	if err != nil {
 		return bench.Timing{}, err
 	}
-	held, value := pairs/team.Size(), datagen.Wide[T](1)
-	index, values := make([]int32, held), make([]T, held)
-	for i := range held {
-		index[i], values[i] = key(team.Rank()*held+i), value(team.Rank()*held+i)
+	lo, hi := collective.Share(pairs, team.Rank(), team.Size())
+	index, values, value := make([]int32, hi-lo), make([]T, hi-lo), datagen.Wide[T](1)
+	for i := range index {
+		index[i], values[i] = key(lo+i), value(lo+i)
 	}
 	private, dst := make([]T, bins), make([]T, bins/team.Size())
 	return bench.Time(func() error {

@@ -8,6 +8,7 @@ import (
 	"github.com/rankfold/rankfold/internal/arith/elem"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine"
+	"github.com/rankfold/rankfold/internal/memory/layout"
 	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
@@ -37,6 +38,19 @@ func BlockSize(b int) ArrayOption { return ArrayOption(engine.BlockSize(b)) }
 // LocalLen gives this rank a contiguous part of n elements. The ranks' lengths must add up to
 // the array's.
 func LocalLen(n int) ArrayOption { return ArrayOption(engine.LocalLen(n)) }
+
+// WholeRows is the default layout for a matrix that is stored row after row: each rank holds its
+// [Share] of the rows, which have width elements each. The width must divide the array's length.
+func WholeRows(width int) ArrayOption { return ArrayOption(engine.WholeRows(width)) }
+
+// Share returns the part [lo, hi) of n things that falls to rank, one of size ranks, in the default
+// layout. It panics if n is negative or there is no such rank.
+func Share(n, rank, size int) (lo, hi int) {
+	if n < 0 || rank < 0 || rank >= size {
+		panic(fmt.Sprintf("rankfold: no share of %d for rank %d of %d", n, rank, size))
+	}
+	return layout.EvenStart(n, size, rank), layout.EvenStart(n, size, rank+1)
+}
 
 // NewArray returns an array of n zero elements. It is collective, and if any rank cannot
 // allocate its part, it fails on all. The garbage collector does not free an array: [Array.Free]
@@ -108,6 +122,15 @@ func (a *Array[T]) Owner(i int) int {
 	checkIndex(i, a.Len())
 	owner, _, _ := a.engine().Layout().Locate(i)
 	return owner
+}
+
+// Locate returns the rank that holds element i, and the element's position among that rank's. It is
+// the inverse of [Array.GlobalIndex], and panics if i is out of range.
+func (a *Array[T]) Locate(i int) (rank, local int) {
+	checkIndex(i, a.Len())
+	l := a.engine().Layout()
+	rank, stored, _ := l.Locate(i)
+	return rank, stored - l.Stored(rank, 0)
 }
 
 func checkIndex(i, n int) {

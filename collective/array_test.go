@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"testing"
 
 	"github.com/rankfold/rankfold/collective"
@@ -13,7 +14,12 @@ import (
 // hasOwners checks all that an array says of its layout. Element i must hold first+i.
 func hasOwners(a *collective.Array[int], first int, owners ...int) error {
 	var got, mine, indices, fromRuns []int
+	before := make([]int, a.Team().Size())
 	for i := range a.Len() {
+		if rank, local := a.Locate(i); rank != owners[i] || local != before[rank] {
+			return fmt.Errorf("element %d is located at position %d of rank %d", i, local, rank)
+		}
+		before[owners[i]]++
 		if got = append(got, a.Owner(i)); owners[i] == a.Team().Rank() {
 			indices, mine = append(indices, a.GlobalIndex(len(mine))+first), append(mine, first+i)
 		}
@@ -30,7 +36,7 @@ func hasOwners(a *collective.Array[int], first int, owners ...int) error {
 	return errors.Join(sameBits(got, owners...), sameBits(a.Local(), mine...), sameBits(indices, mine...), sameBits(fromRuns, twice...))
 }
 
-// Rules: LAYOUT-1, LAYOUT-2, LAYOUT-3, LAYOUT-4, LAYOUT-5, LAYOUT-6.
+// Rules: LAYOUT-1, LAYOUT-2, LAYOUT-3, LAYOUT-4, LAYOUT-5, LAYOUT-6, LAYOUT-7, LAYOUT-8.
 func TestLayouts(t *testing.T) {
 	jobtest.Run(t, jobtest.InProcess, 3, func(ctx context.Context, team *collective.Team) error {
 		for i, c := range []struct {
@@ -39,6 +45,8 @@ func TestLayouts(t *testing.T) {
 		}{
 			{collective.ArrayOption{}, []int{0, 0, 0, 0, 1, 1, 1, 2, 2, 2}},
 			{collective.LocalLen([]int{3, 0, 7}[team.Rank()]), []int{0, 0, 0, 2, 2, 2, 2, 2, 2, 2}},
+			{collective.WholeRows(2), []int{0, 0, 0, 0, 1, 1, 1, 1, 2, 2}},
+			{collective.WholeRows(5), []int{0, 0, 0, 0, 0, 1, 1, 1, 1, 1}},
 			{collective.BlockSize(0), []int{0, 0, 0, 0, 0, 0, 0, 0, 0, 0}},
 			{collective.BlockSize(1), []int{0, 1, 2, 0, 1, 2, 0, 1, 2, 0}},
 			{collective.BlockSize(2), []int{0, 0, 1, 1, 2, 2, 0, 0, 1, 1}},
@@ -64,6 +72,17 @@ func TestLayouts(t *testing.T) {
 	})
 }
 
+// Rules: LAYOUT-8.
+func TestShare(t *testing.T) {
+	for n, bounds := range map[int][]int{0: {0, 0, 0, 0}, 2: {0, 1, 2, 2}, 10: {0, 4, 7, 10}, math.MaxInt: {0, math.MaxInt/3 + 1, math.MaxInt/3*2 + 1, math.MaxInt}} {
+		for rank := range 3 {
+			if lo, hi := collective.Share(n, rank, 3); lo != bounds[rank] || hi != bounds[rank+1] {
+				t.Errorf("rank %d's share of %d is [%d, %d), want %v", rank, n, lo, hi, bounds[rank:rank+2])
+			}
+		}
+	}
+}
+
 // Rules: LAYOUT-3.
 func TestWrapDoesNotCopy(t *testing.T) {
 	everywhere(t, 3, func(ctx context.Context, team *collective.Team) error {
@@ -79,6 +98,7 @@ func TestIndexOutOfRangePanics(t *testing.T) {
 		a, err := collective.NewArray[int](ctx, team, 4)
 		for i, misuse := range []func(){
 			func() { a.Owner(4) }, func() { a.Owner(-1) }, func() { a.GlobalIndex(2) }, func() { a.Slice(3, 2) }, func() { a.Slice(1, 3).Slice(0, 3) },
+			func() { a.Locate(4) }, func() { collective.Share(-1, 0, 1) }, func() { collective.Share(4, 2, 2) }, func() { collective.Share(4, 0, 0) },
 		} {
 			func() {
 				defer func() {

@@ -94,6 +94,9 @@ func TestMismatchIsNamedOnEveryRank(t *testing.T) {
 			"layout": func(team *collective.Team) error {
 				return expect(errorOf(collective.NewArray[int](ctx, team, 9, collective.BlockSize(either(1, 2)))), "BlockSize(2) on rank 1")
 			},
+			"rows": func(team *collective.Team) error {
+				return expect(errorOf(collective.NewArray[int](ctx, team, 9, collective.WholeRows(either(1, 3)))), "WholeRows(3) on rank 1")
+			},
 			"array": func(team *collective.Team) error {
 				a, _ := collective.NewArray[int](ctx, team, 9)
 				b, _ := collective.NewLike(ctx, a)
@@ -107,7 +110,7 @@ func TestMismatchIsNamedOnEveryRank(t *testing.T) {
 	})
 }
 
-// Rules: CALL-2, CALL-6, CALL-10.
+// Rules: CALL-2, CALL-6, CALL-10, LAYOUT-7.
 func TestBadArgumentIsInvalidThereAndAbortsTheOthers(t *testing.T) {
 	everywhere(t, 3, func(ctx context.Context, world *collective.Team) error {
 		foreign, err := collective.NewArray[float64](ctx, world, 8)
@@ -125,6 +128,12 @@ func TestBadArgumentIsInvalidThereAndAbortsTheOthers(t *testing.T) {
 			},
 			"xor is not defined on float64": func(_ *collective.Team, a *collective.Array[float64], _ []float64) error {
 				return errorOf(collective.AllReduce(ctx, a, collective.Xor))
+			},
+			"8 elements are not whole rows of 3": func(team *collective.Team, _ *collective.Array[float64], _ []float64) error {
+				return errorOf(collective.NewArray[int](ctx, team, 8, collective.WholeRows(3)))
+			},
+			"the width of a row is 0": func(team *collective.Team, _ *collective.Array[float64], _ []float64) error {
+				return errorOf(collective.NewArray[int](ctx, team, 8, collective.WholeRows(0)))
 			},
 			"no operator": func(_ *collective.Team, a *collective.Array[float64], _ []float64) error {
 				return errorOf(collective.AllReduce(ctx, a, 0))

@@ -27,7 +27,7 @@ func main() {
 
 func kmeans(ctx context.Context, team *collective.Team) error {
 	coordinate := datagen.Uniform[float64](1)
-	first, end := points*team.Rank()/team.Size(), points*(team.Rank()+1)/team.Size()
+	first, end := collective.Share(points, team.Rank(), team.Size())
 	mine, labels := make([]float64, (end-first)*dimensions), make([]int32, end-first)
 	for i := range mine {
 		mine[i] = coordinate(first*dimensions + i)

@@ -59,7 +59,7 @@ type store struct {
 // nil on the host.
 func (t *Team) NewArray(ctx context.Context, e *elem.Info, n int, shape Shape, gpu device.GPU) (a *Array, err error) {
 	sig := signature.Of(signature.NewArray, e, n)
-	sig.Root = [...]int{byDefault: signature.EvenLayout, byBlock: shape.value, byLocalLen: signature.LocalLayout, byConflict: 0}[shape.kind]
+	sig.Root = shape.root()
 	err = t.run(ctx, sig, firstError(e.Err, shape.check(n, e.Size)), func(c *call) error {
 		if shape.kind == byLocalLen {
 			a, err = c.create(e, nil, shape.value, Buffer{GPU: gpu}, true)
@@ -68,10 +68,7 @@ func (t *Team) NewArray(ctx context.Context, e *elem.Info, n int, shape Shape, g
 			}
 			return err
 		}
-		l := layout.Even(n, c.size)
-		if shape.kind == byBlock {
-			l = layout.Cyclic(n, c.size, shape.value)
-		}
+		l := shape.layout(n, c.size)
 		a, err = c.create(e, &l, l.Count(c.rank, 0, n), Buffer{GPU: gpu}, true)
 		return err
 	})

@@ -66,6 +66,8 @@ func (c *Claim) layoutName() string {
 		return "the default"
 	case c.Root == LocalLayout:
 		return "LocalLen"
+	case c.Root < LocalLayout:
+		return fmt.Sprintf("WholeRows(%d)", LocalLayout-c.Root)
 	}
 	return fmt.Sprintf("BlockSize(%d)", c.Root)
 }

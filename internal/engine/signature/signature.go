@@ -35,7 +35,7 @@ type View struct {
 	Offset int
 }
 
-// The layouts that have no block size.
+// The layouts that have no block size. That of WholeRows is LocalLayout minus the width.
 const (
 	EvenLayout  = -1
 	LocalLayout = -2

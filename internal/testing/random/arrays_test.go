@@ -127,9 +127,17 @@ func drawLayout[T any](d *draft, n int) layout {
 	size := d.team.size()
 	switch d.IntN(4) {
 	case 0:
-		counts := slices.Repeat([]int{n / size}, size)
-		for rank := range n % size {
-			counts[rank]++
+		width := pick(d.dice, 1, 2, 3, 5)
+		if n%width != 0 {
+			width = 1
+		}
+		counts := slices.Repeat([]int{n / width / size * width}, size)
+		for rank := range n / width % size {
+			counts[rank] += width
+		}
+		if width > 1 {
+			option := func(int) []collective.ArrayOption { return []collective.ArrayOption{collective.WholeRows(width)} }
+			return layout{fmt.Sprint("WholeRows ", width), ownersOf(counts), option}
 		}
 		return layout{"the default layout", ownersOf(counts), func(int) []collective.ArrayOption { return nil }}
 	case 1:
@@ -287,6 +295,9 @@ func inspect[T any](d *draft, v arrayView[T]) *step {
 		for run := range a.Runs() {
 			if run.Local != len(inRuns) || a.GlobalIndex(run.Local) != run.Global || a.Owner(run.Global) != c.rank {
 				return wrong("the run %+v does not fit the layout", run)
+			}
+			if rank, local := a.Locate(run.Global); rank != c.rank || local != run.Local {
+				return wrong("the run %+v is located at position %d of rank %d", run, local, rank)
 			}
 			for i := range run.Len {
 				inRuns = append(inRuns, run.Global+i)
