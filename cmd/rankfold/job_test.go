@@ -132,6 +132,16 @@ func TestDiff(t *testing.T) {
 	s.with("RANKFOLD_TRACE=b/job-2").run(0, "reduce out.npy")
 	stdout, _ = s.run(1, "diff a b")
 	s.contains(stdout, "the same.", "Job 2:", "input already differed")
+
+	// A difference that has had no effect does not hide the next job's.
+	s.run(0, "prefix in.npy --op max -o highs.npy")
+	s.with("RANKFOLD_TRACE=a").run(0, "reduce in.npy --op max")
+	s.with("RANKFOLD_TRACE=b").run(0, "reduce highs.npy --op max")
+	stdout, _ = s.run(1, "diff a b")
+	s.contains(stdout, "Its result was the same.", "Job 2:")
+	s.with("RANKFOLD_TRACE=b/job-2").run(0, "reduce in.npy")
+	stdout, _ = s.run(1, "diff a b")
+	s.contains(stdout, "Job 2:\nThe runs are the same.")
 }
 
 func TestBenchCommitsOnTheLaunchersServer(t *testing.T) {

@@ -26,7 +26,7 @@ func (t *Team) ReduceByKey(ctx context.Context, o Operator, gpu device.GPU, keys
 			k.keys, k.values = device.Words{Type: keys.Type, Span: s.bring(keys.Buffer)}, s.bring(values)
 			k.trace()
 			distinct, results = k.group().intoArrays(o.Info, gpu)
-			s.traceWritten(results)
+			s.traceGroups(distinct, results)
 		})
 	})
 	if err != nil {

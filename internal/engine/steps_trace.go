@@ -40,6 +40,13 @@ func (s site) traceWritten(dst *Array) {
 	}
 }
 
+// traceGroups notes the result of a call that returns keys too.
+func (s site) traceGroups(keys, results *Array) {
+	if s.record != nil && s.ok() {
+		s.record.Result(s.tracedArray(keys), s.tracedArray(results))
+	}
+}
+
 // trace is collective, and digests the pairs. Their places among all ranks' count only if the operator minds.
 func (k keyed) trace() {
 	if !k.traced {

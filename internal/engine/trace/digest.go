@@ -19,21 +19,24 @@ const (
 type Digest struct {
 	Scope Scope  `json:"scope"`
 	Sum   uint64 `json:"sum,string"`
+
+	// Of a slice, for what can be compared when the ranks hold other parts. Older traces lack both.
+	Length    int    `json:"length,omitempty"`
+	Unordered uint64 `json:"unordered,string,omitempty"` // as Sum, with every index 0
 }
 
 // Add adds consecutive elements of size bytes each, the first of which has the given index.
 func (d *Digest) Add(index int, data []byte, size int) {
 	for ; len(data) > 0; data, index = data[size:], index+1 {
-		hash, rest := mix(uint64(index)), data[:size]
-		for ; len(rest) >= 8; rest = rest[8:] {
-			hash = mix(hash ^ binary.LittleEndian.Uint64(rest))
-		}
-		if len(rest) > 0 {
-			var word [8]byte
-			copy(word[:], rest)
-			hash = mix(hash ^ binary.LittleEndian.Uint64(word[:]))
-		}
-		d.Sum += hash
+		d.Sum += hash(index, data[:size])
+	}
+}
+
+// addUnordered counts and adds elements of size bytes each, wherever they lie.
+func (d *Digest) addUnordered(data []byte, size int) {
+	for ; len(data) > 0; data = data[size:] {
+		d.Length++
+		d.Unordered += hash(0, data[:size])
 	}
 }
 
@@ -42,6 +45,19 @@ func (d *Digest) AddPair(place, key int, row []byte) {
 	index := mix(mix(uint64(place)) ^ uint64(key))
 	d.Sum += index
 	d.Add(int(index), row, len(row))
+}
+
+func hash(index int, element []byte) uint64 {
+	h := mix(uint64(index))
+	for ; len(element) >= 8; element = element[8:] {
+		h = mix(h ^ binary.LittleEndian.Uint64(element))
+	}
+	if len(element) > 0 {
+		var word [8]byte
+		copy(word[:], element)
+		h = mix(h ^ binary.LittleEndian.Uint64(word[:]))
+	}
+	return h
 }
 
 // mix is a bijection, so a change to one element always changes the sum.

@@ -10,11 +10,11 @@ import (
 
 // A Recorder puts together the record of one team's current call.
 type Recorder struct {
-	writer *Writer
-	call   Call
-	arrays []Operand // inputs that wait for DigestArrays
-	result Operand
-	staged device.Scratch
+	writer  *Writer
+	call    Call
+	arrays  []Operand // inputs that wait for DigestArrays
+	results []Operand
+	staged  device.Scratch
 }
 
 // An Operand is memory to digest.
@@ -57,35 +57,37 @@ func (r *Recorder) Begin(s *signature.Signature) {
 func (r *Recorder) Input(o Operand) { r.call.Input = r.digest(&o) }
 
 // AddInput adds this rank's share of a digest to that of the call's input.
-func (r *Recorder) AddInput(sum uint64) { r.call.Input = Digest{Shared, 3*r.call.Input.Sum + sum} }
+func (r *Recorder) AddInput(sum uint64) {
+	r.call.Input = Digest{Scope: Shared, Sum: 3*r.call.Input.Sum + sum}
+}
 
 // InputArray notes an input that puts may still be changing.
 func (r *Recorder) InputArray(o Operand) { r.arrays = append(r.arrays, o) }
 
 // DigestArrays digests what InputArray has noted, once all puts have landed.
-func (r *Recorder) DigestArrays() {
-	for i := range r.arrays {
-		digest := r.digest(&r.arrays[i])
-		digest.Sum += 3 * r.call.Input.Sum // still a sum over ranks, and the order of the arrays counts
-		r.call.Input = digest
-	}
-}
+func (r *Recorder) DigestArrays() { r.chain(&r.call.Input, r.arrays) }
 
-// Result notes where the call's result will be.
-func (r *Recorder) Result(o Operand) { r.result = o }
+// Result notes where the call's result will be, in place of any that was noted before.
+func (r *Recorder) Result(parts ...Operand) { r.results = append(r.results[:0], parts...) }
 
-// DigestResult digests what Result has noted, if anything.
-func (r *Recorder) DigestResult() {
-	if r.result.Device != nil {
-		r.call.Result = r.digest(&r.result)
-	}
-}
+// DigestResult digests what Result has noted.
+func (r *Recorder) DigestResult() { r.chain(&r.call.Result, r.results) }
 
 // End records how the call has ended.
 func (r *Recorder) End(err error) {
 	r.writer.End(&r.call, err)
 	clear(r.arrays)
-	r.arrays, r.result = r.arrays[:0], Operand{}
+	clear(r.results)
+	r.arrays, r.results = r.arrays[:0], r.results[:0]
+}
+
+// chain adds operands to a digest.
+func (r *Recorder) chain(to *Digest, operands []Operand) {
+	for i := range operands {
+		digest := r.digest(&operands[i])
+		digest.Sum += 3 * to.Sum // still a sum over ranks, and the order of the operands counts
+		*to = digest
+	}
 }
 
 // digest leaves a failed copy for the call itself to report, as it meets the same device.
@@ -101,6 +103,7 @@ func (r *Recorder) digest(o *Operand) Digest {
 		}
 		if o.Layout == nil {
 			digest.Add(o.First+at, data, size)
+			digest.addUnordered(data, size)
 			continue
 		}
 		for index, run := range o.Layout.Runs(r.call.Rank, at, n) {

@@ -25,7 +25,14 @@ type Run struct {
 	about trace.Preamble // rank 0's
 	teams []*team        // by their lowest ranks, then in the order in which that rank first used them
 	byID  map[uint64]*team
+	sites map[site]bool // without their folders
 }
+
+// A site is a place in the program that makes calls of one kind and type.
+type site struct{ caller, kind, elemType string }
+
+// inAnyFolder leaves out where the program was built.
+func (s site) inAnyFolder() site { return site{filepath.Base(s.caller), s.kind, s.elemType} }
 
 // A team holds the calls that one team of the run made.
 type team struct {
@@ -43,12 +50,12 @@ type step struct {
 // A share is one rank's part in a step.
 type share struct {
 	ended         bool
-	input, result uint64
+	input, result trace.Digest
 }
 
 // Read reads the files in dir that belong to the run which wrote rank 0's.
 func Read(dir string) (*Run, error) {
-	r := &Run{dir: dir, byID: make(map[uint64]*team)}
+	r := &Run{dir: dir, byID: make(map[uint64]*team), sites: make(map[site]bool)}
 	for rank := 0; rank == 0 || rank < r.about.Size; rank++ {
 		path := filepath.Join(dir, trace.FileName(rank))
 		switch err := r.readFile(path, rank); {
@@ -116,6 +123,7 @@ func (r *Run) add(e *trace.Event[trace.Call]) bool {
 	// A rank records a team's calls from the first on, until one fails.
 	if c.Number == uint64(len(t.calls)+1) && c.Size > 0 && c.Size <= r.about.Size {
 		t.calls = append(t.calls, &step{Call: *c, ranks: make([]share, c.Size)})
+		r.sites[t.calls[c.Number-1].site().inAnyFolder()] = true
 	}
 	if c.Number < 1 || c.Number > uint64(len(t.calls)) {
 		return false
@@ -128,11 +136,13 @@ func (r *Run) add(e *trace.Event[trace.Call]) bool {
 		s.time = max(s.time, e.Micros)
 		return true
 	}
-	s.ranks[c.Rank] = share{true, c.Input.Sum, c.Result.Sum}
+	s.ranks[c.Rank] = share{true, c.Input, c.Result}
 	s.Input.Scope, s.Result.Scope = cmp.Or(s.Input.Scope, c.Input.Scope), cmp.Or(s.Result.Scope, c.Result.Scope)
 	s.Error = cmp.Or(s.Error, c.Error)
 	return true
 }
+
+func (s *step) site() site { return site{s.Caller, s.Kind, s.Type} }
 
 // unfinished returns the ranks that never came out of the call, or never went in.
 func (s *step) unfinished() (ranks []int) {
