@@ -126,6 +126,7 @@ func (c *Comparison) cause(d *difference) string {
 		return "The calls themselves differ: the program took another path, or gave other arguments."
 	case PerRankInput:
 		return "This call's input is per rank, so another rank count is another input. Here it gave another result.\n" +
+			"Either that is meant, or the ranks rounded their own parts, or their data already differed.\n" +
 			"For bits that do not depend on the rank count, reduce a shared array or use AllReduceRows."
 	case OtherInput:
 		return c.inputCause(d.pair)
