@@ -37,10 +37,7 @@ func (s site) routeTo(a *Array, rows device.Words, width int) *route {
 			starts[rank+1] = runOf(&l, rank).end()
 		}
 	} else {
-		stride := 1
-		for rank := range s.size {
-			stride = max(stride, l.Count(rank, 0, l.Len()))
-		}
+		stride := largestPart(&l)
 		for rank := range starts {
 			starts[rank] = rank * stride
 		}

@@ -37,13 +37,14 @@ type Team struct {
 	// These belong to the goroutine that set inCall.
 	call   call
 	arrays map[*store]bool
+	onGPUs map[*Plan]bool // the plans that hold memory there
 }
 
 func (w *world) newTeam(id uint64, members []int, rank int) *Team {
 	t := &Team{
 		world: w, id: id, rank: rank, members: members, topology: topologyOf(w.topology, members),
 		done: make(chan struct{}), halt: make(chan struct{}), arrays: make(map[*store]bool),
-		seen: sighting{since: time.Now()},
+		onGPUs: make(map[*Plan]bool), seen: sighting{since: time.Now()},
 	}
 	t.call.init(t)
 	w.mu.Lock()

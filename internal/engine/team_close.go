@@ -149,6 +149,9 @@ func (t *Team) release() {
 	for s := range t.arrays {
 		err = errors.Join(err, s.release())
 	}
+	for p := range t.onGPUs {
+		err = errors.Join(err, p.release())
+	}
 	if err != nil {
 		w.job.Log.Warn("freeing a team", "error", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rankfold/rankfold/internal/control/job"
+	"github.com/rankfold/rankfold/internal/engine/exchange"
 	"github.com/rankfold/rankfold/internal/engine/signature"
 	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/lane"
@@ -137,6 +138,10 @@ func (u unanimous) Unwrap() error { return u.error }
 func (c *call) fail(err error) error {
 	t := c.team
 	var disagreed *signature.Mismatch
+	if pair, ok := errors.AsType[exchange.PairMismatch](err); ok {
+		const format = "%v on rank %d: %v, or gives another plan, array or choice of options"
+		err = &signature.Mismatch{Text: fmt.Sprintf(format, &c.sig, c.rank, pair), Ranks: []int{min(c.rank, pair.Peer), max(c.rank, pair.Peer)}}
+	}
 	switch {
 	case errors.As(err, &disagreed):
 		n := job.Notice{Failure: job.Mismatch, Ranks: disagreed.Ranks, Team: t.id, Call: c.sig.Call, Text: disagreed.Text}

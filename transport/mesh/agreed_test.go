@@ -16,7 +16,7 @@ import (
 var private = strings.Fields(`
 	tuning.NATSWrite tuning.Spins tuning.Yields tuning.CrowdedYields tuning.CrowdedGoroutineYields
 	tuning.FoldPiece tuning.FuncPiece tuning.Ballast tuning.PutDelay tuning.LastWords
-	tuning.CipherChunk tuning.LeastLent tuning.PollLease
+	tuning.CipherChunk tuning.LeastLent tuning.PollLease tuning.SignalPoll
 
 	lane.Unused lane.SharedMemory lane.TLS lane.TCP lane.NATS
 

@@ -25,6 +25,8 @@ const (
 	InPlace                    // some rank's dst and src overlap
 	Regroup                    // an elastic group is to change its members after this commit
 	Save                       // an elastic group is to write this commit to its folder
+	Paired                     // the message is no part of an exchange; see Peers.Pairwise
+	Messaged                   // some rank has sent messages, which Close must account for
 )
 
 // Has reports whether any of some flags is set.
@@ -109,6 +111,9 @@ func (e *Exchange) swap(r *round, f Flags, p Payload) (Flags, error) {
 	theirs, in := view.At[header](frame), frame[headerSize:]
 	f |= theirs.flags()
 	if theirs.digest != e.digest {
+		if f.Has(Paired) { // that peer will take no part in finding the difference
+			return f, PairMismatch{r.from}
+		}
 		f |= Mismatch
 	}
 	if f.Has(dropsPayloads) {

@@ -45,6 +45,11 @@ const (
 	ReduceByKey
 	Sort
 	SortByKey
+	NewPlan
+	Fetch
+	FreePlan
+	NewLock
+	FreeLock
 )
 
 // Traits are what the code that all calls share must know of each kind.
@@ -101,6 +106,12 @@ var kinds = [...]struct {
 	ReduceByKey:          {"ReduceByKey", Folds | WritesArray | Keyed},
 	Sort:                 {"Sort", ReadsArray | WritesArray},
 	SortByKey:            {"SortByKey", ReadsArray | WritesArray | Keyed},
+
+	NewPlan:  {"NewPlan", Keyed},
+	Fetch:    {"Fetch", ReadsArray},
+	FreePlan: {"FreePlan", 0},
+	NewLock:  {"NewLock", 0},
+	FreeLock: {"FreeLock", 0},
 }
 
 // Has reports whether calls of this kind have a trait.

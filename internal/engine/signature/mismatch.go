@@ -40,6 +40,12 @@ var fields = []struct {
 	{"width or the length of a segment", keyed(func(c *Claim) string { return strconv.Itoa(c.Root >> 8) })},
 	{"root", func(c *Claim) string { return strconv.Itoa(c.Root) }},
 	{"array", func(c *Claim) string { return fmt.Sprintf("%x", uint32(c.Src.Array)) }},
+	{"plan or lock", func(c *Claim) string {
+		if c.Kind != Fetch && c.Kind != FreePlan && c.Kind != FreeLock {
+			return ""
+		}
+		return fmt.Sprintf("%x", uint32(c.Dst.Array))
+	}},
 	{"other array", func(c *Claim) string { return fmt.Sprintf("%x", uint32(c.Dst.Array)) }},
 	{"view's start", func(c *Claim) string { return strconv.Itoa(c.Src.Offset) }},
 	{"other view's start", func(c *Claim) string { return strconv.Itoa(c.Dst.Offset) }},

@@ -26,6 +26,9 @@ var roles = map[string]role{
 	"Free":     noData,
 	"Keep":     noData,
 	"Commit":   noData,
+	"FreePlan": noData,
+	"NewLock":  noData,
+	"FreeLock": noData,
 
 	"Copy":                 whole,
 	"AllReduce":            whole,
@@ -60,6 +63,9 @@ var roles = map[string]role{
 	"AllToAllV":        exchanges,
 	"Permute":          exchanges,
 	"PrefixReduceEach": exchanges,
+	"NewPlan":          exchanges,
+
+	"Fetch": fetches,
 }
 
 func (s *step) role() role {

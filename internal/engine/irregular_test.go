@@ -1,0 +1,158 @@
+package engine_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/engine"
+	"github.com/rankfold/rankfold/internal/engine/signature"
+	"github.com/rankfold/rankfold/internal/testing/jobtest"
+	"github.com/rankfold/rankfold/launch"
+)
+
+// anyIndices returns indices below n: none, a run, a few runs, or scattered ones that may repeat.
+func anyIndices(random *rand.Rand, n int) (index []int) {
+	if n == 0 {
+		return nil
+	}
+	switch random.IntN(4) {
+	case 0:
+		for range anyLength(random, 2*n) {
+			index = append(index, random.IntN(n))
+		}
+	case 1:
+		index = random.Perm(n)[:anyLength(random, n)]
+	default:
+		for range random.IntN(3) {
+			start := random.IntN(n)
+			for k := range anyLength(random, n-start) {
+				index = append(index, start+k)
+			}
+		}
+	}
+	return index
+}
+
+// rowsAt returns the rows of data that index names.
+func rowsAt(data []byte, index []int, rowBytes int) (rows []byte) {
+	for _, i := range index {
+		rows = append(rows, data[i*rowBytes:][:rowBytes]...)
+	}
+	return rows
+}
+
+// planScenario fetches with each choice of barriers, from two arrays, to either device, and into the array itself.
+func planScenario(random *rand.Rand, ranks, most int) scenario {
+	s, width := pick(random, subjects...), pick(random, 1, 1, 2, 5)
+	n := anyLength(random, most/s.Size/width)
+	first, second, p := s.values(random, n*width), s.values(random, n*width), anyPlacement(random, ranks, n*width)
+	indices := make([][]int, ranks)
+	for rank := range indices {
+		indices[rank] = anyIndices(random, n)
+	}
+	return func(r *rank) error {
+		_, a := r.array(s, p, first)
+		_, b := r.array(s, p, second)
+		index := indices[r.Rank()]
+		plan, err := engine.NewPlan(r.ctx, a, index, engine.Width(width))
+		if err != nil {
+			return err
+		}
+		fetch := func(dst engine.Buffer, src *engine.Array, data []byte, options signature.Options) error {
+			if err := plan.Fetch(r.ctx, &dst, src, options); err != nil {
+				return err
+			}
+			return same(fmt.Sprintf("rows of %d, %v, %+v", width, options, p), r.read(dst), rowsAt(data, index, width*s.Size))
+		}
+		const relaxed = signature.InMySync | signature.OutMySync
+		size := len(index) * width * s.Size
+		for _, options := range []signature.Options{0, relaxed, relaxed, signature.InMySync, signature.OutMySync} {
+			err = errors.Join(err, fetch(r.junk(size), a, first, options), fetch(r.junk(size), b, second, options))
+		}
+		err = errors.Join(err, fetch(engine.Buffer{Span: device.HostSpan(make([]byte, size))}, a, first, 0))
+		ghostsIn := func(a *engine.Array) engine.Buffer {
+			if local := a.Local(); local.Size() >= size {
+				return part(local, local.Size()-size, local.Size())
+			}
+			return r.junk(size)
+		}
+		return errors.Join(err, fetch(ghostsIn(a), a, first, 0), fetch(ghostsIn(b), b, second, relaxed), plan.Free(r.ctx))
+	}
+}
+
+func irregularScenarios(seed uint64, ranks, rounds, most int) (all []scenario) {
+	random := rand.New(rand.NewPCG(seed, uint64(ranks)))
+	for range rounds {
+		all = append(all, planScenario(random, ranks, most))
+	}
+	return all
+}
+
+func TestIrregularAccessAgainstTheReference(t *testing.T) {
+	for i, transport := range jobtest.Transports() {
+		for _, ranks := range rankCounts() {
+			t.Run(fmt.Sprint(transport, "/", ranks), func(t *testing.T) {
+				t.Parallel()
+				rounds := 2
+				if transport == jobtest.InProcess && ranks < 10 {
+					rounds = 16
+				}
+				jobtest.Run(t, transport, ranks, play(onHost, irregularScenarios(uint64(i), ranks, rounds, 60_000)), jobtest.SmallFrames)
+			})
+		}
+	}
+}
+
+func TestIrregularAccessInWholeFrames(t *testing.T) {
+	jobtest.Each(t, func(t *testing.T, transport jobtest.Transport) {
+		t.Parallel()
+		rounds := 8
+		if testing.Short() {
+			rounds = 2
+		}
+		jobtest.Run(t, transport, 3, play(onHost, irregularScenarios(5, 3, rounds, 4<<20)))
+	})
+}
+
+func TestIrregularAccessOnStandInGPUs(t *testing.T) {
+	for name, numberOf := range map[string]func(rank int) int{
+		"one GPU":     func(int) int { return 1 },
+		"two GPUs":    func(rank int) int { return rank%2 + 1 },
+		"CPU and GPU": func(rank int) int { return rank % 2 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			memory := newStandInMemory()
+			gpuOf := func(rank int) device.GPU {
+				if number := numberOf(rank); number > 0 {
+					return standInGPU{memory, byte(number)}
+				}
+				return nil
+			}
+			for _, ranks := range []int{1, 2, 3, 5} {
+				jobtest.Run(t, jobtest.InProcess, ranks, play(gpuOf, irregularScenarios(11, ranks, 10, 40_000)), jobtest.SmallFrames)
+			}
+			if err := memory.audit(); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+func TestIrregularAccessOnTheGPU(t *testing.T) {
+	for _, stride := range []int{1, 2} {
+		for i, ranks := range rankCounts() {
+			transport := jobtest.Transports()[(i+stride-1)%len(jobtest.Transports())]
+			t.Run(fmt.Sprintf("every %d of %d/%s", stride, ranks, transport), func(t *testing.T) {
+				t.Parallel()
+				jobtest.Run(t, transport, ranks, play(onGPU(t, stride), irregularScenarios(21, ranks, 48/(ranks+3), 60_000)), jobtest.SmallFrames)
+			})
+		}
+		t.Run(fmt.Sprintf("every %d of 3 processes", stride), func(t *testing.T) {
+			jobtest.Processes(t, launch.Config{Ranks: 3}, play(onGPU(t, stride), irregularScenarios(22, 3, 12, 4<<20)))
+		})
+	}
+}
