@@ -86,6 +86,16 @@ func AllToAllV[T any](ctx context.Context, t *Team, dst, src []T, counts []int) 
 	return dst, receivedCounts, nil
 }
 
+// Route sends src[k] to rank to[k]. It returns what the ranks sent here and how many elements each
+// sent, as [AllToAllV] does: in the order of the ranks, and from each in the order of its src.
+// dst may be src, whatever the counts. A destination outside the team is [ErrInvalid].
+func Route[T any](ctx context.Context, t *Team, dst, src []T, to []int) (received []T, receivedCounts []int, err error) {
+	if receivedCounts, err = t.engine().Route(ctx, elem.Of[T](), room(&dst), buffer(src), buffer(to)); err != nil {
+		return nil, nil, err
+	}
+	return dst, receivedCounts, nil
+}
+
 // room resizes *dst once its length is known.
 func room[T any](dst *[]T) engine.Room {
 	return func(n int) engine.Buffer {

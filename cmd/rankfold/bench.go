@@ -38,7 +38,8 @@ func newBenchCommand() *cobra.Command {
   COLLECTIVE                                            its size is that of
   all-reduce, all-reduce-loc, dot, prefix-reduce, copy  one whole shared array
   all-reduce-each, prefix-reduce-each, reduce-each,
-  reduce-scatter, broadcast, permute, all-to-all        one rank's input
+  reduce-scatter, broadcast, permute, all-to-all,
+  route                                                 one rank's input
   scatter, gather, all-gather                           all ranks' pieces together
   all-reduce-rows                                       one row
   get, put, scattered-put                               what rank 0 reads or writes on the last rank

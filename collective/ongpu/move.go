@@ -69,6 +69,13 @@ func AllToAllV[T any](ctx context.Context, t *collective.Team, dst, src gpu.Buff
 	return orNone(received, err), receivedCounts, err
 }
 
+// Route is [collective.Route] on buffers. The result is the start of dst,
+// and a dst that is too short is [collective.ErrInvalid].
+func Route[T any](ctx context.Context, t *collective.Team, dst, src gpu.Buffer[T], to gpu.Buffer[int]) (received gpu.Buffer[T], receivedCounts []int, err error) {
+	receivedCounts, err = team(t).Route(ctx, elem.Of[T](), room(dst, &received), buffer(src), buffer(to))
+	return orNone(received, err), receivedCounts, err
+}
+
 // room sets *used to the start of dst, once its length is known.
 func room[T any](dst gpu.Buffer[T], used *gpu.Buffer[T]) engine.Room {
 	return func(n int) engine.Buffer {

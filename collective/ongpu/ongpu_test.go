@@ -67,6 +67,8 @@ func TestEveryFunctionIsItsNamesake(t *testing.T) {
 		err = errors.Join(err, holds("GatherV", failed, got, either(nil, []int32{1, 2, 20})...))
 		got, _, failed = ongpu.AllGatherV(ctx, team, four, src.Slice(me, 2))
 		err = errors.Join(err, holds("AllGatherV", failed, got, 1, 2, 20))
+		got, _, failed = ongpu.Route(ctx, team, four, src, upload(t, dev, 1, me))
+		err = errors.Join(err, holds("Route", failed, got, either([]int32{2}, []int32{1, 10, 20})...))
 		got, _, failed = ongpu.AllToAllV(ctx, team, four, src, []int{2, 0})
 		return errors.Join(err, holds("AllToAllV", failed, got, either([]int32{1, 2, 10, 20}, nil)...))
 	})

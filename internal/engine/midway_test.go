@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine"
 	"github.com/rankfold/rankfold/internal/engine/rma"
+	"github.com/rankfold/rankfold/internal/memory/view"
 	"github.com/rankfold/rankfold/internal/testing/jobtest"
 	"github.com/rankfold/rankfold/kernels/cpu"
 )
@@ -158,6 +160,10 @@ var midwayCalls = map[string]midwayCall{
 	},
 	"AllToAllV": func(r *rank, dst, src engine.Buffer) error {
 		return errorOf(r.AllToAllV(r.ctx, midwaySum.Info, roomIn(dst), &src, []int{200, 200, 200}))
+	},
+	"Route": func(r *rank, dst, src engine.Buffer) error {
+		to := engine.Buffer{Span: device.HostSpan(view.Bytes(slices.Repeat([]int{2, 0, 1}, 200)))}
+		return errorOf(r.Route(r.ctx, midwaySum.Info, roomIn(dst), &src, &to))
 	},
 	"AllReduce": onArrays(func(r *rank, dst, src *engine.Array) error {
 		total := make([]byte, 4)

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/rankfold/rankfold/internal/arith/elem"
-	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine/exchange"
 	"github.com/rankfold/rankfold/internal/engine/signature"
 	"github.com/rankfold/rankfold/internal/fault"
@@ -121,31 +120,35 @@ func (t *Team) gatherVarying(ctx context.Context, kind signature.Kind, e *elem.I
 func (t *Team) AllToAllV(ctx context.Context, e *elem.Info, room Room, src *Buffer, counts []int) (received []int, err error) {
 	_, size := t.rankAndSize()
 	invalid := firstError(e.Err, src.Err, checkCounts(counts, size, src, e.Size))
-	err = t.run(ctx, moveSignature(signature.AllToAllV, e, 0, 0), invalid, func(c *call) error {
-		received = make([]int, size)
-		in, out := Buffer{Span: device.HostSpan(view.Bytes(received))}, Buffer{Span: device.HostSpan(view.Bytes(counts))}
-		if err := c.allToAll(&in, &out); err != nil {
-			return err
-		}
-		if _, err := asCounts(in.Bytes()); err != nil {
-			return err
-		}
-		dst, err := room.of(sum(received), e.Size)
-		if err != nil {
-			return err
-		}
-		if dst.Overlaps(src.Span) && (!dst.Same(src.Span) || !slices.Equal(counts, received)) {
-			return errOverlap
-		}
-		var m move
-		m.prepare(c)
-		sent, got := 0, 0
-		for peer := range size {
-			m.sends[peer], m.receives[peer] = extent{sent, counts[peer] * e.Size}, extent{got, received[peer] * e.Size}
-			sent, got = m.sends[peer].end(), m.receives[peer].end()
-		}
-		m.swaps = true
-		return m.run(&dst, src)
+	err = t.run(ctx, moveSignature(signature.AllToAllV, e, 0, 0), invalid, func(c *call) (err error) {
+		received, err = c.allToAllV(room, src, counts, e.Size)
+		return err
 	})
 	return received, err
+}
+
+func (c *call) allToAllV(room Room, src *Buffer, counts []int, elemSize int) (received []int, err error) {
+	received = make([]int, c.size)
+	if err := c.allToAll(bufferOf(received), bufferOf(counts)); err != nil {
+		return nil, err
+	}
+	if _, err := asCounts(view.Bytes(received)); err != nil {
+		return nil, err
+	}
+	dst, err := room.of(sum(received), elemSize)
+	if err != nil {
+		return nil, err
+	}
+	if dst.Overlaps(src.Span) && (!dst.Same(src.Span) || !slices.Equal(counts, received)) {
+		return nil, errOverlap
+	}
+	var m move
+	m.prepare(c)
+	sent, got := 0, 0
+	for peer := range c.size {
+		m.sends[peer], m.receives[peer] = extent{sent, counts[peer] * elemSize}, extent{got, received[peer] * elemSize}
+		sent, got = m.sends[peer].end(), m.receives[peer].end()
+	}
+	m.swaps = true
+	return received, m.run(&dst, src)
 }

@@ -50,6 +50,8 @@ const (
 	FreePlan
 	NewLock
 	FreeLock
+	Route
+	Transpose
 )
 
 // Traits are what the code that all calls share must know of each kind.
@@ -107,11 +109,13 @@ var kinds = [...]struct {
 	Sort:                 {"Sort", ReadsArray | WritesArray},
 	SortByKey:            {"SortByKey", ReadsArray | WritesArray | Keyed},
 
-	NewPlan:  {"NewPlan", Keyed},
-	Fetch:    {"Fetch", ReadsArray},
-	FreePlan: {"FreePlan", 0},
-	NewLock:  {"NewLock", 0},
-	FreeLock: {"FreeLock", 0},
+	NewPlan:   {"NewPlan", Keyed},
+	Fetch:     {"Fetch", ReadsArray},
+	FreePlan:  {"FreePlan", 0},
+	NewLock:   {"NewLock", 0},
+	FreeLock:  {"FreeLock", 0},
+	Route:     {"Route", 0},
+	Transpose: {"Transpose", ReadsArray | WritesArray},
 }
 
 // Has reports whether calls of this kind have a trait.

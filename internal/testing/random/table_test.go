@@ -75,6 +75,7 @@ func anyRows[T any]() []row {
 		{"AllGatherV", onData, 1, allGatherV[T]},
 		{"AllToAll", onData, 1, allToAll[T]},
 		{"AllToAllV", onData, 1, allToAllV[T]},
+		{"Route", onData, 1, route[T]},
 		{"Permute", onData, 1, permute[T]},
 	}
 }

@@ -31,6 +31,7 @@ var roles = map[string]role{
 	"FreeLock": noData,
 
 	"Copy":                 whole,
+	"Transpose":            whole,
 	"AllReduce":            whole,
 	"AllReduceLoc":         whole,
 	"Dot":                  whole,
@@ -61,6 +62,7 @@ var roles = map[string]role{
 
 	"AllToAll":         exchanges,
 	"AllToAllV":        exchanges,
+	"Route":            exchanges,
 	"Permute":          exchanges,
 	"PrefixReduceEach": exchanges,
 	"NewPlan":          exchanges,
