@@ -65,23 +65,27 @@ func (f binary[T]) addCarry(dst, x, y []byte) {
 }
 
 // segmentTotals joins the blocks of each segment from the right, where the smallest is.
-func (f binary[T]) segmentTotals(dst, x []byte, lengths []uint16) {
+func (f binary[T]) segmentTotals(dst, x []byte, b bounds) {
 	out, in := view.As[T](dst), view.As[T](x)
-	for i, length := range lengths {
-		for end := int(length); end > 0; end &= end - 1 {
+	for i := range b.count() {
+		var total T
+		length := b.length(i)
+		for end := length; end > 0; end &= end - 1 {
 			block := f.total(in[end&(end-1) : end])
-			if end < int(length) {
-				block = f(block, out[i])
+			if end < length {
+				block = f(block, total)
 			}
-			out[i] = block
+			total = block
 		}
+		out[i] = total
 		in = in[length:]
 	}
 }
 
-func (f binary[T]) segmentPrefixes(x []byte, lengths []uint16) {
+func (f binary[T]) segmentPrefixes(x []byte, b bounds) {
 	in := view.As[T](x)
-	for _, length := range lengths {
+	for i := range b.count() {
+		length := b.length(i)
 		f.prefixes(in[:length])
 		in = in[length:]
 	}

@@ -206,6 +206,14 @@ func addNeighboursSumFloat32AVX2(dst []byte, x []byte, y []byte)
 
 func addNeighboursSumFloat64AVX2(dst []byte, x []byte, y []byte)
 
+func addSegmentsSumInt32AVX2(dst []byte, x []byte, y []byte)
+
+func addSegmentsSumInt64AVX2(dst []byte, x []byte, y []byte)
+
+func addSegmentsSumFloat32AVX2(dst []byte, x []byte, y []byte)
+
+func addSegmentsSumFloat64AVX2(dst []byte, x []byte, y []byte)
+
 func scanTileSumFloat32AVX2(dst []byte, x []byte, y []byte)
 
 func scanTileSumFloat64AVX2(dst []byte, x []byte, y []byte)

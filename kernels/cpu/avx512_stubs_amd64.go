@@ -206,6 +206,14 @@ func addNeighboursSumFloat32AVX512(dst []byte, x []byte, y []byte)
 
 func addNeighboursSumFloat64AVX512(dst []byte, x []byte, y []byte)
 
+func addSegmentsSumInt32AVX512(dst []byte, x []byte, y []byte)
+
+func addSegmentsSumInt64AVX512(dst []byte, x []byte, y []byte)
+
+func addSegmentsSumFloat32AVX512(dst []byte, x []byte, y []byte)
+
+func addSegmentsSumFloat64AVX512(dst []byte, x []byte, y []byte)
+
 func scanTileSumFloat32AVX512(dst []byte, x []byte, y []byte)
 
 func scanTileSumFloat64AVX512(dst []byte, x []byte, y []byte)

@@ -27,6 +27,7 @@ type anyWords interface {
 	firstDescent(lo, hi int) int
 	count(lo, hi int)
 	endOfRun(start int) int
+	bounds(lo, hi int, room *buffer) bounds
 	gather(lo, hi int, dst, src []byte, first, rowBytes int)
 	scatter(lo, hi int, dst, src []byte, first, rowBytes int)
 }
@@ -83,9 +84,13 @@ func (w wordSlice[W]) firstOutside(lo, hi, limit int) int {
 }
 
 func (w wordSlice[W]) firstDescent(lo, hi int) int {
-	for i := max(lo, 1); i < hi; i++ {
-		if w[i] < w[i-1] {
-			return i
+	rest := w[max(lo-1, 0):hi]
+	for len(rest) > 4 && rest[0] <= rest[1] && rest[1] <= rest[2] && rest[2] <= rest[3] && rest[3] <= rest[4] {
+		rest = rest[4:]
+	}
+	for i := 1; i < len(rest); i++ {
+		if rest[i] < rest[i-1] {
+			return hi - len(rest) + i
 		}
 	}
 	return -1

@@ -50,9 +50,9 @@ type algebra struct {
 	runPrefix  loop // dst[i] = the runTotal of x[:i+1]
 	tally      tallyLoop
 
-	// These take segments of any lengths, end to end. The total of an empty one is left as it is.
-	segmentTotals   func(dst, x []byte, lengths []uint16)
-	segmentPrefixes func(x []byte, lengths []uint16) // in place
+	// These take segments of any lengths, end to end. The total of an empty one is zero bits.
+	segmentTotals   func(dst, x []byte, b bounds)
+	segmentPrefixes func(x []byte, b bounds) // in place
 }
 
 // complete fills in the fields of k that follow from the others, and returns it as an operator.

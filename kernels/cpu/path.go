@@ -69,6 +69,7 @@ const (
 	foldLanes
 	foldRound
 	addNeighbours
+	addSegments
 	scanTile
 	streamTile
 	countNumbers     // how many elements of whole rows of lanes are not NaN
@@ -103,6 +104,8 @@ type vectorLoops struct {
 	roundLevels, roundBytes int
 	// neighbours is a round of one level, for whole cache lines of partials. dst may be x.
 	neighbours loop
+	// segments does what sumSegments does, with the bounds in y.
+	segments loop
 
 	// scan and streamScan are treePrefix and addCarry in one, for a block of at least scanBytes, and
 	// write canonical floats. They put the block's total just past the end of y, and overwrite up to
@@ -149,6 +152,7 @@ func (p *path) vectorLoops(kind op.Kind, t op.Type, form op.Form) vectorLoops {
 		firstRound: onElements(foldRound),
 		round:      onPartials(foldRound),
 		neighbours: onPartials(addNeighbours),
+		segments:   onPartials(addSegments),
 		scan:       onPartials(scanTile),
 		streamScan: onPartials(streamTile),
 		scanBytes:  prefixVectors * p.vectorBytes,

@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"fmt"
-	"math/bits"
 	"sort"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
@@ -11,33 +10,23 @@ import (
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
-// Short segments are taken a batch at a time, by one loop of the algebra. A long one is worked on as a
-// whole span would be, by assembly.
+// Short segments are taken a batch at a time, by one loop. A long one is worked on as a whole span would be.
 
 // A segmentJob is the part of a job that concerns segments.
 type segmentJob struct {
 	device.SegmentFold
-	offsets, order words
+	offsets, order anyWords // nil if there are none
 }
 
-// words are a device.Words in host memory.
-type words struct {
-	narrow []uint32
-	wide   []uint64
-}
-
-func wordsOf(w device.Words) words {
-	if w.Type.Size() == 4 {
-		return words{narrow: view.As[uint32](w.Bytes())}
+func newSegmentJob(f *device.SegmentFold) segmentJob {
+	s := segmentJob{SegmentFold: *f}
+	if f.Length == 0 {
+		s.offsets = typedWords(f.Offsets)
 	}
-	return words{wide: view.As[uint64](w.Bytes())}
-}
-
-func (w *words) at(i int) int {
-	if w.narrow != nil {
-		return int(w.narrow[i])
+	if f.Order.Size() > 0 {
+		s.order = typedWords(f.Order)
 	}
-	return int(w.wide[i])
+	return s
 }
 
 // start returns the first row of a segment.
@@ -50,7 +39,7 @@ func (s *segmentJob) start(segment int) int {
 
 // row returns where in the span a row is.
 func (s *segmentJob) row(k int) int {
-	if s.Order.Size() > 0 {
+	if s.order != nil {
 		return s.order.at(k)
 	}
 	return k
@@ -69,7 +58,7 @@ func (p *processor) FoldSegments(o *op.Op, dst, src device.Span, f *device.Segme
 		return err
 	}
 	p.job = job{kernels: k, dst: dst.Bytes(), x: src.Bytes(), stride: f.Width * k.ElemSize}
-	p.job.segments = segmentJob{*f, wordsOf(f.Offsets), wordsOf(f.Order)}
+	p.job.segments = newSegmentJob(f)
 	defer p.clearJob()
 	if f.Width > 1 || f.Order.Size() > 0 {
 		p.run(p.shareSegments(rows), (*worker).foldSegmentsOfRows)
@@ -94,7 +83,7 @@ func (p *processor) ScanSegments(o *op.Op, dst, src device.Span, s *device.Segme
 		return errNotOnHost
 	}
 	p.job = job{kernels: k, dst: dst.Bytes(), x: src.Bytes(), stride: k.ElemSize, exclusive: exclusive}
-	p.job.segments = segmentJob{SegmentFold: device.SegmentFold{Segments: *s, Width: 1}, offsets: wordsOf(s.Offsets)}
+	p.job.segments = newSegmentJob(&device.SegmentFold{Segments: *s, Width: 1})
 	defer p.clearJob()
 	p.run(p.shareSegments(rows), (*worker).scanSegments)
 	return nil
@@ -113,96 +102,70 @@ func (p *processor) shareSegments(rows int) []*worker {
 	return workers
 }
 
-// shortLengths returns the lengths of a batch of short segments from first on, and their sum. There are
-// none if that segment is long.
-func (w *worker) shortLengths(j *job, first, longest int) (lengths []uint16, rows int) {
-	s := &j.segments
-	if j.segmentTotals == nil || s.Length > longest {
-		return nil, 0
-	}
-	most := min(w.hi-first, j.tileLen)
-	if s.Length > 0 {
-		most = min(most, max(j.tileLen/s.Length, 1))
-		if len(w.lengths) < most || int(w.lengths[0]) != s.Length || w.lo == first {
-			w.lengths = w.lengths[:0]
-			for range most {
-				w.lengths = append(w.lengths, uint16(s.Length))
-			}
-		}
-		return w.lengths[:most], most * s.Length
-	}
-	w.lengths = w.lengths[:0]
-	for start := s.offsets.at(first); len(w.lengths) < most && rows < j.tileLen; {
-		length := s.offsets.at(first+len(w.lengths)+1) - start
-		if length > longest {
-			break
-		}
-		w.lengths = append(w.lengths, uint16(length))
-		start, rows = start+length, rows+length
-	}
-	return w.lengths, rows
-}
-
 func (w *worker) foldSegments(j *job) {
 	s, longest := &j.segments, tuning.ShortFold
-	if j.Kind == op.Sum && j.Order == op.Tree && j.Type.IsFloat() {
+	if j.vector.segments != nil || j.Kind == op.Sum && j.Type.IsFloat() {
 		longest = tuning.ShortSum
 	}
-	for segment := w.foldEvenSegments(j); segment < w.hi; {
+	for segment := w.foldTinySegments(j); segment < w.hi; {
 		if segment = w.skipExact(j, segment); segment == w.hi {
 			return
 		}
-		start := s.start(segment)
-		lengths, rows := w.shortLengths(j, segment, longest)
-		if len(lengths) == 0 {
-			w.foldLongSegment(j, segment, j.x[start*j.ElemSize:s.start(segment+1)*j.ElemSize])
+		x, batch := j.x[s.start(segment)*j.ElemSize:], w.shortSegments(j, segment, longest)
+		if batch.count() == 0 {
+			w.foldLongSegment(j, segment, x[:(s.start(segment+1)-s.start(segment))*j.ElemSize])
 			segment++
 			continue
 		}
-		x := j.x[start*j.ElemSize:][:rows*j.ElemSize]
-		totals := w.rowTotal.sized(len(lengths) * j.PartialSize)
-		w.totalSegments(j, totals, x, lengths)
-		if s.Length > 0 || j.Kind != op.Mean {
-			w.putTotals(j, segment, totals, int(lengths[0]))
-		}
-		for i := 0; s.Length == 0 && i < len(lengths); i++ {
-			if length := int(lengths[i]); length == 0 {
-				j.Empty(j.dst[(segment+i)*j.ResultSize:][:j.ResultSize])
-			} else if j.Kind == op.Mean { // whose finish divides by the length
-				w.putTotals(j, segment+i, totals[i*j.PartialSize:][:j.PartialSize], length)
-			}
-		}
-		segment += len(lengths)
+		totals := w.roomForTotals(j, segment, batch.count())
+		w.totalSegments(j, totals, x[:batch.rows()*j.ElemSize], batch)
+		w.putBatch(j, segment, totals, batch)
+		segment += batch.count()
 	}
 }
 
-// foldEvenSegments folds most of the worker's segments if they are short and have one even length, and
-// returns the next. The lowest levels of their trees are those of the whole span's, which assembly can climb.
-func (w *worker) foldEvenSegments(j *job) (next int) {
-	const group = 8 // segments that fill whole cache lines at every level
+// roomForTotals returns the place of the results if it can, whose misses in the cache then overlap with the loads.
+func (w *worker) roomForTotals(j *job, first, count int) []byte {
+	if j.vector.segments != nil && j.PartialSize == j.ResultSize && j.segments.Seeds.Size() == 0 {
+		return j.dst[first*j.ResultSize:][:count*j.ResultSize]
+	}
+	return w.rowTotal.sized(count * j.PartialSize)
+}
+
+// putBatch writes the results of a batch of segments from first on.
+func (w *worker) putBatch(j *job, first int, totals []byte, batch bounds) {
+	areEqual := j.segments.Length > 0
+	if areEqual || j.Kind != op.Mean {
+		w.putTotals(j, first, totals, batch.length(0))
+	}
+	if areEqual || j.Kind == op.Sum { // whose empty total is right
+		return
+	}
+	for i := range batch.count() {
+		if length := batch.length(i); length == 0 {
+			j.Empty(j.dst[(first+i)*j.ResultSize:][:j.ResultSize])
+		} else if j.Kind == op.Mean { // whose finish divides by the length
+			w.putTotals(j, first+i, totals[i*j.PartialSize:][:j.PartialSize], length)
+		}
+	}
+}
+
+// foldTinySegments folds most of the worker's segments if their one length is a small power of two, and
+// returns the next. Their trees are then the lowest levels of the whole span's, which fills vectors better.
+func (w *worker) foldTinySegments(j *job) (next int) {
+	const group = 16 // segments that fill whole cache lines at every level
 	length := j.segments.Length
-	if j.vector.neighbours == nil || length == 0 || length%2 == 1 || length > tuning.ShortSum {
+	if j.vector.neighbours == nil || length < 2 || length&(length-1) != 0 || length*j.PartialSize >= lineBytes {
 		return w.lo
 	}
-	odd, most := length>>bits.TrailingZeros(uint(length)), max(tuning.SegmentPrefetchBytes/(length*j.ElemSize)&^(group-1), group)
-	lengths := w.lengths[:0]
-	for range most {
-		lengths = append(lengths, uint16(odd))
-	}
-	w.lengths = lengths[:0]
 	for next = w.lo; w.hi-next >= group; {
-		count := min(most, (w.hi-next)&^(group-1))
+		count := min(tuning.SegmentPrefetchBytes/(length*j.ElemSize), w.hi-next) &^ (group - 1)
 		x := j.x[next*length*j.ElemSize:][:count*length*j.ElemSize]
 		partials := j.lifted(&w.partials, x, x)
-		for left := length; left > odd; left /= 2 {
+		for left := length; left > 1; left /= 2 {
 			sums := w.results.sized(len(partials) / 2)
 			j.vector.neighbours(sums, partials, nil)
 			partials = sums
-		}
-		if odd > 1 {
-			totals := w.rowTotal.sized(count * j.PartialSize)
-			j.segmentTotals(totals, partials, lengths[:count])
-			partials = totals
 		}
 		w.putTotals(j, next, partials, length)
 		next += count
@@ -210,23 +173,19 @@ func (w *worker) foldEvenSegments(j *job) (next int) {
 	return next
 }
 
-// totalSegments takes a few at a time, and asks for the memory ahead of them. The processor's own
-// prefetcher does not keep up with a loop that is this quick.
-func (w *worker) totalSegments(j *job, totals, x []byte, lengths []uint16) {
+// totalSegments asks for memory ahead of a loop that does not, since the processor's own prefetcher falls behind.
+func (w *worker) totalSegments(j *job, totals, x []byte, batch bounds) {
 	partials := j.lifted(&w.partials, x, x)
-	if active.prefetch == nil {
-		j.segmentTotals(totals, partials, lengths)
+	if j.vector.segments != nil {
+		j.vector.segments(totals, partials, view.Bytes(batch))
 		return
 	}
-	step := max(len(lengths)*tuning.SegmentPrefetchBytes/max(len(x), 1), 1)
-	for first, row := 0, 0; first < len(lengths); first += step {
-		few, start := lengths[first:min(first+step, len(lengths))], row
-		if row += len(few) * j.segments.Length; row == start {
-			for _, length := range few {
-				row += int(length)
-			}
+	step := max(batch.count()*tuning.SegmentPrefetchBytes/max(len(x), 1), 1)
+	for first := 0; first < batch.count(); first += step {
+		few, start := batch[first:min(first+step+1, len(batch))], batch[:first+1].rows()
+		if active.prefetch != nil {
+			active.prefetch(nil, x[start*j.ElemSize:min((start+few.rows())*j.ElemSize+lineBytes-1, len(x))], nil)
 		}
-		active.prefetch(nil, x[start*j.ElemSize:min(row*j.ElemSize+lineBytes-1, len(x))], nil)
 		j.segmentTotals(totals[first*j.PartialSize:], partials[start*j.PartialSize:], few)
 	}
 }
@@ -324,37 +283,37 @@ func (w *worker) foldSegmentStrip(j *job, lo, hi int, x []byte, n int) []byte {
 func (w *worker) scanSegments(j *job) {
 	s := &j.segments
 	for segment := w.lo; segment < w.hi; {
-		start := s.start(segment)
-		lengths, rows := w.shortLengths(j, segment, tuning.ShortScan)
-		if len(lengths) == 0 {
+		start, batch := s.start(segment), w.shortSegments(j, segment, tuning.ShortScan)
+		if batch.count() == 0 {
 			w.carry.Reset(j.Rule(1), 0)
 			w.scanRun(j, start, s.start(segment+1))
 			segment++
 			continue
 		}
+		rows := batch.rows()
 		dst, x := j.dst[start*j.ElemSize:][:rows*j.ElemSize], j.x[start*j.ElemSize:][:rows*j.ElemSize]
 		partials := w.partials.sized(rows * j.PartialSize)
 		j.Lift(partials, x)
-		j.segmentPrefixes(partials, lengths)
+		j.segmentPrefixes(partials, batch)
 		if j.exclusive {
-			w.finishExclusive(j, dst, partials, lengths)
+			w.finishExclusive(j, dst, partials, batch)
 		} else {
 			j.Finish(dst, partials, 0)
 		}
-		segment += len(lengths)
+		segment += batch.count()
 	}
 }
 
 // finishExclusive writes each prefix one place further on, and the empty value where a segment starts.
-func (w *worker) finishExclusive(j *job, dst, prefixes []byte, lengths []uint16) {
+func (w *worker) finishExclusive(j *job, dst, prefixes []byte, batch bounds) {
 	if len(dst) == 0 {
 		return
 	}
 	j.Finish(dst[j.ResultSize:], prefixes[:len(prefixes)-j.PartialSize], 0)
-	for _, length := range lengths {
-		if length > 0 {
+	for i := range batch.count() {
+		if length := batch.length(i); length > 0 {
 			copy(dst, j.empty)
-			dst = dst[int(length)*j.ResultSize:]
+			dst = dst[length*j.ResultSize:]
 		}
 	}
 }

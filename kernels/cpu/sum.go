@@ -27,8 +27,8 @@ func sumAlgebra[T number]() algebra {
 			out[i] = total
 		}
 	}
-	a.segmentTotals = func(dst, x []byte, lengths []uint16) { sumSegments(view.As[T](dst), view.As[T](x), lengths) }
-	a.segmentPrefixes = func(x []byte, lengths []uint16) { sumSegmentPrefixes(view.As[T](x), lengths) }
+	a.segmentTotals = func(dst, x []byte, b bounds) { sumSegments(view.As[T](dst), view.As[T](x), b) }
+	a.segmentPrefixes = func(x []byte, b bounds) { sumSegmentPrefixes(view.As[T](x), b) }
 	return a
 }
 

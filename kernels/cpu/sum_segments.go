@@ -1,10 +1,14 @@
 package cpu
 
 // sumSegments is segmentTotals for add. It starts each total from -0, which changes no sum.
-func sumSegments[T number](totals, x []T, lengths []uint16) {
+func sumSegments[T number](totals, x []T, b bounds) {
 	var zero T
-	for i, length := range lengths {
-		n := int(length)
+	for i := range b.count() {
+		n := b.length(i)
+		if n == 0 {
+			totals[i] = 0
+			continue
+		}
 		run, total := x[:n], -zero
 		x = x[n:]
 		if n&7 != 0 {
@@ -58,10 +62,10 @@ func sum8[T number](run []T) T {
 
 // sumSegmentPrefixes is segmentPrefixes for add. Each block of a segment, from the right, gets its own
 // prefixes, and its total is then added onto all that follows it.
-func sumSegmentPrefixes[T number](x []T, lengths []uint16) {
-	for _, length := range lengths {
-		run := x[:length]
-		x = x[length:]
+func sumSegmentPrefixes[T number](x []T, b bounds) {
+	for segment := range b.count() {
+		run := x[:b.length(segment)]
+		x = x[len(run):]
 		for end := len(run); end > 0; end &= end - 1 {
 			sumPrefixes(run[end&(end-1) : end])
 			total, after := run[end-1], run[end:]

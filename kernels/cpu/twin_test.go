@@ -52,6 +52,16 @@ func (tr *trial) span(i, size int) device.Span {
 	return s
 }
 
+// segments cuts rows at random, into lengths below four times the width.
+func (tr *trial) segments(rows int) device.Segments {
+	random, offsets := rand.New(rand.NewPCG(uint64(tr.at), 0)), []int{0}
+	for last := 0; last < rows; {
+		last = min(last+random.IntN(4*tr.width), rows)
+		offsets = append(offsets, last)
+	}
+	return device.Segments{Offsets: device.Words{Type: op.Int64, Span: device.HostSpan(view.Bytes(offsets))}}
+}
+
 // run makes every call that o has, and returns the outputs by name.
 func (tr *trial) run(t *testing.T, dev device.Device, o *op.Op) map[string][]byte {
 	size := len(tr.data[0])
@@ -76,6 +86,9 @@ func (tr *trial) run(t *testing.T, dev device.Device, o *op.Op) map[string][]byt
 	cover.Reset(o.Rule(tr.width), tr.at)
 	row := tr.width * o.ElemSize
 	record("FoldRows", dev.FoldRows(o, cover, srcs[0].Slice(size%row, size), size/row, row), totals)
+	cut := tr.segments(size / o.ElemSize)
+	results := tr.span(3, cut.Count(0)*o.ResultSize)
+	record("FoldSegments", dev.FoldSegments(o, results, srcs[0], &device.SegmentFold{Segments: cut, Width: 1}), results.Bytes)
 	if o.Kind == op.ExactSum { // whose elementwise assembly is all in this order
 		o = Builtin(o.Kind, o.Type, o.Form, op.Short)
 		cover.Reset(o.Rule(tr.width), tr.at)

@@ -43,7 +43,7 @@ type worker struct {
 	partials buffer // the partials of a piece, or a scan's tile
 	results  buffer // results on their way to a destination, or to a fold's next round
 	pending  buffer // the prefix that an exclusive scan has yet to write
-	packed   buffer // a column, or rows without their gaps
+	packed   buffer // a column, rows without their gaps, or narrowed offsets
 	small    buffer // a few cache lines
 	table    buffer // a tally's own table, or a survey's exponents
 	batch    buffer // of an exact tally
@@ -52,7 +52,7 @@ type worker struct {
 	levels  []*buffer // a strip of partials for each level of a tree over rows
 	streams []bool    // whether each destination bypasses the cache
 	rows    [][]byte
-	lengths []uint16 // of a batch of short segments
+	equal   bounds // of a batch of segments of one length
 	sorting sortSpace
 }
 

@@ -31,7 +31,7 @@ var private = strings.Fields(`
 
 	tuning.TallyChunk tuning.ThreadTable tuning.GPUTallyBlocks tuning.GPUTallyMost tuning.GPUTallyWindow tuning.GPUTallyWindows
 	tuning.ShortGroupBytes tuning.ShortGroupRows
-	tuning.ShortFold tuning.ShortScan tuning.ShortExactFold tuning.ShortSum tuning.SegmentPrefetchBytes
+	tuning.ShortFold tuning.ShortScan tuning.ShortExactFold tuning.ShortSum tuning.SegmentBatch tuning.SegmentPrefetchBytes
 `)
 
 func parse(t *testing.T, path string) *ast.File {

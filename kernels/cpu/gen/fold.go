@@ -53,24 +53,24 @@ func (e *emitter) foldRows(cursors []cursor, load func(i int) vector, combine fu
 // operands from right ones, and adds. After log2(lanes) levels the totals are in order.
 // dst must not overlap x.
 func (e *emitter) foldRound() {
-	cycle := bits.TrailingZeros(uint(e.lanes()))
-	levels := cycle
+	levels := bits.TrailingZeros(uint(e.lanes()))
 	if levels < 3 {
 		levels *= 2 // or the later rounds would add a third to the work
 	}
 	src, dst := e.source(), newCursor("dst", e.bytes>>levels)
-	var node func(level, first int) vector
-	node = func(level, first int) vector {
-		if level == 0 {
-			return src.lifted(first)
-		}
-		a, b := node(level-1, first), node(level-1, first+1<<(level-1))
-		if e.lane<<((level-1)%cycle) < 16 {
-			return e.add(e.evensAndOdds(a, b))
-		}
-		return e.addQuarters(a, b)
+	e.walk(append(src.cursors, dst)...).eachByHalves(1<<levels, func() { build.VMOVUPS(e.climb(levels, 0, src.lifted), dst.at(0)) })
+}
+
+// climb returns what is left after so many levels of the vectors from number first on.
+func (e *emitter) climb(levels, first int, load func(i int) vector) vector {
+	if levels == 0 {
+		return load(first)
 	}
-	e.walk(append(src.cursors, dst)...).eachByHalves(1<<levels, func() { build.VMOVUPS(node(levels, 0), dst.at(0)) })
+	a, b := e.climb(levels-1, first, load), e.climb(levels-1, first+1<<(levels-1), load)
+	if cycle := bits.TrailingZeros(uint(e.lanes())); e.lane<<((levels-1)%cycle) < 16 {
+		return e.add(e.evensAndOdds(a, b))
+	}
+	return e.addQuarters(a, b)
 }
 
 // addNeighbours climbs one level of the tree. dst may be x.

@@ -51,6 +51,7 @@ var routines = []struct {
 	{"foldRound", (*emitter).foldRound, "Sum", reals},
 	{"foldRound", (*emitter).foldRound, "Dot SumIgnoreNaN", floats},
 	{"addNeighbours", (*emitter).addNeighbours, "Sum", floats},
+	{"addSegments", (*emitter).addSegments, "Sum", addable},
 	{"scanTile", (*emitter).scanTile, "Sum", floats},
 	{"streamTile", (*emitter).streamTile, "Sum", floats},
 	{"countNumbers", (*emitter).countNumbers, "Sum", reals},
