@@ -217,6 +217,34 @@ func TestSegmentsIndicesAndKeysOnAGPUThatProcessesShare(t *testing.T) {
 	jobtest.Processes(t, launch.Config{Ranks: 3}, play(onGPU(t, 1), keyedScenarios(6, 3, *keyedRounds, 100_000)))
 }
 
+// Ranks work in place on the many segments whose offsets and results they hold, and apart on those at either side.
+func TestSegmentsHeldInPlace(t *testing.T) {
+	t.Parallel()
+	random, offsets := rand.New(rand.NewPCG(3, 4)), []int{0}
+	for range 4 * tuning.LeastSegmentsInPlace {
+		offsets = append(offsets, offsets[len(offsets)-1]+random.IntN(4))
+	}
+	n, count := offsets[len(offsets)-1], len(offsets)-1
+	data, word := float32Sum.values(random, n), wordSubjects[0]
+	var totals, prefixes []byte
+	for j := range count {
+		segment := data[4*offsets[j] : 4*offsets[j+1]]
+		totals, prefixes = append(totals, float32Sum.reduce(segment)...), append(prefixes, float32Sum.prefixes(segment, false)...)
+	}
+	inThree := func(n, narrower int) placement {
+		return placement{n: n, block: -1, bounds: []int{0, n/3 + narrower, 2*n/3 - narrower, n}}
+	}
+	from, at, into := inThree(n, 0), inThree(count+1, 1000), inThree(count, -1000)
+	jobtest.Run(t, jobtest.InProcess, 3, play(onHost, []scenario{func(r *rank) error {
+		_, src := r.array(float32Sum, from, data)
+		_, given := r.array(word, at, word.words(offsets))
+		_, dst := r.array(float32Sum, into, make([]byte, len(totals)))
+		return errors.Join(
+			engine.ReduceSegments(r.ctx, float32Sum.Operator, dst, src, engine.SegmentsAt(given), 0), r.holds("totals", dst, totals),
+			engine.PrefixSegments(r.ctx, float32Sum.Operator, src, src, engine.SegmentsAt(given), 0), r.holds("prefixes", src, prefixes))
+	}}))
+}
+
 // So many empty segments take several windows.
 func TestAFloodOfEmptySegments(t *testing.T) {
 	t.Parallel()

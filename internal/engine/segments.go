@@ -189,7 +189,7 @@ func (g *segmented) scan(dst, src *Array) {
 	g.assign(dst, g.dst)
 }
 
-// inWindows has the ranks work through the segments that belong to them, all at the same time. It
+// inWindows has the ranks work through the segments that belong to them, all at the same time. A part
 // takes several windows only where empty segments are so many that their offsets would dwarf a rank's data.
 func (g *segmented) inWindows(work func(windows func(rank int) extent)) {
 	if !g.ok() {
@@ -199,15 +199,36 @@ func (g *segmented) inWindows(work func(windows func(rank int) extent)) {
 		own := g.src.layout.Count(rank, 0, g.src.Len()) + g.dst.layout.Count(rank, 0, g.dst.Len())
 		return min(max(own, tuning.LeastSegmentWindow), tuning.MostSegmentWindow)
 	}
-	rounds := 0
-	for rank := range g.size {
-		rounds = max(rounds, chunksIn(g.owned.extent(rank).size, sizeOn(rank)))
+	for part := range g.partsOf(g.rank) {
+		rounds := 0
+		for rank := range g.size {
+			rounds = max(rounds, chunksIn(g.partsOf(rank)[part].size, sizeOn(rank)))
+		}
+		for k := 0; k < rounds && g.ok(); k++ {
+			g.scoped(func() {
+				work(func(rank int) extent { return g.partsOf(rank)[part].chunk(k, sizeOn(rank)) })
+			})
+		}
 	}
-	for k := 0; k < rounds && g.ok(); k++ {
-		g.scoped(func() {
-			work(func(rank int) extent { return g.owned.extent(rank).chunk(k, sizeOn(rank)) })
-		})
+}
+
+// partsOf cuts the segments that belong to a rank in three. If it holds the offsets and the results of
+// many of them, those are the middle part, which then needs no copy of either.
+func (g *segmented) partsOf(rank int) [3]extent {
+	owned := g.owned.extent(rank)
+	lo, hi := owned.at, owned.end()
+	if g.segments.offsets != nil {
+		run := runOf(&g.segments.offsets.layout, rank)
+		lo, hi = max(lo, run.at), min(hi, run.end()-1)
 	}
+	if g.sig.Kind == signature.ReduceSegments {
+		run := runOf(&g.dst.layout, rank)
+		lo, hi = max(lo, run.at), min(hi, run.end())
+	}
+	if hi-lo < tuning.LeastSegmentsInPlace {
+		lo, hi = owned.at, owned.end()
+	}
+	return [3]extent{{owned.at, lo - owned.at}, {lo, hi - lo}, {hi, owned.end() - hi}}
 }
 
 // endsElsewhere reports whether the last segment of one of this rank's windows straddles the end of its run.
