@@ -32,8 +32,8 @@ func runChild(args []string) error {
 		return runSlicesSort(size)
 	case args[0] == "kill" || args[0] == "newcomer":
 		return runMember(args[0], size)
-	case args[0] == "segment-loop" && len(args) == 3:
-		return runSegmentLoop(size, args[2])
+	case args[0] == "segment-loop" && len(args) == 4:
+		return runSegmentLoop(size, args[2], args[3] == "true")
 	case args[0] == "private-array" && len(args) == 4:
 		return runPrivateArray(size, args[2], args[3])
 	case len(args) == 2:

@@ -12,9 +12,10 @@ import (
 
 func segmentRows() (groups []group) {
 	onCPUs := work{place: onCPU, ranks: 2, collective: "reduce-segments", typ: "float64", bytes: 256 * mib}
-	for _, length := range []string{"8", "100", "4096", "1048576"} {
-		w := onCPUs.with("length", length)
-		groups = append(groups, group{w.against(1, loopForEachSegment(w)), w.with("offsets", "true").against(0, loopForEachSegment(w))})
+	for _, length := range []string{"8", "12", "33", "100", "4096", "1048576"} {
+		equal := onCPUs.with("length", length)
+		given := equal.with("offsets", "true")
+		groups = append(groups, group{equal.against(1, loopForEachSegment(equal))}, group{given.against(1, loopForEachSegment(given))})
 	}
 	onOneGPU := work{place: onGPU, ranks: 1, collective: "reduce-segments", typ: "float32", bytes: gib}
 	for _, c := range []struct {
@@ -41,14 +42,16 @@ func cubSegments(call string, w work) probe {
 	}}
 }
 
-// loopForEachSegment times ranks that each sum their own segments from left to right, and then meet.
+// loopForEachSegment times ranks that each sum their own segments from left to right, and then meet. They
+// read offsets if w does, but do not check them.
 func loopForEachSegment(w work) probe {
 	return probe{key: "loop " + w.name(), label: "a plain loop", run: func(m *machine) (sample, error) {
-		return m.printedTime(m.rankfold, "run", "-n", strconv.Itoa(w.ranks), "--", m.self, childCommand, "segment-loop", strconv.Itoa(w.bytes), w.flags["length"])
+		return m.printedTime(m.rankfold, "run", "-n", strconv.Itoa(w.ranks), "--", m.self, childCommand, "segment-loop", strconv.Itoa(w.bytes),
+			w.flags["length"], strconv.FormatBool(w.flags["offsets"] != ""))
 	}}
 }
 
-func runSegmentLoop(bytes int, lengthText string) error {
+func runSegmentLoop(bytes int, lengthText string, readsOffsets bool) error {
 	length, err := strconv.Atoi(lengthText)
 	if err != nil || length < 1 {
 		return fmt.Errorf("%q is no length", lengthText)
@@ -59,8 +62,16 @@ func runSegmentLoop(bytes int, lengthText string) error {
 			return err
 		}
 		x, sums := a.Local(), make([]float64, len(a.Local())/length)
+		offsets := make([]int32, len(sums)+1)
+		for j := range offsets {
+			offsets[j] = int32(j * length)
+		}
 		call := func() error {
-			sumEach(sums, x, length)
+			if readsOffsets {
+				sumBetween(sums, x, offsets)
+			} else {
+				sumEach(sums, x, length)
+			}
 			return team.Barrier(ctx)
 		}
 		timing, err := bench.Time(call, func(v float64) (float64, error) { return collective.AllReduceValue(ctx, team, v, collective.Max) })
@@ -75,6 +86,16 @@ func sumEach(sums, x []float64, length int) {
 	for j := range sums {
 		sum := 0.0
 		for _, v := range x[j*length:][:length] {
+			sum += v
+		}
+		sums[j] = sum
+	}
+}
+
+func sumBetween(sums, x []float64, offsets []int32) {
+	for j := range sums {
+		sum := 0.0
+		for _, v := range x[offsets[j]:offsets[j+1]] {
 			sum += v
 		}
 		sums[j] = sum
