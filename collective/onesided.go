@@ -23,6 +23,25 @@ func (a *Array[T]) Put(ctx context.Context, src []T, at int) error {
 	return a.engine().Access(ctx, rma.Put, at, view.Bytes(src))
 }
 
+// GetIndexed sets dst[k] to element index[k]. It is [Array.Get] for scattered elements, and asks all their
+// owners at once. For a list that is read again and again, a [Plan] sends the indices only once.
+func (a *Array[T]) GetIndexed(ctx context.Context, dst []T, index []int) error {
+	return a.engine().AccessIndexed(ctx, rma.Get, index, view.Bytes(dst))
+}
+
+// PutIndexed sets element index[k] to src[k]. It is [Array.Put] for scattered elements. Of several puts to
+// one index, the last wins; to add them up, use [ReduceByIndex].
+func (a *Array[T]) PutIndexed(ctx context.Context, src []T, index []int) error {
+	return a.engine().AccessIndexed(ctx, rma.Put, index, view.Bytes(src))
+}
+
+// PutSignal is [Array.Put], and then adds to a cell: whoever sees that sum also sees src in the array.
+// The cell must belong to the same team, and its owner must hold all those elements. Like a put, the
+// addition may happen after PutSignal has returned, but it needs no fence. See [Cell.WaitUntil].
+func (a *Array[T]) PutSignal(ctx context.Context, src []T, at int, signal Cell[uint64], add uint64) error {
+	return a.engine().PutSignal(ctx, at, view.Bytes(src), signal.array.engine(), signal.index, atomicOf(rma.Add, add, 0))
+}
+
 // Word is any integer type that atomics work on.
 type Word interface {
 	~int | ~int32 | ~int64 | ~uint | ~uint32 | ~uint64
@@ -38,11 +57,25 @@ type Cell[T Word] struct {
 // Atomic returns element i of a as a cell. If there is no such element, its methods fail.
 func Atomic[T Word](a *Array[T], i int) Cell[T] { return Cell[T]{a, i} }
 
+func atomicOf[T Word](op rma.AtomicOp, operand, expected T) rma.Atomic {
+	return rma.Atomic{Op: op, Signed: ^T(0) < 0, Size: view.SizeOf[T](), Operand: uint64(operand), Expected: uint64(expected)}
+}
+
 func (c Cell[T]) update(ctx context.Context, op rma.AtomicOp, operand, expected T) (T, error) {
-	old, err := c.array.engine().Update(ctx, c.index, rma.Atomic{
-		Op: op, Signed: ^T(0) < 0, Size: view.SizeOf[T](), Operand: uint64(operand), Expected: uint64(expected),
-	})
+	old, err := c.array.engine().Update(ctx, c.index, atomicOf(op, operand, expected))
 	return T(old), err
+}
+
+// WaitUntil returns the value once done accepts it. The cell must be this rank's own. It sleeps until an
+// atomic or a signal wakes it, which a plain put does not, and may miss values in between.
+//
+// The end of ctx harms nothing. Once all other ranks are closing the team, it breaks that with [ErrMismatch].
+func (c Cell[T]) WaitUntil(ctx context.Context, done func(T) bool) (T, error) {
+	if done == nil {
+		return 0, errNoFunction
+	}
+	value, err := c.array.engine().WaitUntil(ctx, c.index, atomicOf[T](rma.Load, 0, 0), func(word uint64) bool { return done(T(word)) })
+	return T(value), err
 }
 
 // Load returns the value.

@@ -105,16 +105,18 @@ func (t *Team) Wrap(ctx context.Context, e *elem.Info, local Buffer) (a *Array, 
 func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, allocate bool) (_ *Array, err error) {
 	t, id := c.team, c.newID(uint64(c.making.count))
 	s := &store{team: t, elem: e}
+	served := rma.Part{
+		ID: id, ElemSize: e.Size, HasCells: e.Type.IsInteger() && e.Size >= 4,
+		Span: local.Span, GPU: local.GPU, Mapped: allocate && local.GPU == nil,
+		Rank: t.rank, Members: t.members, Halt: t.halt, Wrote: &t.wrote,
+		Fail: func(err error) { t.breakWith(t.abortion(err, err.Error(), t.calls())) },
+	}
 	if allocate && count > 0 {
-		if local.Span, s.free, err = c.allocate(id, local.GPU, count*e.Size); err != nil {
+		if s.free, err = t.world.rma.Allocate(&served, count*e.Size); err != nil {
 			return nil, err
 		}
 	}
-	s.Array = t.world.rma.Register(rma.Part{
-		ID: id, ElemSize: e.Size, Span: local.Span, GPU: local.GPU, Mapped: allocate && local.GPU == nil,
-		Rank: t.rank, Members: t.members, Halt: t.halt, Wrote: &t.wrote,
-		Fail: func(err error) { t.breakWith(t.abortion(err, err.Error(), t.calls())) },
-	})
+	s.Array = t.world.rma.Register(served)
 	t.arrays[s] = true
 	c.making.arrays[c.making.count] = s
 	c.making.count++
@@ -151,14 +153,6 @@ func (c *call) create(e *elem.Info, l *layout.Layout, count int, local Buffer, a
 	return &Array{s, layout.Parts(counts)}, nil
 }
 
-func (c *call) allocate(id uint64, gpu device.GPU, size int) (device.Span, func() error, error) {
-	if gpu != nil {
-		return gpu.Alloc(size)
-	}
-	memory, free, err := c.team.world.rma.Allocate(id, size)
-	return device.HostSpan(memory), func() error { free(); return nil }, err
-}
-
 // Free waits until no rank uses the array, and frees all of it.
 func (a *Array) Free(ctx context.Context) error {
 	if a == nil {
@@ -172,7 +166,7 @@ func (a *Array) Free(ctx context.Context) error {
 	}
 	sig := signature.Signature{Kind: signature.Free, Src: signature.View{Array: a.ID}}
 	return a.team.run(ctx, &sig, nil, func(c *call) error {
-		if err := c.letGo(); err != nil {
+		if _, err := c.letGo(0); err != nil {
 			return err
 		}
 		delete(a.team.arrays, a.store)

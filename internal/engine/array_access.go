@@ -3,8 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine/rma"
 	"github.com/rankfold/rankfold/internal/fault"
 )
@@ -17,6 +20,27 @@ func (a *Array) Access(ctx context.Context, d rma.Direction, at int, data []byte
 	}
 	if err := a.Array.Access(ctx, d, &a.layout, at, data); err != nil || a.freed.Load() {
 		return a.verdict(ctx, d.String(), err)
+	}
+	return nil
+}
+
+// AccessIndexed gets or puts the elements that index names.
+func (a *Array) AccessIndexed(ctx context.Context, d rma.Direction, index []int, data []byte) error {
+	what := d.String() + "Indexed"
+	if !a.isAccessible(0, 0) || ctx.Err() != nil {
+		return a.refuseAccess(ctx, what, 0, 0)
+	}
+	if len(data) != len(index)*a.ElemSize {
+		return fault.Invalid("%s of %d elements has %d indices", what, len(data)/a.ElemSize, len(index))
+	}
+	if list := bufferOf(index); list.Overlaps(a.Span) || list.Overlaps(device.HostSpan(data)) { // it could change once it is checked
+		index = slices.Clone(index)
+	}
+	if err := checkIndices(index, a.Len()); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	if err := a.Array.AccessIndexed(ctx, d, &a.layout, index, data); err != nil || a.freed.Load() {
+		return a.verdict(ctx, what, err)
 	}
 	return nil
 }

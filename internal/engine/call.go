@@ -25,6 +25,15 @@ func kindIn(state uint64) signature.Kind { return signature.Kind(state / oneKind
 
 func (t *Team) calls() uint64 { return t.state.Load() / oneCall }
 
+// currentCall returns the number of the call that this rank is in, or else of its next.
+func (t *Team) currentCall() uint64 {
+	state := t.state.Load()
+	if state&inCall == 0 {
+		return state/oneCall + 1
+	}
+	return state / oneCall
+}
+
 // A call is a team's current collective call, and the means that every algorithm has. It belongs
 // to the goroutine that set inCall.
 type call struct {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine/exchange"
-	"github.com/rankfold/rankfold/internal/lane"
 )
 
 // Where hosts go first, what a host has to do with a rank elsewhere goes through one of its own
@@ -15,9 +14,6 @@ import (
 // Between a proxy and its neighbours, frames are received in the turn in which they are sent. Across
 // the network they are received a step of the pipeline later. The two orders could not share a
 // lane, so the relay has a channel of its own.
-
-// relayChannel is the bit that tells a team's relay channel from its own.
-const relayChannel = 1 << 62
 
 // A relay is what a rank knows of the proxies. It is empty unless hosts go first.
 type relay struct {
@@ -33,7 +29,7 @@ func relayOf(t *Team, far *exchange.Peers) relay {
 		return relay{}
 	}
 	r := relay{far: far, host: hosts.Ranks[hosts.Of[t.rank]]}
-	r.near = exchange.NewPeers(t.world.network, lane.Channel(t.id^relayChannel), t.members, t.rank, far.Waiting)
+	r.near = exchange.NewPeers(t.world.network, t.channel(relayChannel), t.members, t.rank, far.Waiting)
 	run := t.topology.runs[slices.IndexFunc(t.topology.runs, func(run extent) bool { return t.rank < run.end() })]
 	r.run = r.host[slices.Index(r.host, run.at):][:run.size]
 	for rank, host := range hosts.Of {

@@ -37,7 +37,11 @@ func (t *Team) sample() sighting {
 // Describe implements job.Inspector.
 func (w *world) Describe(r *status.Report) {
 	r.State = w.state()
-	r.Wait = waitOf(w.rma.LongestWait())
+	wait := w.rma.LongestWait()
+	for _, t := range w.liveTeams() {
+		wait = lane.Longer(wait, t.mail.LongestWait())
+	}
+	r.Wait = waitOf(wait)
 	paths := map[lane.Path]*status.Set{lane.SharedMemory: &r.SharedMemory, lane.TLS: &r.TLS, lane.TCP: &r.TCP, lane.NATS: &r.NATS}
 	for peer := range w.job.Size {
 		if peers := paths[w.path(peer)]; peers != nil && peer != w.job.Rank {

@@ -11,7 +11,10 @@ import (
 
 	"github.com/rankfold/rankfold/internal/control/job"
 	"github.com/rankfold/rankfold/internal/engine/exchange"
+	"github.com/rankfold/rankfold/internal/engine/mail"
+	"github.com/rankfold/rankfold/internal/engine/rma"
 	"github.com/rankfold/rankfold/internal/engine/signature"
+	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
@@ -23,6 +26,8 @@ type Team struct {
 	members []int // the job's rank for each of the team's
 
 	topology topology
+	closings *rma.Team
+	mail     *mail.Office
 
 	state atomic.Uint64 // see inCall
 	wrote atomic.Bool   // to another rank's part of an array, since the last call
@@ -47,6 +52,11 @@ func (w *world) newTeam(id uint64, members []int, rank int) *Team {
 		onGPUs: make(map[*Plan]bool), seen: sighting{since: time.Now()},
 	}
 	t.call.init(t)
+	t.closings = w.rma.Team(id)
+	t.mail = mail.New(mail.Config{
+		Network: w.network, Channels: [...]lane.Channel{t.channel(upwardChannel), t.channel(downwardChannel)},
+		Rank: rank, Members: members, Done: t.done, Service: w.rma, Closings: t.closings,
+	})
 	w.mu.Lock()
 	w.teams[id] = t
 	rootCause := w.rootCause
@@ -57,6 +67,16 @@ func (w *world) newTeam(id uint64, members []int, rank int) *Team {
 	w.job.Recall(id)
 	return t
 }
+
+// A team's calls use the channel that is its id. These have others.
+const (
+	relayChannel = iota
+	upwardChannel
+	downwardChannel
+)
+
+// channel returns one of those. No call is numbered 0, so it is no other team's id.
+func (t *Team) channel(use uint64) lane.Channel { return lane.Channel(signature.NewID(t.id, 0, use)) }
 
 // Rank returns this rank's number in the team.
 func (t *Team) Rank() int { return t.rank }

@@ -16,6 +16,10 @@ func (t *Team) Fence(ctx context.Context) error {
 	if t.isNone() {
 		return errNoTeam
 	}
+	return t.fence(ctx, "Fence")
+}
+
+func (t *Team) fence(ctx context.Context, what string) error {
 	if cause := t.cause.Load(); cause != nil {
 		return cause.err
 	}
@@ -24,7 +28,7 @@ func (t *Team) Fence(ctx context.Context) error {
 		err = t.world.rma.Fence(ctx, t.halt)
 	}
 	if err != nil {
-		return t.explain("Fence", err)
+		return t.explain(what, err)
 	}
 	return t.Err() // the service skips ranks that are gone, whose loss has broken the team by then
 }

@@ -24,16 +24,25 @@ func (t *Team) Close(ctx context.Context) error {
 	if t.isRoot() {
 		return t.closeJob(ctx)
 	}
-	return t.conclude(t.run(ctx, &signature.Signature{Kind: signature.Close}, nil, (*call).letGo))
+	return t.conclude(t.run(ctx, &signature.Signature{Kind: signature.Close}, nil, (*call).close))
 }
 
-// letGo waits for all ranks, and has them unmap the GPU memory that they have lent each other.
-func (c *call) letGo() error {
-	f, err := c.exchange(lentIf(c.sharer.Lending()), nil)
-	if err != nil || !f.Has(exchange.Lent) {
+// close is the Close of any team but the root.
+func (c *call) close() error {
+	f, err := c.letGo(c.announceClose(c.team))
+	if err != nil || !f.Has(exchange.Messaged) {
 		return err
 	}
-	return c.sharer.Reclaim()
+	return c.checkReceived(c.team)
+}
+
+// letGo is an exchange, after which the ranks unmap the GPU memory that they have lent each other.
+func (c *call) letGo(f exchange.Flags) (exchange.Flags, error) {
+	f, err := c.exchange(f|lentIf(c.sharer.Lending()), nil)
+	if err != nil || !f.Has(exchange.Lent) {
+		return f, err
+	}
+	return f, c.sharer.Reclaim()
 }
 
 // lentIf returns the flags with which a rank asks for its GPU memory back.
@@ -79,10 +88,14 @@ func (t *Team) closeJob(ctx context.Context) error {
 	return firstError(derived.mismatch, w.leave(ctx, true))
 }
 
-// closeAll is letGo for the root team, and ends the derived teams once all ranks have arrived.
+// closeAll is close for the root team, and ends the derived teams once all ranks have arrived.
 func (c *call) closeAll(derived *closer) error {
 	w := c.team.world
-	f, err := c.exchange(lentIf(w.ledger.Used()), nil)
+	teams := w.liveTeams()
+	f, err := c.exchange(c.announceClose(teams...)|lentIf(w.ledger.Used()), nil)
+	if err == nil && f.Has(exchange.Messaged) {
+		err = c.checkReceived(teams...)
+	}
 	if err != nil {
 		return err
 	}
@@ -101,13 +114,8 @@ func (t *Team) Abort(cause error) {
 	if cause == nil {
 		cause = errors.New("no cause given")
 	}
-	state := t.state.Load()
-	call := state / oneCall
-	if state&inCall == 0 {
-		call++
-	}
 	err := fault.Blame([]int{t.rank}, "%w by rank %d: %w", fault.ErrAborted, t.rank, cause)
-	t.breakWith(t.abortion(err, cause.Error(), call))
+	t.breakWith(t.abortion(err, cause.Error(), t.currentCall()))
 	first := t.cause.Load()
 	if !t.end(first) || !t.isRoot() {
 		return
@@ -142,6 +150,8 @@ func (t *Team) end(cause *failure) bool {
 func (t *Team) release() {
 	w, c := t.world, &t.call
 	c.peers.Drop()
+	t.mail.Close()
+	t.closings.End()
 	if c.relay.near != nil {
 		c.relay.near.Drop()
 	}

@@ -64,7 +64,7 @@ func (d *closer) close(t *Team, idle uint64) {
 	t.call.recorder = nil // whether this call is made depends on timing
 	c, err := t.start(context.Background(), &signature.Signature{Kind: signature.Close}, idle, nil)
 	if err == nil {
-		err = c.complete((*call).letGo)
+		err = c.complete((*call).close)
 	}
 	if errors.Is(err, fault.ErrMismatch) {
 		d.first.Do(func() { d.mismatch = err })

@@ -107,6 +107,15 @@ func (t *Team) breakWith(f *failure) {
 	t.haltNow()
 }
 
+// disagree breaks the team with a mismatch for which some ranks are at fault, and returns it.
+func (t *Team) disagree(ranks []int, format string, args ...any) error {
+	n := job.Notice{Failure: job.Mismatch, Ranks: ranks, Team: t.id, Call: t.currentCall(), Text: fmt.Sprintf(format, args...)}
+	err := n.Err()
+	n.Ranks = t.membersOf(ranks)
+	t.breakWith(&failure{err, n})
+	return err
+}
+
 // Lose tells all ranks, this one too, what a transport would if this rank's process had died.
 func (t *Team) Lose() {
 	if !t.isNone() {
@@ -138,17 +147,13 @@ func (u unanimous) Unwrap() error { return u.error }
 func (c *call) fail(err error) error {
 	t := c.team
 	var disagreed *signature.Mismatch
-	if pair, ok := errors.AsType[exchange.PairMismatch](err); ok {
-		const format = "%v on rank %d: %v, or gives another plan, array or choice of options"
-		err = &signature.Mismatch{Text: fmt.Sprintf(format, &c.sig, c.rank, pair), Ranks: []int{min(c.rank, pair.Peer), max(c.rank, pair.Peer)}}
-	}
+	var pair exchange.PairMismatch
 	switch {
 	case errors.As(err, &disagreed):
-		n := job.Notice{Failure: job.Mismatch, Ranks: disagreed.Ranks, Team: t.id, Call: c.sig.Call, Text: disagreed.Text}
-		err = n.Err()
-		n.Ranks = t.membersOf(n.Ranks)
-		t.breakWith(&failure{err, n})
-		return err
+		return t.disagree(disagreed.Ranks, "%s", disagreed.Text)
+	case errors.As(err, &pair):
+		ranks := []int{min(c.rank, pair.Peer), max(c.rank, pair.Peer)}
+		return t.disagree(ranks, "%v on rank %d: %v, or gives another plan, array or choice of options", &c.sig, c.rank, pair)
 	case errors.Is(err, lane.ErrHalted) && c.context().Err() == nil:
 		return t.Err()
 	case errors.Is(err, lane.ErrHalted):
@@ -168,10 +173,7 @@ func (c *call) fail(err error) error {
 
 // giveUp breaks the team because the call's context has ended, and returns what to report.
 func (c *call) giveUp() error {
-	t, err := c.team, c.context().Err()
-	if cause := context.Cause(c.context()); !errors.Is(cause, err) {
-		err = fmt.Errorf("%w (%w)", err, cause)
-	}
+	t, err := c.team, errorOf(c.context())
 	var roll job.Roll
 	if errors.Is(err, context.DeadlineExceeded) {
 		roll = t.world.job.Absent(t.id, c.sig.Call, t.members, true, t.done)
@@ -189,6 +191,15 @@ func (c *call) giveUp() error {
 		t.world.job.Second(f.notice)
 	}
 	t.breakWith(f)
+	return err
+}
+
+// errorOf returns the error of a context that has ended, with its cause.
+func errorOf(ctx context.Context) error {
+	err := ctx.Err()
+	if cause := context.Cause(ctx); !errors.Is(cause, err) {
+		return fmt.Errorf("%w (%w)", err, cause)
+	}
 	return err
 }
 

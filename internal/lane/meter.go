@@ -25,6 +25,14 @@ type Reading struct {
 	Peer    int           // whom it is for
 }
 
+// Longer returns the reading whose current wait is the older.
+func Longer(a, b Reading) Reading {
+	if b.Waiting && b.Current >= a.Current {
+		return b
+	}
+	return a
+}
+
 // Read returns the waits up to now.
 func (m *Meter) Read() Reading {
 	m.mu.Lock()

@@ -10,7 +10,7 @@ type Network interface {
 	// Open and Drop are those of a [Transport].
 	Open(peer int, channel Channel, bell Bell) (Lane, error)
 	Drop(channel Channel)
-	// OnIncoming sets who is told of [Events.Incoming].
+	// OnIncoming sets who is told of [Events.Incoming], the earlier ones included.
 	OnIncoming(func(peer int, channel Channel))
 	// Abandon stops trying to reach a rank that is gone.
 	Abandon(peer int)
@@ -37,6 +37,14 @@ type Topology struct {
 
 	Threads int // the cores that this rank may use
 	Spins   int // the tries for which it keeps its core when it waits on shared memory
+}
+
+// SpinsBetween returns the tries for which this rank keeps its core when it waits for a peer.
+func (t *Topology) SpinsBetween(rank, peer int) int {
+	if t.Places[rank].Memory != t.Places[peer].Memory {
+		return 0
+	}
+	return t.Spins
 }
 
 // A Place is where a rank is. A group of ranks goes by the number of its lowest.

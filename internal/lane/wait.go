@@ -28,6 +28,7 @@ var ErrHalted = errors.New("halted")
 // that worthwhile, touching no channel, timer or context, and then sleeps.
 type Waiter struct {
 	Bell       Bell            // the one that the lanes were opened with
+	Other      Bell            // if not nil, the one that some of them were
 	Halt, Gone <-chan struct{} // closing either calls off every wait
 	Sleeping   func()          // if not nil, called before each sleep
 
@@ -105,15 +106,16 @@ func (w *Waiter) sleepUntil(ctx context.Context, try func() bool, lanes ...Lane)
 		}
 		select {
 		case <-w.Bell:
-			if try() {
-				return nil
-			}
+		case <-w.Other:
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-w.Halt:
 			return ErrHalted
 		case <-w.Gone:
 			return ErrHalted
+		}
+		if try() {
+			return nil
 		}
 	}
 }

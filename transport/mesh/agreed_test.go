@@ -17,6 +17,7 @@ var private = strings.Fields(`
 	tuning.NATSWrite tuning.Spins tuning.Yields tuning.CrowdedYields tuning.CrowdedGoroutineYields
 	tuning.FoldPiece tuning.FuncPiece tuning.Ballast tuning.PutDelay tuning.LastWords
 	tuning.CipherChunk tuning.LeastLent tuning.PollLease tuning.SignalPoll
+	tuning.IndexedBatchBytes tuning.IndexedBatches tuning.MessageChunk
 
 	lane.Unused lane.SharedMemory lane.TLS lane.TCP lane.NATS
 

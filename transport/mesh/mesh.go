@@ -12,7 +12,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/rankfold/rankfold/internal/control"
 	"github.com/rankfold/rankfold/internal/control/bus"
@@ -36,7 +35,15 @@ type mesh struct {
 	remote    *nats.Transport // with direct links, where they can be had
 	buses     []bus.Bus
 	unshared  sync.Once // logs the first array that peers cannot map
-	incoming  atomic.Pointer[func(peer int, channel lane.Channel)]
+
+	mu       sync.Mutex
+	incoming func(peer int, channel lane.Channel)
+	early    []incomingLane // those that came before that was set
+}
+
+type incomingLane struct {
+	peer    int
+	channel lane.Channel
 }
 
 // Local returns the members of a job whose ranks share this process.
@@ -79,12 +86,24 @@ type events struct{ mesh *mesh }
 func (e events) Gone(peer int, how string) { e.mesh.job.Suspect(peer, how) }
 
 func (e events) Incoming(peer int, channel lane.Channel) {
-	if tell := e.mesh.incoming.Load(); tell != nil {
-		(*tell)(peer, channel)
+	m := e.mesh
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.incoming == nil {
+		m.early = append(m.early, incomingLane{peer, channel})
+		return
 	}
+	m.incoming(peer, channel)
 }
 
-func (m *mesh) OnIncoming(tell func(peer int, channel lane.Channel)) { m.incoming.Store(&tell) }
+func (m *mesh) OnIncoming(tell func(peer int, channel lane.Channel)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, l := range m.early { // a peer may be through with joining before this rank is
+		tell(l.peer, l.channel)
+	}
+	m.incoming, m.early = tell, nil
+}
 
 func (m *mesh) Open(peer int, channel lane.Channel, bell lane.Bell) (l lane.Lane, err error) {
 	if m.isNear(peer) {

@@ -10,7 +10,7 @@ import (
 )
 
 // Version is the version of the wire protocol. Ranks of different versions refuse each other.
-const Version = 2
+const Version = 3
 
 const (
 	maxMessage = 60 << 10 // below the smallest max_payload that a server may have

@@ -73,7 +73,7 @@ type Report struct {
 	NATS         Set `msgpack:"nats"`
 
 	PackedTeams []byte `msgpack:"teams"` // see AddTeam
-	Wait               // the oldest of its one-sided accesses
+	Wait               // the oldest of its one-sided accesses and messages
 }
 
 // A Wait is for one peer.

@@ -9,13 +9,6 @@ import (
 	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
-const (
-	// maxGet keeps a request's size within its field.
-	maxGet = 1 << 30
-	// window bounds the scratch for a range whose owners interleave.
-	window = 4 << 20
-)
-
 // A Direction says which way an access goes.
 type Direction bool
 
@@ -66,21 +59,28 @@ func (a *Array) noteWrite(l *layout.Layout, at, size int) {
 	}
 }
 
+// access asks all owners before it waits for any.
 func (a *Array) access(ctx context.Context, d Direction, l *layout.Layout, at int, data []byte) error {
-	size := a.ElemSize
-	for len(data) > 0 {
-		owner, stored, run := l.Locate(at)
-		n := min(run*size, len(data))
-		if n < len(data) && device.HostSpan(data).Overlaps(a.Span) {
-			return a.accessOverlapping(ctx, d, l, at, data)
-		}
-		if n < len(data) && l.Block() != 0 && l.Block()*size < window/l.Ranks() {
-			return a.accessInterleaved(ctx, d, l, at, data)
-		}
-		if err := a.accessRun(ctx, d, owner, stored*size, data[:n]); err != nil {
+	_, _, run := l.Locate(at)
+	isOneRun := len(data) <= run*a.ElemSize
+	if !isOneRun && device.HostSpan(data).Overlaps(a.Span) {
+		return a.accessOverlapping(ctx, d, l, at, data)
+	}
+	f := a.newFlight()
+	if !isOneRun && l.Block() != 0 && l.Block()*a.ElemSize < mostAsked/l.Ranks() {
+		return f.end(ctx, a.accessInterleaved(ctx, f, d, l, at, data), data)
+	}
+	return f.end(ctx, a.accessRuns(ctx, f, d, l, at, data), data)
+}
+
+func (a *Array) accessRuns(ctx context.Context, f *flight, d Direction, l *layout.Layout, at int, data []byte) error {
+	for done := 0; done < len(data); {
+		owner, stored, run := l.Locate(at + done/a.ElemSize)
+		size := min(run*a.ElemSize, len(data)-done)
+		if err := a.accessRun(ctx, f, d, owner, stored*a.ElemSize, piece{at: done, size: size}, data); err != nil {
 			return err
 		}
-		data, at = data[n:], at+run
+		done += size
 	}
 	return nil
 }
@@ -103,76 +103,83 @@ func (a *Array) accessOverlapping(ctx context.Context, d Direction, l *layout.La
 }
 
 // accessInterleaved visits each owner once for a whole window, not once for each block.
-func (a *Array) accessInterleaved(ctx context.Context, d Direction, l *layout.Layout, at int, data []byte) error {
+func (a *Array) accessInterleaved(ctx context.Context, f *flight, d Direction, l *layout.Layout, at int, data []byte) error {
 	size := a.ElemSize
 	var scratch []byte
-	for len(data) > 0 {
-		count := min(len(data), window) / size
+	for done := 0; done < len(data); {
+		count := min(len(data)-done, mostAsked) / size
 		first, _, _ := l.Locate(at)
 		for i := range min(l.Ranks(), count/l.Block()+2) {
 			owner := (first + i) % l.Ranks()
-			share, offset := l.Share(owner, at, at+count, size), l.Stored(owner, at)*size
+			share := l.Share(owner, at, at+count, size)
 			if share.Size() == 0 {
 				continue
 			}
-			if err := a.accessShare(ctx, d, owner, offset, share, data, &scratch); err != nil {
+			p := piece{at: done, size: share.Size(), share: share}
+			if err := a.accessShare(ctx, f, d, owner, l.Stored(owner, at)*size, p, data, &scratch); err != nil {
 				return err
 			}
 		}
-		data, at = data[count*size:], at+count
+		done, at = done+count*size, at+count
 	}
 	return nil
 }
 
-func (a *Array) accessShare(ctx context.Context, d Direction, owner, offset int, share layout.Share, data []byte, scratch *[]byte) error {
+func (a *Array) accessShare(ctx context.Context, f *flight, d Direction, owner, offset int, p piece, data []byte, scratch *[]byte) error {
 	memory, err := a.Memory(ctx, owner)
+	window := data[p.at:]
 	switch {
 	case err != nil:
 		return err
 	case memory != nil && d == Get:
-		share.Spread(data, memory[offset:])
+		p.share.Spread(window, memory[offset:])
 		return nil
 	case memory != nil:
-		share.Collect(memory[offset:], data)
+		p.share.Collect(memory[offset:], window)
 		return nil
+	case d == Get && owner != a.Rank:
+		return a.askFor(ctx, f, owner, offset, p, data)
 	}
-	if cap(*scratch) < share.Size() {
-		*scratch = make([]byte, share.Size())
+	if cap(*scratch) < p.size {
+		*scratch = make([]byte, p.size)
 	}
-	packed := (*scratch)[:share.Size()]
+	packed := (*scratch)[:p.size]
 	if d == Put {
-		share.Collect(packed, data)
+		p.share.Collect(packed, window)
 	}
-	if err = a.accessRun(ctx, d, owner, offset, packed); err == nil && d == Get {
-		share.Spread(data, packed)
+	if err = a.accessRun(ctx, f, d, owner, offset, piece{size: p.size}, packed); err == nil && d == Get {
+		p.share.Spread(window, packed)
 	}
 	return err
 }
 
-func (a *Array) accessRun(ctx context.Context, d Direction, owner, offset int, data []byte) error {
+// accessRun gets or puts a piece of data that is one run in its owner's memory.
+func (a *Array) accessRun(ctx context.Context, f *flight, d Direction, owner, offset int, p piece, data []byte) error {
 	memory, err := a.Memory(ctx, owner)
-	if err != nil {
-		return err
-	}
+	run := data[p.at:][:p.size]
 	switch {
+	case err != nil:
+		return err
 	case memory != nil:
-		d.copy(memory[offset:], data)
+		d.copy(memory[offset:], run)
 		return nil
 	case owner == a.Rank:
-		return a.AccessLocal(d, offset, data)
+		return a.AccessLocal(d, offset, run)
+	case d == Put:
+		return a.clientOf(owner).put(ctx, a.Halt, a.ID, offset, run)
 	}
-	c := a.service.clientOf(a.Members[owner])
-	return c.with(ctx, a.Halt, func() (err error) {
-		if d == Put {
-			return c.put(ctx, a.ID, offset, data)
-		}
-		for at := 0; at < len(data) && err == nil; at += maxGet {
-			piece := data[at:min(at+maxGet, len(data))]
-			err = c.call(ctx, request{kind: getRequest, size: uint32(len(piece)), array: a.ID, offset: uint64(offset + at)}, nil, piece)
-		}
-		return err
-	})
+	for done := 0; done < p.size && err == nil; done += mostAsked {
+		err = a.askFor(ctx, f, owner, offset+done, piece{at: p.at + done, size: min(mostAsked, p.size-done)}, data)
+	}
+	return err
 }
+
+func (a *Array) askFor(ctx context.Context, f *flight, owner, offset int, p piece, data []byte) error {
+	p.client = a.clientOf(owner)
+	return f.ask(ctx, p, request{kind: getRequest, size: uint32(p.size), id: a.ID, offset: uint64(offset)}, nil, data)
+}
+
+func (a *Array) clientOf(owner int) *client { return a.service.clientOf(a.Members[owner]) }
 
 // Update applies an atomic to element i of l, and returns what was there.
 func (a *Array) Update(ctx context.Context, l *layout.Layout, i int, atomic Atomic) (uint64, error) {
@@ -186,22 +193,25 @@ func (a *Array) Update(ctx context.Context, l *layout.Layout, i int, atomic Atom
 func (a *Array) update(ctx context.Context, l *layout.Layout, i int, atomic Atomic) (uint64, error) {
 	owner, stored, _ := l.Locate(i)
 	offset := stored * a.ElemSize
-	memory, err := a.Memory(ctx, owner)
-	if err != nil {
-		return 0, err
-	}
+	r, err := a.routeTo(ctx, owner)
 	switch {
-	case memory != nil:
-		return atomic.apply(memory[offset:]), nil
+	case err != nil:
+		return 0, err
+	case r.memory != nil:
+		return a.updateMapped(r, owner, offset, atomic), nil
 	case owner == a.Rank:
 		return a.updateLocal(offset, atomic)
 	}
-	r := request{
-		kind: atomicRequest, atomic: atomic.Op, signed: flag(atomic.Signed), size: uint32(atomic.Size),
-		array: a.ID, offset: uint64(offset),
-	}
 	var old uint64
-	operands, c := [2]uint64{atomic.Operand, atomic.Expected}, a.service.clientOf(a.Members[owner])
-	err = c.with(ctx, a.Halt, func() error { return c.call(ctx, r, view.Of(&operands), view.Of(&old)) })
+	request, operands := requestOf(atomicRequest, a.ID, offset, atomic)
+	err = a.clientOf(owner).call(ctx, a.Halt, request, view.Of(&operands), view.Of(&old))
 	return old, err
+}
+
+func (a *Array) updateMapped(r *route, owner, offset int, atomic Atomic) uint64 {
+	old := atomic.apply(r.memory[offset:])
+	if atomic.Op != Load && takeFlag(r.asleep) {
+		a.service.tell(a.Members[owner], note{kind: wakeNote, id: a.ID})
+	}
+	return old
 }

@@ -15,9 +15,11 @@ import (
 type Part struct {
 	ID       uint64
 	ElemSize int
+	HasCells bool // its elements are integers that atomics work on
 	Span     device.Span
 	GPU      device.GPU // nil on the host
 	Mapped   bool       // made by Service.Allocate, so that it can be accessed without a lock
+	trailer  []byte
 
 	Rank    int
 	Members []int           // the job's rank for each of the team's
@@ -31,6 +33,7 @@ type Array struct {
 	Part
 	service *Service
 	routes  []atomic.Pointer[route]
+	alarm   alarm
 	finding sync.Map // by owner, a chan struct{} that is a lock, held while its route is found
 
 	// Mutex is held while a request touches the part. The owner holds it too when it
@@ -41,17 +44,32 @@ type Array struct {
 
 // A route is how to reach one rank's part. It never changes, which keeps accesses in order.
 type route struct {
-	memory  []byte // nil: by request
+	memory  []byte       // nil: by request
+	asleep  *atomic.Bool // with memory, the flag of the owner's alarm
 	release func()
 }
 
 // Register starts to serve a part.
 func (s *Service) Register(part Part) *Array {
 	a := &Array{Part: part, service: s, routes: make([]atomic.Pointer[route], len(part.Members))}
+	a.alarm.asleep = new(atomic.Bool)
+	if len(part.trailer) > 0 {
+		a.alarm.asleep = flagIn(part.trailer)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.arrays[part.ID] = a
 	return a
+}
+
+// lookup returns an array that is registered, or else one that refuses all access.
+func (s *Service) lookup(id uint64) *Array {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if a := s.arrays[id]; a != nil {
+		return a
+	}
+	return &Array{unregistered: true}
 }
 
 // Unregister returns once no request will touch the part again.
@@ -63,6 +81,7 @@ func (a *Array) Unregister() {
 	a.Lock()
 	defer a.Unlock()
 	a.unregistered = true
+	a.alarm.ring()
 	for i := range a.routes {
 		if r := a.routes[i].Swap(&route{}); r != nil && r.release != nil {
 			r.release()
@@ -72,13 +91,21 @@ func (a *Array) Unregister() {
 
 // Memory returns the memory of a rank's part, or nil if it cannot be accessed directly.
 func (a *Array) Memory(ctx context.Context, owner int) ([]byte, error) {
+	r, err := a.routeTo(ctx, owner)
+	if err != nil {
+		return nil, err
+	}
+	return r.memory, nil
+}
+
+func (a *Array) routeTo(ctx context.Context, owner int) (*route, error) {
 	if r := a.routes[owner].Load(); r != nil {
-		return r.memory, nil
+		return r, nil
 	}
 	return a.findRoute(ctx, owner)
 }
 
-func (a *Array) findRoute(caller context.Context, owner int) ([]byte, error) {
+func (a *Array) findRoute(caller context.Context, owner int) (*route, error) {
 	ctx, cancel := context.WithCancelCause(caller)
 	defer cancel(nil)
 	go func() {
@@ -99,7 +126,7 @@ func (a *Array) findRoute(caller context.Context, owner int) ([]byte, error) {
 	}
 
 	if r := a.routes[owner].Load(); r != nil { // found meanwhile
-		return r.memory, nil
+		return r, nil
 	}
 	found := new(route)
 	if owner != a.Rank {
@@ -108,16 +135,24 @@ func (a *Array) findRoute(caller context.Context, owner int) ([]byte, error) {
 		if err != nil && ctx.Err() != nil { // after any other error, requests serve
 			return nil, context.Cause(ctx)
 		}
+		if a.HasCells && found.memory != nil {
+			found.asleep = flagIn(found.memory)
+		}
 	} else if a.Mapped {
-		found.memory = a.Span.Bytes()
+		found.memory, found.asleep = a.Span.Bytes(), a.alarm.asleep
 	}
 	if !a.routes[owner].CompareAndSwap(nil, found) && found.release != nil {
 		found.release() // unregistered meanwhile
 	}
-	return a.routes[owner].Load().memory, nil
+	return a.routes[owner].Load(), nil
 }
 
-var errOutside = errors.New("the range is outside the array")
+var (
+	// ErrFreed says that the owner no longer has the array.
+	ErrFreed = errors.New("the array has been freed")
+
+	errOutside = errors.New("the range is outside the array")
+)
 
 // locked runs f on a range of the part, if it is there.
 func (a *Array) locked(offset, size int, f func(device.Span) error) error {
@@ -134,7 +169,7 @@ func (a *Array) locked(offset, size int, f func(device.Span) error) error {
 
 func (a *Array) transfer(d Direction, memory device.Span, data []byte) error {
 	if a.GPU != nil {
-		return a.service.accessGPU(a.GPU, d, memory, data)
+		return a.service.CopyGPU(a.GPU, d, memory, data)
 	}
 	d.copy(memory.Bytes(), data)
 	return nil
@@ -165,5 +200,8 @@ func (a *Array) updateLocal(offset int, atomic Atomic) (old uint64, err error) {
 		}
 		return a.transfer(Put, word, staged)
 	})
+	if atomic.Op != Load && takeFlag(a.alarm.asleep) {
+		a.alarm.ring()
+	}
 	return old, err
 }

@@ -2,8 +2,8 @@ package rma
 
 import (
 	"context"
-	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rankfold/rankfold/internal/lane"
@@ -11,23 +11,54 @@ import (
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
-// A client sends one peer this rank's requests, in order. Puts gather in a batch, which
-// goes when it is full, when another request follows, or after a moment.
+// A client sends one peer this rank's requests, in order, and from any number of goroutines.
+//
+// Requests gather in a batch, which becomes one frame. Any goroutine may add to it at any time, but
+// only the one whose turn it is uses the lane: it sends for all, and reads the replies of all, until
+// its own has come (client_turn.go). So concurrent requests share frames and round trips, and a
+// lone one passes through no other goroutine.
 type client struct {
 	service *Service
 	peer    int
 	turn    chan struct{} // a lock that a context can give up on
 	gone    chan struct{}
 	abandon func()
+	due     atomic.Bool // there is something to send that should not wait for company
+	backlog atomic.Bool // there are full batches
 
-	// Guarded by turn.
-	lane     lane.Lane
-	waiter   lane.Waiter
-	batch    []byte
-	flusher  *time.Timer
-	owed     bool // a reply has not been read to its end
-	unasked  bool // there are puts that no request has followed
-	unfenced bool // there are puts that no reply has followed
+	waiter lane.Waiter // guarded by turn, but for its bell and meter
+
+	mu          sync.Mutex
+	lane        lane.Lane // set once; only the holder of the turn uses it
+	batch       []byte
+	full        [][]byte // batches that are waiting for credit
+	spare       []byte
+	first, last *answer // those that are owed, in order
+	orphans     int     // of those, the ones that nobody waits for any more
+	writes      uint64  // the requests so far that a fence must wait for
+	confirmed   uint64  // those of them that an answer has followed
+	flusher     *time.Timer
+}
+
+// An answer is a request's reply, from when it is asked for until its asker has it.
+type answer struct {
+	bell lane.Bell // rings once it is complete
+
+	// Guarded by the client's lock until then.
+	next     *answer
+	staged   []byte // the data that came while its asker did not have the turn
+	writes   uint64 // the client's, when it was asked for
+	err      error
+	complete bool
+	orphaned bool
+}
+
+var answers = sync.Pool{New: func() any { return &answer{bell: lane.NewBell()} }}
+
+// recycle is done with a complete answer.
+func (a *answer) recycle() {
+	*a = answer{bell: a.bell, staged: a.staged[:0]}
+	answers.Put(a)
 }
 
 func newClient(s *Service, peer int) *client {
@@ -40,190 +71,170 @@ func newClient(s *Service, peer int) *client {
 	return c
 }
 
-func (c *client) isGone() bool {
-	select {
-	case <-c.gone:
-		return true
-	default:
-		return false
-	}
-}
-
-// with runs f when it is this goroutine's turn.
-func (c *client) with(ctx context.Context, halt <-chan struct{}, f func() error) (err error) {
-	select {
-	case c.turn <- struct{}{}:
-	default:
-		select {
-		case c.turn <- struct{}{}:
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-halt:
-			return lane.ErrHalted
-		case <-c.gone:
-			return lane.ErrHalted
-		}
-	}
-	defer func() { <-c.turn }()
-	if c.lane == nil {
-		if c.service.isClosed() { // a lane that is opened now would never be dropped
-			return lane.ErrHalted
-		}
-		if c.lane, err = c.service.network.Open(c.peer, channelOf(c.service.rank, c.peer), c.waiter.Bell); err != nil {
-			return err
-		}
-	}
-	c.waiter.Halt = halt
-	return f()
-}
+func (c *client) isGone() bool { return isClosed(c.gone) }
 
 // close takes the turn for good, so that the lane can be dropped.
 func (c *client) close() {
 	c.abandon()
 	c.turn <- struct{}{}
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.flusher != nil {
 		c.flusher.Stop()
 	}
 }
 
-// add appends a request and its data to the batch, which it first sends if they do not fit.
-func (c *client) add(ctx context.Context, r request, data []byte) error {
-	if len(c.batch)+requestSize+padded(len(data)) > c.service.frame {
-		if err := c.flush(ctx); err != nil {
+// add appends a request and its body to the batch. It never waits. The caller holds c.mu.
+func (c *client) add(r request, body ...[]byte) (err error) {
+	if c.isGone() {
+		return lane.ErrHalted
+	}
+	if c.lane == nil {
+		if isClosed(c.service.closed) { // a lane that is opened now would never be dropped
+			return lane.ErrHalted
+		}
+		if c.lane, err = c.service.network.Open(c.peer, channelOf(c.service.rank, c.peer), c.waiter.Bell); err != nil {
+			c.lane = nil
 			return err
 		}
 	}
-	var padding [8]byte
-	c.batch = append(append(append(c.batch, view.Of(&r)...), data...), padding[:padded(len(data))-len(data)]...)
+	if len(c.batch)+requestSize+r.bodySize() > c.service.frame {
+		c.full, c.batch, c.spare = append(c.full, c.batch), c.spare, nil
+		c.backlog.Store(true)
+	}
+	c.batch = appendPadded(append(c.batch, view.Of(&r)...), body...)
 	return nil
 }
 
-func (c *client) flush(ctx context.Context) error {
-	// A reply that a cancelled request left behind would block the server.
-	if err := c.receive(ctx, nil); err != nil || len(c.batch) == 0 {
+// post adds a request that has no reply. Unless it is urgent, it may wait a moment for others.
+func (c *client) post(urgent bool, r request, body ...[]byte) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.add(r, body...); err != nil {
 		return err
 	}
-	frame, err := c.waiter.Reserve(ctx, c.lane, len(c.batch))
-	if err != nil {
-		return err
+	c.countWrite()
+	if urgent {
+		c.due.Store(true)
+	} else if len(c.batch) == requestSize+r.bodySize() {
+		c.flushSoon()
 	}
-	copy(frame, c.batch)
-	c.lane.Commit()
-	c.batch = c.batch[:0]
 	return nil
 }
 
-func (c *client) put(ctx context.Context, array uint64, offset int, data []byte) error {
-	if !c.unfenced {
+// countWrite has the next fence wait for all that was added so far. The caller holds c.mu.
+func (c *client) countWrite() {
+	if c.writes == c.confirmed {
 		c.service.setUnfenced(c, true)
 	}
-	c.unfenced, c.unasked = true, true
+	c.writes++
+}
+
+// write is post for what may come in any amount. It returns once the lane has taken all but the last batch.
+func (c *client) write(ctx context.Context, halt <-chan struct{}, r request, body ...[]byte) error {
+	if err := c.makeRoom(ctx, halt); err != nil {
+		return err
+	}
+	if err := c.post(false, r, body...); err != nil {
+		return err
+	}
+	return c.makeRoom(ctx, halt)
+}
+
+func (c *client) makeRoom(ctx context.Context, halt <-chan struct{}) error {
+	if !c.backlog.Load() {
+		return nil
+	}
+	return c.driveUntil(ctx, halt, func() bool { return !c.backlog.Load() })
+}
+
+func (c *client) put(ctx context.Context, halt <-chan struct{}, array uint64, offset int, data []byte) error {
 	for len(data) > 0 {
 		n := min(len(data), c.service.frame-requestSize)
-		if err := c.add(ctx, request{kind: putRequest, size: uint32(n), array: array, offset: uint64(offset)}, data[:n]); err != nil {
+		if err := c.write(ctx, halt, request{kind: putRequest, size: uint32(n), id: array, offset: uint64(offset)}, data[:n]); err != nil {
 			return err
-		}
-		if len(c.batch) == requestSize+padded(n) {
-			c.flushSoon()
 		}
 		data, offset = data[n:], offset+n
 	}
 	return nil
 }
 
+// ask adds a request that will be answered. The caller must await the answer, or give it up.
+func (c *client) ask(ctx context.Context, halt <-chan struct{}, r request, body []byte) (*answer, error) {
+	if err := c.makeRoom(ctx, halt); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.add(r, body); err != nil {
+		return nil, err
+	}
+	a := answers.Get().(*answer)
+	a.writes = c.writes
+	if c.first == nil {
+		c.first = a
+	} else {
+		c.last.next = a
+	}
+	c.last = a
+	c.due.Store(true)
+	return a, nil
+}
+
+// giveUp leaves an answer to be read and dropped in the background, or it would hold up the server.
+func (c *client) giveUp(a *answer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if a.complete {
+		return
+	}
+	a.orphaned = true
+	c.orphans++
+	c.countWrite() // an atomic must not take effect after a later fence
+	c.flushSoon()
+}
+
+// call sends a request and reads its reply into dst.
+func (c *client) call(ctx context.Context, halt <-chan struct{}, r request, body, dst []byte) error {
+	a, err := c.ask(ctx, halt, r, body)
+	if err != nil {
+		return err
+	}
+	if err := c.await(ctx, halt, a, dst); err != nil {
+		return err
+	}
+	a.recycle()
+	return nil
+}
+
+// flushSoon has a goroutine of its own send what is left, in a moment. The caller holds c.mu.
 func (c *client) flushSoon() {
 	if c.flusher != nil {
 		c.flusher.Reset(tuning.PutDelay)
 		return
 	}
 	c.flusher = time.AfterFunc(tuning.PutDelay, func() {
-		ctx := context.Background()
-		_ = c.with(ctx, c.service.closed, func() error { return c.flush(ctx) }) // the next fence meets the same failure
+		c.mu.Lock()
+		c.due.Store(len(c.batch) > 0)
+		c.mu.Unlock()
+		_ = c.driveUntil(context.Background(), c.service.closed, c.isSettled) // the next fence meets the same failure
 	})
 }
 
-// ask sends a request that will be answered, or if it fails, does not.
-func (c *client) ask(ctx context.Context, r request, data []byte) error {
-	if err := c.add(ctx, r, data); err != nil {
-		return err
-	}
-	if err := c.flush(ctx); err != nil {
-		c.batch = c.batch[:len(c.batch)-requestSize-padded(len(data))]
-		return err
-	}
-	c.owed, c.unasked = true, false
-	return nil
+// isSettled reports whether nothing is left that only the flusher would see to.
+func (c *client) isSettled() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.hasUnsent() && c.orphans == 0
 }
 
-// receive reads the reply that is owed, if any, into dst. A nil dst discards it.
-func (c *client) receive(ctx context.Context, dst []byte) error {
-	for c.owed {
-		frame, err := c.waiter.Peek(ctx, c.lane)
-		if err != nil {
-			return err
-		}
-		if len(frame) < replySize {
-			return errMalformed
-		}
-		status := view.At[reply](frame).status
-		if status == replyLost {
-			c.noteLostPut(frame[replySize:])
-			c.lane.Release()
-			continue
-		}
-		if dst != nil {
-			dst, err = c.take(dst, status, frame[replySize:])
-		}
-		c.lane.Release()
-		c.owed = status < replyLast
-		if !c.owed && c.unfenced && !c.unasked {
-			c.unfenced = false
-			c.service.setUnfenced(c, false)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (c *client) hasUnsent() bool { return c.due.Load() || c.backlog.Load() }
 
-// noteLostPut breaks the team of the array in which a put has failed, and no other.
-func (c *client) noteLostPut(report []byte) {
-	const idSize = 8
-	if len(report) < idSize {
-		return
-	}
-	if a := c.service.lookup(*view.At[uint64](report)); a.Fail != nil {
-		a.Fail(fmt.Errorf("a put to rank %d of the job: %s", c.peer, report[idSize:]))
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }
-
-// take acts on one frame of a reply, and returns what is still to be filled of dst.
-func (c *client) take(dst []byte, status replyStatus, data []byte) ([]byte, error) {
-	switch status {
-	case replyEmpty:
-		return dst, nil
-	case replyFreed:
-		return dst, ErrFreed
-	case replyFailed:
-		return dst, fmt.Errorf("rank %d of the job: %s", c.peer, data)
-	}
-	return dst[copy(dst, data):], nil
-}
-
-// call sends a request and reads its reply into dst.
-func (c *client) call(ctx context.Context, r request, data, dst []byte) error {
-	if err := c.ask(ctx, r, data); err != nil {
-		return err
-	}
-	return c.receive(ctx, dst)
-}
-
-func (c *client) askFence(ctx context.Context) error {
-	if !c.unasked {
-		return nil
-	}
-	return c.ask(ctx, request{kind: fenceRequest}, nil)
-}
-
-func (c *client) awaitFence(ctx context.Context) error { return c.receive(ctx, nil) }

@@ -1,19 +1,18 @@
 // Package rma is one-sided access to shared arrays. Memory that a rank can map, it
 // loads and stores. For the rest it sends requests, which a goroutine of the owner
-// serves whatever the owner's program is doing.
+// serves whatever the owner's program is doing. Those goroutines also pass the notes by which
+// ranks wake each other, queue for locks, and learn that a peer is closing.
 package rma
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 
 	"github.com/rankfold/rankfold/internal/control"
 	"github.com/rankfold/rankfold/internal/control/job"
-	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/control/recent"
 	"github.com/rankfold/rankfold/internal/lane"
-	"github.com/rankfold/rankfold/kernels/cpu"
 )
 
 // Two ranks have two lanes for requests and their replies, one for each as the asker.
@@ -44,11 +43,12 @@ type Service struct {
 
 	mu       sync.Mutex
 	arrays   map[uint64]*Array
+	teams    map[uint64]*Team
+	ended    recent.Map[uint64, struct{}] // teams
+	locks    map[uint64]*Lock
 	unfenced map[*client]bool
 
-	gpuMu   sync.Mutex
-	copiers map[device.GPU]device.Device
-	staged  []byte
+	gpus copiers
 }
 
 // New starts to serve the ranks of m's job.
@@ -57,7 +57,7 @@ func New(m control.Member) *Service {
 		job: m.Job, network: m.Network, mapper: mapperOf(m.Network), frame: m.Network.Topology().Frame,
 		rank: m.Job.Rank, clients: make([]atomic.Pointer[client], m.Job.Size),
 		closed: make(chan struct{}), arrays: make(map[uint64]*Array), unfenced: make(map[*client]bool),
-		copiers: make(map[device.GPU]device.Device),
+		teams: make(map[uint64]*Team), locks: make(map[uint64]*Lock),
 	}
 	m.Network.OnIncoming(s.accept)
 	return s
@@ -70,17 +70,8 @@ func (s *Service) accept(peer int, channel lane.Channel) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.isClosed() {
+	if !isClosed(s.closed) {
 		s.servers.Go(func() { s.serve(peer) })
-	}
-}
-
-func (s *Service) isClosed() bool {
-	select {
-	case <-s.closed:
-		return true
-	default:
-		return false
 	}
 }
 
@@ -92,20 +83,13 @@ func (s *Service) clientOf(peer int) *client {
 }
 
 // spinsFor returns the tries for which a wait for a peer is not timed.
-func (s *Service) spinsFor(peer int) int {
-	if topology := s.network.Topology(); topology.Places[peer].Memory == topology.Places[s.rank].Memory {
-		return topology.Spins
-	}
-	return 0
-}
+func (s *Service) spinsFor(peer int) int { return s.network.Topology().SpinsBetween(s.rank, peer) }
 
 // LongestWait returns the oldest of this rank's waits for a peer's service, if there is any.
 func (s *Service) LongestWait() (longest lane.Reading) {
 	for i := range s.clients {
 		if c := s.clients[i].Load(); c != nil {
-			if wait := c.waiter.Meter.Read(); wait.Waiting && wait.Current >= longest.Current {
-				longest = wait
-			}
+			longest = lane.Longer(longest, c.waiter.Meter.Read())
 		}
 	}
 	return longest
@@ -126,56 +110,40 @@ func (s *Service) Fence(ctx context.Context, halt <-chan struct{}) error {
 	}
 	s.mu.Unlock()
 	// Ask all before waiting for any, so that the round trips overlap.
-	for _, step := range [...]func(*client, context.Context) error{(*client).askFence, (*client).awaitFence} {
-		for _, c := range clients {
-			if err := c.with(ctx, halt, func() error { return step(c, ctx) }); err != nil && !c.isGone() {
-				return err
-			}
+	var failure error
+	check := func(c *client, err error) bool {
+		if failure == nil && !c.isGone() {
+			failure = err
+		}
+		return err == nil
+	}
+	owed := make([]*answer, len(clients))
+	for i, c := range clients {
+		var err error
+		if owed[i], err = c.ask(ctx, halt, request{kind: fenceRequest}, nil); check(c, err) {
+			c.flush()
 		}
 	}
-	select {
-	case <-halt: // perhaps for a put that has just been reported lost
-		return lane.ErrHalted
-	default:
-		return nil
+	for i, c := range clients {
+		if owed[i] != nil && check(c, c.await(ctx, halt, owed[i], nil)) {
+			owed[i].recycle()
+		}
 	}
+	if failure == nil && isClosed(halt) { // perhaps for a put that has just been reported lost
+		return lane.ErrHalted
+	}
+	return failure
 }
 
 func (s *Service) setUnfenced(c *client, unfenced bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if unfenced {
+	if unfenced && !c.isGone() {
 		s.unfenced[c] = true
 	} else {
 		delete(s.unfenced, c)
 	}
 	s.pending.Store(int64(len(s.unfenced)))
-}
-
-// accessGPU copies between data and the memory of a GPU. It goes by way of a buffer of its
-// own, for a slice that is handed to a device can no longer stay on its owner's stack.
-func (s *Service) accessGPU(gpu device.GPU, d Direction, memory device.Span, data []byte) (err error) {
-	s.gpuMu.Lock()
-	defer s.gpuMu.Unlock()
-	copier := s.copiers[gpu]
-	if copier == nil {
-		if copier, err = gpu.NewDevice(cpu.New(1)); err != nil {
-			return err
-		}
-		s.copiers[gpu], s.staged = copier, make([]byte, 1<<20)
-	}
-	err = copier.Wait() // for the kernels that the program has launched
-	for at := 0; at < len(data) && err == nil; at += len(s.staged) {
-		staged := s.staged[:min(len(s.staged), len(data)-at)]
-		piece := memory.Slice(at, at+len(staged))
-		if d == Put {
-			copy(staged, data[at:])
-			err = copier.Copy(piece, device.HostSpan(staged))
-		} else if err = errors.Join(copier.Copy(device.HostSpan(staged), piece), copier.Wait()); err == nil {
-			copy(data[at:], staged)
-		}
-	}
-	return errors.Join(err, copier.Wait())
 }
 
 // Close stops serving. All arrays must have been unregistered.
@@ -191,12 +159,5 @@ func (s *Service) Close() error {
 	}
 	s.network.Drop(lowerAsks)
 	s.network.Drop(higherAsks)
-
-	s.gpuMu.Lock()
-	defer s.gpuMu.Unlock()
-	var err error
-	for _, copier := range s.copiers {
-		err = errors.Join(err, copier.Close())
-	}
-	return err
+	return s.gpus.close()
 }

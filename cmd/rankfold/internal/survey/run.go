@@ -42,7 +42,7 @@ type Rank struct {
 	Paths []Path `json:"paths"`
 }
 
-// A Call is the latest that a rank has begun on a team. Joining, and a one-sided access that waits,
+// A Call is the latest that a rank has begun on a team. Joining, and a one-sided access or a message that waits,
 // are calls without a team.
 type Call struct {
 	Team     string  `json:"team,omitempty"`
@@ -144,7 +144,7 @@ func rankOf(r *status.Report, begun progress) Rank {
 		rank.Calls = append(rank.Calls, call)
 	}
 	if r.Waiting {
-		rank.Calls = append(rank.Calls, Call{Name: "one-sided access", Seconds: seconds(r.Waited), WaitsFor: peerOf(r.Wait, r.Size)})
+		rank.Calls = append(rank.Calls, Call{Name: "access or message", Seconds: seconds(r.Waited), WaitsFor: peerOf(r.Wait, r.Size)})
 	}
 	paths := []lane.Path{lane.SharedMemory, lane.TCP, lane.TLS, lane.NATS}
 	for i, peers := range []status.Set{r.SharedMemory, r.TCP, r.TLS, r.NATS} {

@@ -1,0 +1,215 @@
+package mail
+
+import (
+	"fmt"
+
+	"github.com/rankfold/rankfold/internal/arith/elem"
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/engine/exchange"
+	"github.com/rankfold/rankfold/internal/engine/rma"
+	"github.com/rankfold/rankfold/internal/memory/view"
+	"github.com/rankfold/rankfold/internal/tuning"
+)
+
+// A header starts a message's first frame.
+type header struct {
+	size int // in bytes
+	elementType
+}
+
+const headerSize = 24
+
+// An elementType is what must be the same at both ends, as in a call's signature.
+type elementType struct {
+	fields uint64
+	size   uint32
+	number op.Type
+	_      [3]uint8
+}
+
+func typeOf(e *elem.Info) elementType {
+	return elementType{fields: e.Fields, size: uint32(e.Size), number: e.Type}
+}
+
+func (t elementType) String() string {
+	if t.number == op.Opaque {
+		return fmt.Sprintf("a type of %d bytes", t.size)
+	}
+	return t.number.String()
+}
+
+// A WrongType says that a message's elements are not what its receiver takes.
+type WrongType struct{ sent, wanted elementType }
+
+func (w WrongType) Error() string {
+	if w.sent.String() == w.wanted.String() {
+		return fmt.Sprintf("the message holds %v with another make-up than the receiver's", w.sent)
+	}
+	return fmt.Sprintf("the message holds %v, and the receiver takes %v", w.sent, w.wanted)
+}
+
+// Memory is a message's bytes at one end.
+type Memory struct {
+	device.Span
+	GPU device.GPU // nil on the host
+}
+
+func (m *Memory) skip(n int) { m.Span = m.Slice(n, m.Size()) }
+
+// copy gets the first bytes of m into data, or puts them from there.
+func (o *Office) copy(d rma.Direction, m *Memory, data []byte) error {
+	switch {
+	case m.GPU != nil:
+		return o.Service.CopyGPU(m.GPU, d, m.Slice(0, len(data)), data)
+	case d == rma.Get:
+		copy(data, m.Bytes())
+	default:
+		copy(m.Bytes(), data)
+	}
+	return nil
+}
+
+// A sending is a message on its way out. The zero value is done.
+type sending struct {
+	box    *box // nil once it is done
+	header header
+	rest   Memory // what is still to be sent
+	begun  bool
+	lent   bool // the lane may still read some of what was sent
+}
+
+// next returns the bytes of the message that go in the next frame, and the size of that.
+func (s *sending) next() (data, frame int) {
+	b, most := s.box, s.box.office.frame
+	if b.borrower == nil && s.rest.GPU == nil { // so that the receiver copies one while this rank copies the next
+		most = min(most, tuning.MessageChunk)
+	}
+	switch {
+	case s.begun:
+		return min(s.rest.Size(), most), min(s.rest.Size(), most)
+	case s.rest.Size() <= min(most-headerSize, tuning.MostInline):
+		return s.rest.Size(), headerSize + s.rest.Size()
+	}
+	return 0, headerSize
+}
+
+// reserve returns the next frame, or nil if there is no credit or nothing to send.
+func (s *sending) reserve() []byte {
+	if s.box == nil {
+		return nil
+	}
+	_, size := s.next()
+	return s.box.lane.Reserve(size)
+}
+
+// commit fills the reserved frame, and sends it.
+func (s *sending) commit(frame []byte) error {
+	b := s.box
+	n, _ := s.next()
+	if !s.begun {
+		*view.At[header](frame) = s.header
+	}
+	if s.begun && b.borrower != nil && s.rest.GPU == nil && n >= tuning.LeastLent {
+		b.borrower.CommitFrom(s.rest.Bytes()[:n])
+		s.lent = true
+	} else {
+		if err := b.office.copy(rma.Get, &s.rest, frame[len(frame)-n:]); err != nil {
+			return err
+		}
+		b.lane.Commit()
+	}
+	s.begun = true
+	if s.rest.skip(n); s.rest.Size() == 0 {
+		b.count.Add(1)
+		s.giveBack()
+		s.box = nil
+	}
+	return nil
+}
+
+// giveBack ends the lane's use of the caller's memory.
+func (s *sending) giveBack() {
+	if s.lent {
+		s.box.borrower.GiveBack()
+		s.lent = false
+	}
+}
+
+// detach copies what is still to be sent, so that the caller's memory may be written.
+func (s *sending) detach(o *Office) error {
+	s.giveBack()
+	kept := make([]byte, s.rest.Size())
+	err := o.copy(rma.Get, &s.rest, kept)
+	s.rest = Memory{Span: device.HostSpan(kept)}
+	return err
+}
+
+// A receiving is a message on its way in. The zero value is done.
+type receiving struct {
+	box   *box   // nil once it is done
+	rest  Memory // what is still to be filled
+	begun bool
+	aimed bool // the lane may write the start of that
+}
+
+// peek returns the next frame, or nil if none has come or none is wanted.
+func (r *receiving) peek() []byte {
+	if r.box == nil {
+		return nil
+	}
+	return r.box.lane.Peek()
+}
+
+// elementsIn returns the number of elements in the message that a frame begins.
+func elementsIn(frame []byte, wanted elementType) (int, error) {
+	if len(frame) < headerSize {
+		return 0, exchange.ErrProtocol
+	}
+	switch h := view.At[header](frame); {
+	case h.elementType != wanted:
+		return 0, WrongType{h.elementType, wanted}
+	case h.size < 0 || h.size%int(h.elementType.size) != 0:
+		return 0, exchange.ErrProtocol
+	default:
+		return h.size / int(h.elementType.size), nil
+	}
+}
+
+// accept takes the message's bytes from the peeked frame.
+func (r *receiving) accept(data []byte) error {
+	b := r.box
+	if len(data) > r.rest.Size() {
+		return exchange.ErrProtocol
+	}
+	isInPlace := r.aimed && device.HostSpan(data).Addr() == r.rest.Addr()
+	if !isInPlace {
+		r.withdraw()
+		if err := b.office.copy(rma.Put, &r.rest, data); err != nil {
+			return err
+		}
+	}
+	r.rest.skip(len(data))
+	r.begun, r.aimed = true, false
+	// Returning credit may take a packet. That can wait until the next message is awaited, when the
+	// rank has nothing better to do.
+	if b.holds = r.rest.Size() == 0 && b.borrower != nil && !isInPlace; !b.holds {
+		b.lane.Release()
+	}
+	if r.rest.Size() == 0 {
+		b.count.Add(1)
+		r.box = nil
+	} else if n := min(r.rest.Size(), b.office.frame); b.borrower != nil && r.rest.GPU == nil && n >= tuning.LeastLent {
+		b.borrower.Aim(r.rest.Bytes()[:n])
+		r.aimed = true
+	}
+	return nil
+}
+
+// withdraw ends the lane's use of the caller's memory.
+func (r *receiving) withdraw() {
+	if r.aimed {
+		r.box.borrower.Withdraw()
+		r.aimed = false
+	}
+}
