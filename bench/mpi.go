@@ -47,7 +47,7 @@ func eitherMPI(w work) []probe { return []probe{mpi(openMPI, w), mpi(mpich, w)} 
 // mpi times w with peers/mpi.c.
 func mpi(setup mpiSetup, w work) probe {
 	return probe{key: setup.label + w.at("").name(), label: setup.label, run: func(m *machine) (sample, error) {
-		mpirun, args, err := setup.command(m, w.ranks, w.typ)
+		mpirun, args, err := setup.command(m, "mpi.c", w.ranks, w.typ)
 		if err != nil {
 			return sample{}, err
 		}
@@ -62,7 +62,7 @@ func mpi(setup mpiSetup, w work) probe {
 // startMPI times ranks that start, meet and exit.
 func startMPI(ranks int) probe {
 	return probe{key: "start mpirun", label: "Open MPI's mpirun", run: func(m *machine) (sample, error) {
-		mpirun, args, err := openMPIYielding.command(m, ranks, "float32")
+		mpirun, args, err := openMPIYielding.command(m, "mpi.c", ranks, "float32")
 		if err != nil {
 			return sample{}, err
 		}
@@ -70,8 +70,8 @@ func startMPI(ranks int) probe {
 	}}
 }
 
-// command builds the driver for a type, and returns the command line that starts it.
-func (s mpiSetup) command(m *machine, ranks int, typ string) (mpirun string, args []string, err error) {
+// command builds a driver in peers/ for a type, and returns the command line that starts it.
+func (s mpiSetup) command(m *machine, source string, ranks int, typ string) (mpirun string, args []string, err error) {
 	mpicc, err := m.find(s.library.name, func(mpicc string) bool {
 		banner, _ := exec.CommandContext(m.ctx, launcherOf(mpicc), "--version").CombinedOutput()
 		return s.library.banner.Match(banner)
@@ -83,7 +83,7 @@ func (s mpiSetup) command(m *machine, ranks int, typ string) (mpirun string, arg
 	if typ == "float64" {
 		elem = "double"
 	}
-	driver, err := m.build("mpi.c", mpicc, "-O3", "-march=native", "-ffast-math", "-DELEM="+elem, "-DMPI_ELEM=MPI_"+strings.ToUpper(elem))
+	driver, err := m.build(source, mpicc, "-O3", "-march=native", "-ffast-math", "-DELEM="+elem, "-DMPI_ELEM=MPI_"+strings.ToUpper(elem))
 	args = strings.Fields(s.flags)
 	if s.library == openMPILibrary && os.Geteuid() == 0 { // as in a container
 		args = append(args, "--allow-run-as-root")

@@ -191,6 +191,28 @@ func ExampleAllReduceRows() {
 	// Output: [2.5 25]
 }
 
+func ExampleTranspose() {
+	err := collective.RunLocal(context.Background(), 2, func(ctx context.Context, team *collective.Team) error {
+		const rows, columns = 2, 4
+		src, err := collective.Generate(ctx, team, rows*columns, func(i int) int { return i }, collective.WholeRows(columns))
+		if err != nil {
+			return err
+		}
+		dst, err := collective.NewArray[int](ctx, team, rows*columns, collective.WholeRows(rows))
+		if err != nil {
+			return err
+		}
+		if err = collective.Transpose(ctx, dst, src, rows, columns); err == nil && team.Rank() == 0 {
+			fmt.Println(src.Local(), dst.Local())
+		}
+		return err
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: [0 1 2 3] [0 4 1 5]
+}
+
 // Even numbers go to rank 0, and odd ones to rank 1.
 func ExampleAllToAllV() {
 	err := collective.RunLocal(context.Background(), 2, func(ctx context.Context, team *collective.Team) error {

@@ -73,6 +73,7 @@ func option(options signature.Options) Option { return Option(engine.OptionOf(op
 func Exclusive() Option { return option(signature.Exclusive) }
 
 // Width makes each index or key of [ReduceByIndex] or [ReduceByKey] name a row of w elements, and have w values.
+// Likewise an index of [NewPlan], and a cell of the matrix of [Transpose], is w elements.
 func Width(w int) Option { return Option(engine.Width(w)) }
 
 // Accumulate makes [ReduceByIndex] and [CountByIndex] add to dst, with their operator. An element that

@@ -36,7 +36,8 @@ func newBenchCommand() *cobra.Command {
 		Long: `Time a collective at each size, and count the elements whose bits are wrong. If any is, exit with 1.
 
   COLLECTIVE                                            its size is that of
-  all-reduce, all-reduce-loc, dot, prefix-reduce, copy  one whole shared array
+  all-reduce, all-reduce-loc, dot, prefix-reduce, copy,
+  transpose                                             one whole shared array
   all-reduce-each, prefix-reduce-each, reduce-each,
   reduce-scatter, broadcast, permute, all-to-all,
   route                                                 one rank's input

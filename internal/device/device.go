@@ -21,6 +21,7 @@ type Device interface {
 	Tallier
 	Sorter
 	Indexer
+	Transposer
 
 	// Fold adds the elements of x to into, as the leaves from into.End() on. The Dot
 	// form adds the products of x and y; other forms ignore y.

@@ -174,6 +174,9 @@ var midwayCalls = map[string]midwayCall{
 	}),
 	"PrefixReduce": onArrays(func(r *rank, dst, src *engine.Array) error { return engine.Prefix(r.ctx, midwaySum, dst, src, 0) }),
 	"SortByKey":    onArrays(func(r *rank, dst, src *engine.Array) error { return engine.SortByKey(r.ctx, src, dst, 0) }),
+	"Transpose": onArrays(func(r *rank, dst, src *engine.Array) error {
+		return engine.Transpose(r.ctx, dst, src, 30, 60, optionsOf(1, 0))
+	}),
 	"PrefixReduceSegments": onArrays(func(r *rank, dst, src *engine.Array) error {
 		return engine.PrefixSegments(r.ctx, midwaySum, dst, src, engine.EqualSegments(24), 0)
 	}),

@@ -53,7 +53,7 @@ func MergeAll[O optionLike](list []O) Option {
 
 var (
 	errNotAPrefix = fault.Invalid("Exclusive is an option of prefixes only")
-	errNotByIndex = fault.Invalid("Width and Accumulate are options of the calls by index only")
+	errNotByIndex = fault.Invalid("Width and Accumulate are options of the calls by index only, and Width also of NewPlan and Transpose")
 )
 
 // checkOptions refuses those that only other kinds of call take.

@@ -46,24 +46,26 @@ func elementsOf(t op.Type, size int) *subject {
 	return &subject{Operator: engine.Operator{Info: &elem.Info{Type: t, Size: size}}}
 }
 
+// arrayOn is array, on the host if asked to and else on the rank's device.
+func (r *rank) arrayOn(host bool, of *subject, at placement, data []byte) (whole, sliced *engine.Array) {
+	defer func(gpu device.GPU) { r.gpu = gpu }(r.gpu)
+	if host {
+		r.gpu = nil
+	}
+	return r.array(of, at, data)
+}
+
 // sortScenario sorts views of arrays, and checks all of each array. Bit 0 of onHost keeps the keys off
 // the rank's GPU, and bit 1 the values.
 func sortScenario(s *sortable, keysAt, valuesAt placement, onHost int, options signature.Options) scenario {
 	keyType, valueType := elementsOf(s.key, s.key.Size()), elementsOf(op.Opaque, s.valueBytes)
-	array := func(r *rank, onHost bool, of *subject, at placement, data []byte) (whole, sliced *engine.Array) {
-		defer func(gpu device.GPU) { r.gpu = gpu }(r.gpu)
-		if onHost {
-			r.gpu = nil
-		}
-		return r.array(of, at, data)
-	}
 	return func(r *rank) error {
-		allKeys, keys := array(r, onHost&1 != 0, keyType, keysAt, s.keys)
+		allKeys, keys := r.arrayOn(onHost&1 != 0, keyType, keysAt, s.keys)
 		var err error
 		if s.valueBytes == 0 {
 			err = engine.Sort(r.ctx, keys, options)
 		} else {
-			allValues, values := array(r, onHost&2 != 0, valueType, valuesAt, s.values)
+			allValues, values := r.arrayOn(onHost&2 != 0, valueType, valuesAt, s.values)
 			if err = engine.SortByKey(r.ctx, keys, values, options); err == nil {
 				err = r.holds(fmt.Sprintf("the values in %+v", valuesAt), allValues, valuesAt.padded(valueType, s.sortedValues))
 			}

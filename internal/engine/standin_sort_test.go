@@ -98,3 +98,7 @@ func (d *standInDevice) Locate(dst device.Span, rows device.Words, width int, l 
 		return d.host.Locate(s[0], wordsIn(s[1], rows), width, &kept, stride)
 	}, dst, rows.Span)
 }
+
+func (d *standInDevice) Transpose(dst, src device.Span, t device.Transposition) error {
+	return d.inOwnMemory(func(s []device.Span) error { return d.host.Transpose(s[0], s[1], t) }, dst, src)
+}

@@ -58,3 +58,7 @@ func (d wiredDevice) Distinct(keys, offsets, w device.Words) (int, error) {
 func (d wiredDevice) Locate(dst device.Span, rows device.Words, width int, l *layout.Layout, stride int) error {
 	return d.wire.do(func() error { return d.dev.Locate(dst, rows, width, l, stride) })
 }
+
+func (d wiredDevice) Transpose(dst, src device.Span, t device.Transposition) error {
+	return d.wire.do(func() error { return d.dev.Transpose(dst, src, t) })
+}

@@ -48,4 +48,8 @@ var agreed = job.Constants{
 	"tuning.TallyLeast":           tuning.TallyLeast,
 	"tuning.TallyScratch":         tuning.TallyScratch,
 	"tuning.TallyScratchFactor":   tuning.TallyScratchFactor,
+
+	"tuning.GPUTransposeWindow": tuning.GPUTransposeWindow,
+	"tuning.LeastTransposeTile": tuning.LeastTransposeTile,
+	"tuning.TransposeWindow":    tuning.TransposeWindow,
 }

@@ -31,6 +31,7 @@ var private = strings.Fields(`
 	tuning.GPURowsBlocks tuning.GPURowsPerThread tuning.GPUCopyGrid tuning.GPUChunk tuning.GPUSpin
 
 	tuning.TallyChunk tuning.ThreadTable tuning.GPUTallyBlocks tuning.GPUTallyMost tuning.GPUTallyWindow tuning.GPUTallyWindows
+	tuning.LeastMappedPiece tuning.TransposePiece tuning.PatchBytes tuning.PatchRunBytes
 	tuning.ShortGroupBytes tuning.ShortGroupRows
 	tuning.ShortFold tuning.ShortScan tuning.ShortExactFold tuning.ShortSum tuning.SegmentBatch tuning.SegmentPrefetchBytes
 `)

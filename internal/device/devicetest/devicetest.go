@@ -50,6 +50,7 @@ func Run(t *testing.T, s Subject) {
 		{"Sort", testSort},
 		{"SortSizes", testSortSizes},
 		{"Indexer", testIndexer},
+		{"Transpose", testTranspose},
 		{"ExactColumns", testExactColumns},
 		{"Tally", testTally},
 		{"ExactTally", testExactTally},

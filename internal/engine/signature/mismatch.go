@@ -36,6 +36,7 @@ var fields = []struct {
 	{"operator", func(c *Claim) string { return c.Op.String() }},
 	{"count", func(c *Claim) string { return strconv.Itoa(c.Count) }},
 	{"layout", (*Claim).layoutName},
+	{"matrix", (*Claim).matrixName},
 	{"type of the keys, indices or offsets", keyed(func(c *Claim) string { return op.Type(c.Root).String() })},
 	{"width or the length of a segment", keyed(func(c *Claim) string { return strconv.Itoa(c.Root >> 8) })},
 	{"root", func(c *Claim) string { return strconv.Itoa(c.Root) }},
@@ -76,6 +77,14 @@ func (c *Claim) layoutName() string {
 		return fmt.Sprintf("WholeRows(%d)", LocalLayout-c.Root)
 	}
 	return fmt.Sprintf("BlockSize(%d)", c.Root)
+}
+
+func (c *Claim) matrixName() string {
+	if c.Kind != Transpose {
+		return ""
+	}
+	both, widthBits := c.Root>>6, c.Root&63
+	return fmt.Sprintf("%d rows with a width of %d", both>>widthBits, both&(1<<widthBits-1))
 }
 
 // A Mismatch is a disagreement, in the same words on every rank.

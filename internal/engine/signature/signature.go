@@ -24,7 +24,7 @@ type Signature struct {
 	Options  Options
 	ElemSize uint32
 	Count    int
-	Root     int // for NewArray: the block size, EvenLayout or LocalLayout. See also KeyedRoot
+	Root     int // for NewArray: the block size, EvenLayout or LocalLayout. See also KeyedRoot and MatrixRoot
 	Src, Dst View
 	Fields   uint64 // see elem.Info
 }
@@ -44,6 +44,13 @@ const (
 // KeyedRoot returns the root of a call with keys, indices or offsets of a type, and with rows or equal
 // segments of a length. Either may be 0.
 func KeyedRoot(key op.Type, length int) int { return length<<8 | int(key) }
+
+// MatrixRoot returns the root of a call on a matrix. Its rows times its width are at most its count, so
+// both fit beside six bits that say where they part.
+func MatrixRoot(rows, width int) int {
+	widthBits := bits.Len(uint(width))
+	return (rows<<widthBits|width)<<6 | widthBits
+}
 
 // Of returns the signature of a call on count elements of e.
 func Of(kind Kind, e *elem.Info, count int) *Signature {

@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"math"
+
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/collective/ongpu"
 	"github.com/rankfold/rankfold/internal/memory/view"
@@ -11,6 +13,7 @@ import (
 func rearrangingCollectives[T collective.Real]() []Collective {
 	return []Collective{
 		{name: "route", takes: moving, split: true, bus: others, prepare: route[T]},
+		{name: "transpose", takes: moving | Block, bus: twice, prepare: transpose[T]},
 	}
 }
 
@@ -37,6 +40,22 @@ func route[T collective.Real](t *trial) call {
 		_, _, err := ongpu.Route(t.ctx, t.team, bufferAs[T](dst.device), bufferAs[T](src.device), bufferAs[int](to.device))
 		return err
 	})
+}
+
+// transpose takes the most rows that divide the count and do not outnumber the columns.
+func transpose[T collective.Real](t *trial) call {
+	rows := int(math.Sqrt(float64(t.count)))
+	for t.count%rows != 0 {
+		rows--
+	}
+	data, columns := t.noise().take(period*t.size), t.count/rows
+	dst, local := newArray[T](t, t.count, t.Block)
+	t.output(local, t.picked(data, func(local int) int {
+		i := t.globalIndex(local)
+		return i%rows*columns + i/rows
+	}))
+	src := inputArray[T](t, t.Block, repeat(data))
+	return func() error { return collective.Transpose(t.ctx, dst, src, rows, columns) }
 }
 
 // picked returns the elements of which the i-th is number indexOf(i) of a period that repeats. It serves whole elements only.

@@ -60,6 +60,7 @@ func anyRows[T any]() []row {
 		{"Array.Fill", alone, 2, onView(fill[T])},
 		{"Array.Local", alone, 1, onView(inspect[T])},
 		{"Copy", onData, 3, onView(copyArray[T])},
+		{"Transpose", onData, 2, onView(transpose[T])},
 
 		{"Array.Get", oneSided, 3, onView(get[T])},
 		{"Array.Put", oneSided, 5, onView(put[T])},

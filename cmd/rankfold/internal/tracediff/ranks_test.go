@@ -15,7 +15,7 @@ func (r rank) forEach(value int) []int { return slices.Repeat([]int{value}, r.Si
 
 // part returns this rank's run of the numbers from 0 to 11.
 func (r rank) part() (numbers []int) {
-	for i := 12 * r.Rank() / r.Size(); i < 12*(r.Rank()+1)/r.Size(); i++ {
+	for i, end := collective.Share(12, r.Rank(), r.Size()); i < end; i++ {
 		numbers = append(numbers, i)
 	}
 	return numbers
@@ -58,6 +58,9 @@ func TestCallsThatDependOnTheRankCountArePassedOver(t *testing.T) {
 		"AllToAll": func(r rank, fault int) { _ = collective.AllToAll(r.ctx, r.Team, r.forEach(0), r.forEach(fault)) },
 		"AllToAllV": func(r rank, fault int) {
 			_, _, _ = collective.AllToAllV(r.ctx, r.Team, nil, r.forEach(fault), r.forEach(1))
+		},
+		"Route": func(r rank, fault int) {
+			_, _, _ = collective.Route(r.ctx, r.Team, nil, r.forEach(fault), r.forEach(0))
 		},
 		"Permute": func(r rank, fault int) {
 			for range r.Size() - 1 {
@@ -207,4 +210,15 @@ func TestRankCountsAndLaterDifferences(t *testing.T) {
 			expect(t, record(t, t.TempDir(), 2, false, test.program), record(t, t.TempDir(), 4, true, test.program), test.want, test.texts...)
 		})
 	}
+}
+
+func TestATransposeIsComparedOnAnyRankCountAndLayout(t *testing.T) {
+	run := func(ranks, rows int) string {
+		return record(t, t.TempDir(), ranks, ranks == 2, func(r rank) {
+			_ = collective.Transpose(r.ctx, r.array(), r.array(), rows, 1000/rows)
+		})
+	}
+	three := run(3, 8)
+	expect(t, three, run(2, 8), tracediff.Same)
+	expect(t, three, run(2, 10), tracediff.OtherInput, "Transpose (float64, count 1000)")
 }

@@ -70,6 +70,13 @@ func TestEveryOperatorHasItsKernels(t *testing.T) {
 			t.Errorf("words of %d bytes: kernel %q of %d threads and %d words takes %d bytes", 1<<wordBits, k.Name, k.Threads, k.Tile, args)
 		}
 		used[k.Name] = true
+		for _, tiled := range []bool{false, true} {
+			k := Named(TransposeFile, Transposer(wordBits, tiled))
+			if args := numberBetween(k.PTX, "_param_0[", "]"); k.Threads == 0 || k.Tile == 0 || args != view.SizeOf[TransposeArgs]() {
+				t.Errorf("kernel %q of %d threads and %d words takes %d bytes", k.Name, k.Threads, k.Tile, args)
+			}
+			used[k.Name] = true
+		}
 	}
 	checkSortAndIndexKernels(t, used)
 	finder := Named(CutFinderFile, CutFinder)
