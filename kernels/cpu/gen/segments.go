@@ -18,14 +18,13 @@ const groupLines = 8
 
 // How far ahead to prefetch, in bytes.
 const (
-	segmentsAhead = 512     // on Zen 4, the 4 KiB of the other loops took up to 1.5 times as long
+	segmentsAhead = 8 << 10 // into the second cache. On Zen 4, any distance up to 4 KiB into the first took 1.1 to 1.3 times as long
 	boundsAhead   = 2 << 10 // past the end of the next batch, which is looked up first
 )
 
 // A segmentEmitter uses 32-byte vectors in either instruction set, since most of its work is across lanes.
 type segmentEmitter struct {
 	*emitter
-	ahead reg.Register
 	// A line of these tables, read n bytes before the middle, serves a last line of n bytes.
 	masks, fillers operand.Mem
 	stack          operand.Mem
@@ -35,8 +34,7 @@ type segmentEmitter struct {
 func (e *emitter) segments() segmentEmitter {
 	const levels = 32
 	e.bytes = 32
-	s := segmentEmitter{emitter: e, ahead: build.GP64(), depth: build.GP64()}
-	build.MOVQ(operand.U32(segmentsAhead), s.ahead)
+	s := segmentEmitter{emitter: e, depth: build.GP64()}
 	s.masks, s.fillers, s.stack = build.AllocLocal(2*lineBytes), build.AllocLocal(2*lineBytes), build.AllocLocal(levels*8)
 	build.XORQ(s.depth, s.depth)
 	ones, zero := e.splat(1<<64-1), e.splat(0)
@@ -155,11 +153,17 @@ func (s segmentEmitter) pushGroups(x, size reg.Register) {
 	build.JA(group)
 }
 
+func (s segmentEmitter) prefetch(c cursor, i int) {
+	if i%s.perLine() == 0 {
+		build.PREFETCHT1(c.at(i).Offset(segmentsAhead))
+	}
+}
+
 // wholeBlock returns the total of so many lines at x, and moves x and size past them.
 func (s segmentEmitter) wholeBlock(x, size reg.Register, lines int) vector {
 	c := cursor{x, s.bytes}
 	total := s.block(lines, func(i int) vector {
-		c.prefetch(i, s.ahead)
+		s.prefetch(c, i)
 		return s.load(c.at(i))
 	})
 	build.ADDQ(operand.U32(lines*lineBytes), x)
@@ -172,7 +176,7 @@ func (s segmentEmitter) lastBlock(x, size reg.Register, lines int) vector {
 	c := cursor{x, s.bytes}
 	build.NEGQ(size)
 	total := s.block(lines, func(i int) vector {
-		c.prefetch(i, s.ahead)
+		s.prefetch(c, i)
 		if i < (lines-1)*s.perLine() {
 			return s.load(c.at(i))
 		}
