@@ -73,6 +73,7 @@ func (a *Array) verdict(ctx context.Context, what string, err error) error {
 		select { // the owner has aborted, or is ahead in Free
 		case <-a.team.done:
 		case <-ctx.Done():
+			return a.team.explain(what, ctx.Err())
 		case <-time.After(finishGrace):
 		}
 		return firstError(a.team.Err(), errFreed)

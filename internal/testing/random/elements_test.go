@@ -37,7 +37,7 @@ func init() {
 }
 
 func newElement[T any](name string, rows ...[]row) element {
-	return element{name, reflect.TypeFor[T](), append(anyRows[T](), slices.Concat(rows...)...)}
+	return element{name, reflect.TypeFor[T](), slices.Concat(anyRows[T](), irregularRows[T](), slices.Concat(rows...))}
 }
 
 func nameOf[T any]() string {

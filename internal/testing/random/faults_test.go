@@ -113,6 +113,9 @@ func (d *draft) drawFault(s *step) *fault {
 	if s.delicate && d.oneIn(2) {
 		kind = endAtALook
 	}
+	if s.isPairwise { // another call, or a Close, need not meet the ranks that wait
+		kind = pick(d.dice, endAtALook, endByTimer, abort, returnError)
+	}
 	if s.callsBack && d.oneIn(2) {
 		kind = panicInFunction
 	}

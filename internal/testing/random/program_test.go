@@ -31,8 +31,9 @@ type step struct {
 	run             func(*caller) error // makes the call, and compares its results with the model's
 
 	isCollective bool
+	isPairwise   bool   // it is not, but it waits for some ranks, and its failure breaks the team
 	delicate     bool   // it makes or frees something, and so gets more faults
-	makesArray   bool   // without the array, a rank cannot go on with the team
+	makesArray   bool   // without the array, plan or lock, a rank cannot go on with the team
 	callsBack    bool   // it calls a function of the program
 	then         func() // draws the steps that follow it closely, if not nil
 
@@ -162,8 +163,10 @@ func (d *draft) add(s *step) {
 	t := s.team
 	s.index = t.steps
 	t.steps++
-	if s.isCollective {
+	if s.isCollective || s.isPairwise {
 		d.plant(s)
+	}
+	if s.isCollective {
 		s.mustFail = t.doomed
 		t.lastCall = s.index
 	}

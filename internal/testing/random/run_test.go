@@ -150,7 +150,7 @@ func (p *program) newCaller(s *step, rank int) *caller {
 // judge returns what is wrong with the outcome of a step on the job's rank me, or nil.
 func (s *step) judge(c *caller, me int, err error, wasBroken bool) error {
 	switch {
-	case !s.isCollective:
+	case !s.isCollective && (!s.isPairwise || err == nil):
 		return s.excuse(err, me)
 	case err == nil && wasBroken:
 		return errors.New("the call succeeded on a broken team")
