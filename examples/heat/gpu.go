@@ -4,6 +4,7 @@ package main
 //go:generate go run ../../kernels/cuda/internal/generate
 
 import (
+	"context"
 	_ "embed" // for the PTX
 
 	"github.com/rankfold/rankfold/collective"
@@ -36,11 +37,14 @@ func loadStep(dev *gpu.Device) (stepper, error) {
 	if err != nil {
 		return nil, err
 	}
-	haloOnGPU, err := gpu.Alloc[float64](dev, 2*width)
+	halo, err := gpu.Alloc[float64](dev, 2*width)
 	if err != nil {
 		return nil, err
 	}
-	return func(next, now plate, halo []float64, part collective.Extent) error {
+	return func(ctx context.Context, next, now plate, plan *collective.Plan[float64]) error {
+		if err := ongpu.Fetch(ctx, plan, halo, now); err != nil {
+			return err
+		}
 		out, err := ongpu.Local(next)
 		if err != nil {
 			return err
@@ -49,16 +53,14 @@ func loadStep(dev *gpu.Device) (stepper, error) {
 		if err != nil {
 			return err
 		}
-		if err := haloOnGPU.CopyFrom(halo); err != nil {
-			return err
-		}
+		lo, _ := ownRows(now)
 		shape := gpu.Shape{
-			Grid:  gpu.Dim{X: (part.Len + threadsPerBlock - 1) / threadsPerBlock},
+			Grid:  gpu.Dim{X: (cells.Len() + threadsPerBlock - 1) / threadsPerBlock},
 			Block: gpu.Dim{X: threadsPerBlock},
 		}
-		// There is no need to wait: a Get of these cells, from any rank, does.
-		return kernel.Launch(shape, out, cells, haloOnGPU,
-			gpu.Scalar(int32(part.Global)), gpu.Scalar(int32(part.Len)),
+		// There is no need to wait: the next collective call does.
+		return kernel.Launch(shape, out, cells, halo,
+			gpu.Scalar(int32(lo*width)), gpu.Scalar(int32(cells.Len())),
 			gpu.Scalar(int32(width)), gpu.Scalar(int32(height)), gpu.Scalar(float64(rate)))
 	}, nil
 }

@@ -1,11 +1,11 @@
-// Heat lets warmth spread through a plate, and draws the result. In each step a rank gets the cells
-// that border on its own straight from the other ranks' memory, with no send to match.
+// Heat lets warmth spread through a plate, and draws the result. In each step a rank fetches its halo,
+// the two rows that border on its own, by a plan.
 //
 //	go run ./examples/heat -n 4
 //
 // With -elastic, the job outlives ranks that are killed. With -checkpoints, it also outlives them all,
 // and goes on where it last saved, on any number of ranks. With -device gpu, it runs the kernel in
-// src/heat.cu. The final bits are always the same.
+// src/heat.cu, and fetches the halo into the GPU's memory. The final bits are always the same.
 package main
 
 import (
@@ -51,7 +51,7 @@ func simulate(ctx context.Context, g *elastic.Group) error {
 	if err != nil {
 		return err
 	}
-	now, err := ongpu.Generate(ctx, g.Team(), dev, width*height, initial)
+	now, err := ongpu.Generate(ctx, g.Team(), dev, width*height, initial, collective.WholeRows(width))
 	if err != nil {
 		return err
 	}
@@ -70,12 +70,19 @@ func simulate(ctx context.Context, g *elastic.Group) error {
 		log.Printf("resuming after step %d", step)
 	}
 
+	halo, err := planHalo(ctx, now)
+	if err != nil {
+		return err
+	}
 	advance, err := stepperFor(dev)
 	if err != nil {
 		return err
 	}
 	for step < *steps {
-		if err := takeStep(ctx, advance, now, next); err != nil {
+		if err := advance(ctx, next, now, halo); err != nil {
+			return err
+		}
+		if err := collective.Copy(ctx, now, next); err != nil { // now is the array that is kept
 			return err
 		}
 		step++
@@ -86,29 +93,4 @@ func simulate(ctx context.Context, g *elastic.Group) error {
 		}
 	}
 	return report(ctx, now)
-}
-
-// takeStep moves now on in time, by way of next.
-func takeStep(ctx context.Context, advance stepper, now, next plate) error {
-	var halo [2 * width]float64
-	for part := range now.Runs() {
-		if err := getHalo(ctx, halo[:], now, part); err != nil {
-			return err
-		}
-		if err := advance(next, now, halo[:], part); err != nil {
-			return err
-		}
-	}
-	// Copy begins once all ranks have read now, and ends once all have written it.
-	return collective.Copy(ctx, now, next)
-}
-
-// getHalo fills halo with the row's worth of cells before part and that after it, where the plate has them.
-func getHalo(ctx context.Context, halo []float64, p plate, part collective.Extent) error {
-	first, end := part.Global, part.Global+part.Len
-	before, after := min(width, first), min(width, p.Len()-end)
-	if err := p.Get(ctx, halo[width-before:width], first-before); err != nil {
-		return err
-	}
-	return p.Get(ctx, halo[width:width+after], end)
 }

@@ -1,13 +1,17 @@
 package main
 
-import "github.com/rankfold/rankfold/collective"
+import (
+	"context"
+
+	"github.com/rankfold/rankfold/collective"
+)
 
 const (
 	width, height = 320, 200 // in cells
 	rate          = 0.2      // of diffusion in one step; above 0.25 the scheme is unstable
 )
 
-// A plate holds each cell's temperature, row after row. Each rank has one contiguous part.
+// A plate holds each cell's temperature, row after row. Each rank has its share of the rows.
 type plate = *collective.Array[float64]
 
 // initial returns the temperature of cell i at the start: 1 in a ring and in the left edge, else 0.
@@ -20,12 +24,27 @@ func initial(i int) float64 {
 	return 0
 }
 
-// A stepper computes this rank's part of next from that of now, and from the cells around it.
-type stepper func(next, now plate, halo []float64, part collective.Extent) error
+// ownRows returns the rows of p that this rank holds, from lo to below hi.
+func ownRows(p plate) (lo, hi int) { return collective.Share(height, p.Team().Rank(), p.Team().Size()) }
+
+// planHalo returns the plan for the row before this rank's and the row after them.
+// Beyond an edge it names the edge itself, since no cell looks there.
+func planHalo(ctx context.Context, p plate) (*collective.Plan[float64], error) {
+	lo, hi := ownRows(p)
+	return collective.NewPlan(ctx, p, []int{max(lo-1, 0), min(hi, height-1)}, collective.Width(width))
+}
+
+// A stepper fetches the halo of now, and computes this rank's part of next.
+type stepper func(ctx context.Context, next, now plate, plan *collective.Plan[float64]) error
 
 // stepOnCPU moves each cell towards its four neighbours. The edges keep their temperature.
 // The kernel in src/heat.cu does the same operations in the same order.
-func stepOnCPU(next, now plate, halo []float64, part collective.Extent) error {
+func stepOnCPU(ctx context.Context, next, now plate, plan *collective.Plan[float64]) error {
+	halo := make([]float64, 2*width)
+	if err := plan.Fetch(ctx, halo, now); err != nil {
+		return err
+	}
+	lo, _ := ownRows(now)
 	out, cells := next.Local(), now.Local()
 	at := func(i int) float64 {
 		switch {
@@ -37,7 +56,7 @@ func stepOnCPU(next, now plate, halo []float64, part collective.Extent) error {
 		return cells[i]
 	}
 	for i, here := range cells {
-		x, y := (part.Global+i)%width, (part.Global+i)/width
+		x, y := i%width, lo+i/width
 		if x == 0 || x == width-1 || y == 0 || y == height-1 {
 			out[i] = here
 			continue

@@ -20,7 +20,7 @@ const (
 	spacing = 1.0 / (side + 1)
 )
 
-// A vector has one element for each unknown, row after row.
+// A vector has one element for each unknown, row after row. Each rank holds its share of the rows.
 type vector = *collective.Array[float64]
 
 func main() {
@@ -31,7 +31,11 @@ func main() {
 }
 
 func poisson(ctx context.Context, team *collective.Team) error {
-	b, err := collective.Generate(ctx, team, side*side, func(int) float64 { return spacing * spacing })
+	b, err := collective.Generate(ctx, team, side*side, func(int) float64 { return spacing * spacing }, collective.WholeRows(side))
+	if err != nil {
+		return err
+	}
+	laplacian, err := newLaplacian(ctx, b)
 	if err != nil {
 		return err
 	}
@@ -53,23 +57,29 @@ func poisson(ctx context.Context, team *collective.Team) error {
 	return err
 }
 
-// laplacian sets dst to src times the five-point matrix: 4 on the diagonal, and -1 for each neighbour.
-func laplacian(ctx context.Context, dst, src vector) error {
-	// The other ranks must have written their parts of src before this one reads them.
-	if err := src.Team().Barrier(ctx); err != nil {
-		return err
+// newLaplacian returns the five-point matrix, with 4 on the diagonal and -1 for each neighbour.
+func newLaplacian(ctx context.Context, like vector) (matrix, error) {
+	// The window has this rank's rows and one on either side, which stays zero beyond the grid.
+	lo, hi := collective.Share(side, like.Team().Rank(), like.Team().Size())
+	window := make([]float64, (hi-lo+2)*side)
+	var rows []int
+	for y := max(lo-1, 0); y < min(hi+1, side); y++ {
+		rows = append(rows, y)
 	}
-	for run := range src.Runs() {
-		// The run's elements and a row on either side, which is zero beyond the grid.
-		first, end := run.Global-side, run.Global+run.Len+side
-		window := make([]float64, end-first)
-		lo, hi := max(first, 0), min(end, src.Len())
-		if err := src.Get(ctx, window[lo-first:hi-first], lo); err != nil {
+	inGrid := window[(rows[0]-lo+1)*side:][:len(rows)*side]
+	plan, err := collective.NewPlan(ctx, like, rows, collective.Width(side))
+	if err != nil {
+		return nil, err
+	}
+
+	return func(ctx context.Context, dst, src vector) error {
+		// With these options, a rank waits only for its neighbours.
+		if err := plan.Fetch(ctx, inGrid, src, collective.InMySync(), collective.OutMySync()); err != nil {
 			return err
 		}
-		out := dst.Local()[run.Local:]
-		for i := range run.Len {
-			at, column := side+i, (run.Global+i)%side
+		out := dst.Local()
+		for i := range out {
+			at, column := side+i, i%side
 			out[i] = float64(4*window[at]) - window[at-side] - window[at+side]
 			if column > 0 {
 				out[i] -= window[at-1]
@@ -78,6 +88,6 @@ func laplacian(ctx context.Context, dst, src vector) error {
 				out[i] -= window[at+1]
 			}
 		}
-	}
-	return nil
+		return nil
+	}, nil
 }
