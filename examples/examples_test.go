@@ -40,6 +40,8 @@ var examples = []example{
 	{"kmeans", checkKmeans},
 	{"deposit", checkDeposit},
 	{"poisson", checkPoisson},
+	{"cg", checkCG},
+	{"mg", checkMG},
 	{"heat", func(t *testing.T, output string) { checkHeat(t, output, heatSteps) }},
 	{"service", checkService},
 }
