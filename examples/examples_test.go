@@ -42,6 +42,7 @@ var examples = []example{
 	{"poisson", checkPoisson},
 	{"cg", checkCG},
 	{"mg", checkMG},
+	{"is", checkIS},
 	{"heat", func(t *testing.T, output string) { checkHeat(t, output, heatSteps) }},
 	{"service", checkService},
 }

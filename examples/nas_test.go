@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,6 +16,29 @@ func checkCG(t *testing.T, output string) { checkLast(t, output, "zeta %g", 8.59
 
 func checkMG(t *testing.T, output string) {
 	checkLast(t, output, "residual %g", 5.307707005734e-5, 1e-8)
+}
+
+func checkIS(t *testing.T, output string) {
+	const limit = 1 << 11
+	state := uint64(314159265)
+	keys := tabulate(1<<16, func(int) int {
+		var sum uint64
+		for range 4 {
+			state = state * 1220703125 % (1 << 46)
+			sum += state
+		}
+		return int(sum * limit >> 48)
+	})
+	var want strings.Builder
+	for i := 1; i <= 10; i++ {
+		keys[i], keys[i+10] = i, limit-i
+		fmt.Fprintln(&want, "places", []int{0 + i, 18 + i, 346 + i, 64917 - i, 65463 - i})
+	}
+	checksum := 0
+	for i, key := range slices.Sorted(slices.Values(keys)) {
+		checksum += key * keys[i]
+	}
+	equal(t, output, fmt.Sprintf("%schecksum %d\nverified\n", &want, checksum))
 }
 
 // checkLast checks the result of the last iteration, which stands before the verdict.
@@ -31,7 +55,7 @@ func TestEveryNASClassOnAnyRanks(t *testing.T) {
 	if os.Getenv("RANKFOLD_TEST_LONG") == "" {
 		t.Skip("set RANKFOLD_TEST_LONG=1")
 	}
-	for _, name := range []string{"cg", "mg"} {
+	for _, name := range []string{"cg", "mg", "is"} {
 		for _, class := range []string{"S", "W", "A"} {
 			t.Run(name+"/"+class, func(t *testing.T) {
 				want := output(t, name, "-class", class) // it fails unless it verifies

@@ -11,7 +11,7 @@ import (
 type matrix struct {
 	starts []int     // row i has the nonzeros from starts[i] to below starts[i+1]
 	values []float64 // of each nonzero
-	slots  []uint16   // of each nonzero: which of the fetched elements it multiplies
+	slots  []uint16  // of each nonzero: which of the fetched elements it multiplies
 
 	plan    *collective.Plan[float64] // for the elements of a vector that these rows need
 	fetched []float64
