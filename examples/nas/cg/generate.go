@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/rankfold/rankfold/examples/nas"
+	"github.com/rankfold/rankfold/examples/nas/internal/nas"
 )
 
 // The matrix is a weighted sum of the outer products v·vᵀ of random sparse vectors, one for each row.

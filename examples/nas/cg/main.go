@@ -9,7 +9,7 @@ import (
 	"math"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/examples/nas"
+	"github.com/rankfold/rankfold/examples/nas/internal/nas"
 )
 
 type problem struct {

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/examples/nas"
+	"github.com/rankfold/rankfold/examples/nas/internal/nas"
 )
 
 type problem struct {

@@ -1,5 +1,5 @@
-// Package nas has what the NAS Parallel Benchmarks in the folders below share: their classes of problem,
-// their random numbers and their verification. NASA's report RNR-94-007 defines the benchmarks.
+// Package nas has what the NAS Parallel Benchmarks share: their classes of problem, their random
+// numbers and their verification. NASA's report RNR-94-007 defines the benchmarks.
 package nas
 
 import (
