@@ -155,3 +155,24 @@ func TestCancelledRequestsLeaveOthersTheirAnswers(t *testing.T) {
 		})
 	})
 }
+
+// An owner that aborts stops serving an array before the others have heard why.
+//
+// Rules: MEM-12.
+func TestAnAccessToAnArrayThatIsGoneEndsWithItsContext(t *testing.T) {
+	jobtest.Run(t, jobtest.NATS, 2, func(ctx context.Context, team *collective.Team) error {
+		a, err := collective.NewArray[int](ctx, team, 2)
+		if err != nil {
+			return err
+		}
+		if team.Rank() == 1 {
+			(*engine.Typed[int])(a).Erased().Unregister()
+		}
+		if err := team.Barrier(ctx); err != nil || team.Rank() == 1 {
+			return err
+		}
+		brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+		defer cancel()
+		return failure(a.GetIndexed(brief, make([]int, 1), []int{1}), context.DeadlineExceeded, nil)
+	})
+}

@@ -106,10 +106,12 @@ func TestAWaiterEndsWithItsContext(t *testing.T) {
 		cancel()
 		<-waitEnded
 	}, func(w wait, waited error, ends []error) error {
+		call, _, _ := strings.Cut(w.name, ",")
+		cancelled := failure(waited, context.Canceled, nil, call)
 		if w.survives {
-			return errors.Join(failure(waited, context.Canceled, nil), ends[0], ends[1])
+			return errors.Join(cancelled, ends[0], ends[1])
 		}
-		return errors.Join(failure(waited, context.Canceled, nil, w.name), failure(ends[1], collective.ErrAborted, []int{0}))
+		return errors.Join(cancelled, failure(ends[1], collective.ErrAborted, []int{0}))
 	})
 }
 

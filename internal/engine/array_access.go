@@ -47,12 +47,16 @@ func (a *Array) AccessIndexed(ctx context.Context, d rma.Direction, index []int,
 
 // Update applies an atomic to element i, and returns what was there.
 func (a *Array) Update(ctx context.Context, i int, atomic rma.Atomic) (uint64, error) {
+	return a.update(ctx, "Atomic", i, atomic)
+}
+
+func (a *Array) update(ctx context.Context, what string, i int, atomic rma.Atomic) (uint64, error) {
 	if !a.isAccessible(i, atomic.Size) || ctx.Err() != nil {
-		return 0, a.refuseAccess(ctx, "Atomic", i, atomic.Size)
+		return 0, a.refuseAccess(ctx, what, i, atomic.Size)
 	}
 	old, err := a.Array.Update(ctx, &a.layout, i, atomic)
 	if err != nil || a.freed.Load() {
-		return old, a.verdict(ctx, "Atomic", err)
+		return old, a.verdict(ctx, what, err)
 	}
 	return old, nil
 }
@@ -73,10 +77,9 @@ func (a *Array) verdict(ctx context.Context, what string, err error) error {
 		select { // the owner has aborted, or is ahead in Free
 		case <-a.team.done:
 		case <-ctx.Done():
-			return a.team.explain(what, ctx.Err())
 		case <-time.After(finishGrace):
 		}
-		return firstError(a.team.Err(), errFreed)
+		return firstError(a.team.Err(), a.team.explain(what, ctx.Err()), errFreed)
 	}
 	if a.freed.Load() {
 		return firstError(a.team.Err(), errFreed)

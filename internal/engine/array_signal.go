@@ -45,7 +45,7 @@ func (a *Array) WaitUntil(ctx context.Context, i int, load rma.Atomic, done func
 		return 0, fault.Invalid("WaitUntil: element %d is on rank %d, and a rank can wait only for its own", i, owner)
 	}
 	isOver := func() bool {
-		value, err = a.Update(ctx, i, load)
+		value, err = a.update(ctx, "WaitUntil", i, load)
 		return err != nil || done(value)
 	}
 	if isOver() || a.isWorthPolling() && poll(isOver) {

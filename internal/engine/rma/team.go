@@ -18,7 +18,8 @@ type Team struct {
 
 	mu      sync.Mutex
 	closing bool
-	told    bool // this rank has sent notes about the team
+	sent    map[int]int // once it is closing, its messages to each peer
+	told    bool        // this rank has sent notes about the team
 	peers   map[int]*teamPeer
 	locks   map[*Lock]bool
 }
@@ -109,7 +110,7 @@ func (t *Team) Close(sent map[int]int) (told bool) {
 		defer t.mu.Unlock()
 		return t.told
 	}
-	t.closing = true
+	t.closing, t.sent = true, sent
 	concerned := slices.Collect(maps.Keys(sent))
 	for rank, p := range t.peers {
 		if p.watches && sent[rank] == 0 {
@@ -132,7 +133,7 @@ func (t *Team) Close(sent map[int]int) (told bool) {
 
 func (t *Team) hear(from int, n note) {
 	t.mu.Lock()
-	p, isClosing := t.peer(from), t.closing
+	p, isClosing, sent := t.peer(from), t.closing, t.sent[from]
 	if n.kind == watchNote {
 		p.watches = true
 	} else if !isClosed(p.closing) {
@@ -144,6 +145,6 @@ func (t *Team) hear(from int, n note) {
 	}
 	t.mu.Unlock()
 	if n.kind == watchNote && isClosing {
-		t.service.tell(from, note{kind: closingNote, id: t.id}) // if it has had messages, it has been told of them
+		t.service.tell(from, note{closingNote, t.id, uint64(sent)}) // which may overtake the one from Close
 	}
 }

@@ -21,6 +21,7 @@ type rankFunc = func(ctx context.Context, team *collective.Team) error
 var programs = map[string]rankFunc{
 	"idle": idle, "busy": busy, "soak": soak, "exit-early": exitEarly, "compute": compute, "halves": halves,
 	"late-each": lateEach, "late-array": lateArray, "large": large, "once": once, "arrays": arrays,
+	"wait-in-vain": waitInVain,
 }
 
 // runProgram is the main function of a process that a test started.
