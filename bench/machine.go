@@ -6,6 +6,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,7 +31,8 @@ type machine struct {
 	scratch, kept  string            // folders; scratch is removed at the end
 	found          map[string]string // the paths of peers' programs, empty for those that are missing
 	server         *server.Server
-	env            []string // what programs get besides this one's environment
+	delayed        net.Listener // a slow way to it
+	env            []string     // what programs get besides this one's environment
 }
 
 func newMachine(ctx context.Context, rankfold, keep string) (m *machine, err error) {
@@ -70,6 +72,9 @@ func (m *machine) setUp(keep string) (err error) {
 }
 
 func (m *machine) close() {
+	if m.delayed != nil {
+		_ = m.delayed.Close() // no rank is left
+	}
 	if m.server != nil {
 		m.server.Shutdown()
 	}

@@ -14,12 +14,13 @@ import (
 
 // The places where work runs, which start the names of rows.
 const (
-	onCPU        = "cpu" // over shared memory
-	overNATS     = "nats"
-	overTCP      = "tcp" // direct links that are not encrypted
-	overTLS      = "tls"
-	onGPU        = "gpu"
-	onGPUOverTCP = "gpu-tcp"
+	onCPU           = "cpu" // over shared memory
+	overNATS        = "nats"
+	overDelayedNATS = "delayed"
+	overTCP         = "tcp" // direct links that are not encrypted
+	overTLS         = "tls"
+	onGPU           = "gpu"
+	onGPUOverTCP    = "gpu-tcp"
 )
 
 // A work is one collective at one size, in the terms of "rankfold bench".
@@ -82,7 +83,7 @@ func rankfold(w work) probe {
 		if json.Unmarshal([]byte(out), &report) != nil || len(report.Results) != 1 {
 			return sample{}, fmt.Errorf("rankfold printed %.200q, not one result", out)
 		}
-		if w.place != overNATS && report.Paths.Has(lane.NATS) {
+		if w.place != overNATS && w.place != overDelayedNATS && report.Paths.Has(lane.NATS) {
 			return sample{}, fmt.Errorf("rankfold fell back to NATS; %v", report.Paths)
 		}
 		return sample{report.Results[0].Microseconds, report.Results[0].Allocs}, nil
@@ -93,6 +94,9 @@ func (m *machine) placeFlags(place string) ([]string, error) {
 	switch place {
 	case overNATS:
 		url, err := m.natsURL()
+		return []string{"--device", "cpu", "--transport", "nats", "--nats", url}, err
+	case overDelayedNATS:
+		url, err := m.delayedURL()
 		return []string{"--device", "cpu", "--transport", "nats", "--nats", url}, err
 	case overTCP, overTLS:
 		return []string{"--device", "cpu", "--transport", "tcp"}, nil

@@ -49,6 +49,42 @@ static void all_reduce_rows(void) {
   MPI_Allreduce(MPI_IN_PLACE, sums, count, MPI_ELEM, MPI_SUM, WORLD);
 }
 
+static void ping_pong(void) {
+  if (rank == 0) MPI_Send(src, count, MPI_ELEM, 1, 0, WORLD);
+  MPI_Recv(dst, count, MPI_ELEM, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
+  if (rank == 1) MPI_Send(dst, count, MPI_ELEM, 0, 0, WORLD);
+}
+
+static void halo(void) {
+  MPI_Sendrecv(src, count, MPI_ELEM, (rank + ranks - 1) % ranks, 0, dst, count, MPI_ELEM, (rank + 1) % ranks, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+// Each rank wants as many elements as it holds, from anywhere. It sorts their places by owner, sends
+// those as 32-bit words, and gets the elements back in that order.
+static void get_indexed(void) {
+  enum { MOST_RANKS = 64 };
+  static size_t *wanted;
+  static unsigned *slots, *places, *asked;
+  static ELEM *answers, *arrived;
+  if (!wanted) {
+    wanted = malloc(count * sizeof *wanted), slots = malloc(count * sizeof *slots), places = malloc(count * sizeof *places);
+    asked = malloc(ranks * count * sizeof *asked), answers = malloc(ranks * count * sizeof *answers), arrived = malloc(count * sizeof *arrived);
+    const unsigned long golden = 0x9e3779b97f4a7c15;
+    for (size_t k = 0; k < count; k++) wanted[k] = (((rank * count + k) * golden >> 20) * golden >> 16) % (ranks * count);
+  }
+  int sends[MOST_RANKS] = {0}, receives[MOST_RANKS], to[MOST_RANKS] = {0}, from[MOST_RANKS] = {0}, next[MOST_RANKS];
+  int shift = __builtin_ctzl(count); // the count is a power of two
+  for (size_t k = 0; k < count; k++) sends[wanted[k] >> shift]++;
+  MPI_Alltoall(sends, 1, MPI_INT, receives, 1, MPI_INT, WORLD);
+  for (int r = 1; r < ranks; r++) to[r] = to[r - 1] + sends[r - 1], from[r] = from[r - 1] + receives[r - 1];
+  memcpy(next, to, sizeof next);
+  for (size_t k = 0; k < count; k++) places[slots[k] = next[wanted[k] >> shift]++] = wanted[k] & (count - 1);
+  MPI_Alltoallv(places, sends, to, MPI_UNSIGNED, asked, receives, from, MPI_UNSIGNED, WORLD);
+  for (int k = 0; k < from[ranks - 1] + receives[ranks - 1]; k++) answers[k] = src[asked[k]];
+  MPI_Alltoallv(answers, receives, from, MPI_ELEM, arrived, sends, to, MPI_ELEM, WORLD);
+  for (size_t k = 0; k < count; k++) dst[k] = arrived[slots[k]];
+}
+
 static void all_reduce_each(void) { MPI_Allreduce(src, dst, count, MPI_ELEM, MPI_SUM, WORLD); }
 static void prefix_reduce_each(void) { MPI_Scan(src, dst, count, MPI_ELEM, MPI_SUM, WORLD); }
 static void reduce_scatter(void) { MPI_Reduce_scatter_block(src, dst, share, MPI_ELEM, MPI_SUM, WORLD); }
@@ -72,6 +108,9 @@ static const struct {
     {"all-to-all", all_to_all, 0},
     {"broadcast", broadcast, 0},
     {"barrier", barrier, 0},
+    {"ping-pong", ping_pong, 0},
+    {"fetch-relaxed", halo, 0},
+    {"get-indexed", get_indexed, 0},
 };
 
 static void fail(const char *message) {

@@ -43,15 +43,20 @@ func newBenchCommand() *cobra.Command {
   route                                                 one rank's input
   scatter, gather, all-gather                           all ranks' pieces together
   all-reduce-rows                                       one row
-  get, put, scattered-put                               what rank 0 reads or writes on the last rank
+  get, put, scattered-put, concurrent-get               what rank 0 reads or writes on the last rank
+  ping-pong, signal-ping-pong                           what goes from rank 0 to the last rank, and back
+  fetch, fetch-relaxed                                  a rank's part, which the one before it fetches
+  get-indexed, new-plan                                 the scattered elements that each rank reads
   reduce-segments, prefix-reduce-segments, sort,
   sort-by-key                                           one whole shared array, of keys where there are some
   reduce-by-index, count-by-index, reduce-by-key        all ranks' values together
   commit                                                the array that an elastic group keeps
-  all-reduce-value, atomic-add, barrier, commit-value   (they have no sizes)
+  all-reduce-value, atomic-add, barrier, commit-value,
+  lock                                                  (they have no sizes)
 
 The time is the median, over batches of calls, of the slowest rank's mean. A put includes its
-fence; scattered-put puts each element by itself and fences once.`,
+fence; scattered-put puts each element by itself and fences once, and concurrent-get gets each by
+itself on 64 goroutines. new-plan also fetches once, and lock adds to a cell under a lock.`,
 		Example: `  rankfold bench all-reduce-each -n 4
   rankfold bench prefix-reduce -n 2 --sizes 1MiB,1GiB --type float64 --json
   rankfold bench all-to-all -n 4 --transport nats --plot all-to-all.svg`,
