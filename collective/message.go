@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/rankfold/rankfold/internal/arith/elem"
+	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
 // Send sends src to another rank as one message, and returns once src may be reused. It may wait until
@@ -16,14 +17,22 @@ import (
 // A wrong rank or type argument is [ErrInvalid], and harms nothing. Any other failure breaks the team, the
 // end of ctx included. A peer that closes the team instead ends the wait with [ErrMismatch].
 func Send[T any](ctx context.Context, t *Team, src []T, to int) error {
-	return t.engine().Send(ctx, elem.Of[T](), buffer(src), to)
+	e := elem.Of[T]()
+	if t.engine().TrySend(ctx, e, view.Bytes(src), to) {
+		return nil
+	}
+	return t.engine().Send(ctx, e, buffer(src), to)
 }
 
 // Recv returns the next message that another rank has sent with [Send] or [SendRecv], which must be of
 // the same element type. It writes it into dst's capacity, past its length too, or if that is too small
 // into a new slice. dst may be nil.
 func Recv[T any](ctx context.Context, t *Team, dst []T, from int) ([]T, error) {
-	if err := t.engine().Recv(ctx, elem.Of[T](), room(&dst), from); err != nil {
+	e := elem.Of[T]()
+	if size := t.engine().TryRecv(ctx, e, view.Bytes(dst[:cap(dst)]), from); size >= 0 {
+		return dst[:size/view.SizeOf[T]()], nil
+	}
+	if err := t.engine().Recv(ctx, e, room(&dst), from); err != nil {
 		return nil, err
 	}
 	return dst, nil

@@ -106,6 +106,6 @@ func room[T any](dst *[]T) engine.Room {
 			*dst = make([]T, n)
 		}
 		*dst = (*dst)[:n]
-		return *buffer(*dst)
+		return engine.Buffer{Span: span(*dst)}
 	}
 }

@@ -11,6 +11,23 @@ import (
 	"github.com/rankfold/rankfold/internal/lane"
 )
 
+// TrySend sends a short message from the host if that is quickly done, and reports whether it did.
+func (t *Team) TrySend(ctx context.Context, e *elem.Info, src []byte, to int) bool {
+	return t.isUsable(ctx, e) && t.mail.TrySend(e, src, to)
+}
+
+// TryRecv likewise receives one into dst. It returns its size in bytes, or -1.
+func (t *Team) TryRecv(ctx context.Context, e *elem.Info, dst []byte, from int) int {
+	if !t.isUsable(ctx, e) {
+		return -1
+	}
+	return t.mail.TryRecv(e, dst, from)
+}
+
+func (t *Team) isUsable(ctx context.Context, e *elem.Info) bool {
+	return !t.isNone() && t.cause.Load() == nil && e.Err == nil && ctx.Err() == nil
+}
+
 // Send sends src to another rank.
 func (t *Team) Send(ctx context.Context, e *elem.Info, src *Buffer, to int) error {
 	if t.isNone() || !t.isPeer(to) {

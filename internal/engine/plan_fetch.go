@@ -21,20 +21,10 @@ func (p *Plan) Fetch(ctx context.Context, dst *Buffer, a *Array, options signatu
 	case a == nil:
 		return p.team.run(ctx, &signature.Signature{Kind: signature.Fetch}, errNoArray, nil)
 	}
-	sig := a.signature(signature.Fetch, nil)
-	sig.Dst.Array, sig.Options = p.id, options
-	return p.team.run(ctx, &sig, p.checkFetch(dst, a, options), func(c *call) (err error) {
-		s := site{call: c, err: &err}
-		owner, asker := s.on(a.GPU), s.on(dst.GPU)
-		if c.recorder != nil && s.ok() {
-			c.recorder.InputArray(a.tracedBy(owner.dev))
-			c.recorder.Result(trace.Operand{Device: asker.dev, Span: dst.Span, ElemSize: a.ElemSize, Scope: trace.PerRank})
-		}
-		shared := p.open(s, c.gpuToShare(dst, &Buffer{Span: a.Span, GPU: a.GPU}) != nil)
-		if s.ok() {
-			p.fetch(owner, asker, dst.Span, a.held(0, a.Len()), shared)
-		}
-		if err := firstError(err, c.devices.giveBackScratch()); err != nil {
+	sig := signature.Of(signature.Fetch, a.elem, a.Len())
+	sig.Src, sig.Dst.Array, sig.Options = a.view(), p.id, options
+	return p.team.run(ctx, sig, p.checkFetch(dst, a, options), func(c *call) error {
+		if err := p.fetch(c, dst, a); err != nil {
 			return err
 		}
 		return c.closingBarrier()
@@ -55,54 +45,74 @@ func (p *Plan) checkFetch(dst *Buffer, a *Array, options signature.Options) erro
 	return firstError(a.checkLive(), dst.Err, checkOptions(options, false), checkLen("dst", dst, p.items*p.itemBytes, a.ElemSize))
 }
 
-// open has the call's opening exchange, unless that is waived. It reports whether all ranks would
-// have their GPUs copy for each other.
-func (p *Plan) open(s site, wouldShare bool) (shared bool) {
-	if options := s.sig.Options; options.Has(signature.InMySync) && options.Has(signature.OutMySync) {
-		s.traced = s.recorder != nil // the digests need no barrier, as only the owners' stores count
-		if s.traced {
-			s.recorder.DigestArrays()
+func (p *Plan) fetch(c *call, dst *Buffer, a *Array) error {
+	if c.recorder != nil {
+		if err := c.traceFetch(dst, a); err != nil {
+			return err
 		}
-		return false
 	}
-	s.do(func() error {
-		f, err := s.exchange(offer(true, wouldShare), nil)
-		shared = !f.Has(exchange.OnHost)
+	part := Buffer{Span: a.held(0, a.Len()), GPU: a.GPU}
+	shared, err := c.openFetch(dst, &part)
+	if err != nil {
 		return err
-	})
-	return shared
-}
-
-func (p *Plan) fetch(owner, asker site, dst, part device.Span, shared bool) {
-	out, in := part, dst
-	if p.sends.packed > 0 {
-		out = owner.take(p.sends.packed)
-		picks := p.sends.picks.at(owner, p)
-		owner.do(func() error { return owner.dev.Gather(out, part, picks, 0, p.itemBytes) })
 	}
 	// dst may lie in the array, as ghost cells do. It must not be written while it is still to be read.
-	isRead := p.sends.packed == 0 && dst.Overlaps(part) && p.sends.touches(part, dst)
-	if p.receives.packed > 0 {
-		in = asker.take(p.receives.packed)
-	} else if isRead {
-		in = asker.take(dst.Size())
+	isRead := p.sends.packed == 0 && dst.Overlaps(part.Span) && p.sends.touches(part.Span, dst.Span)
+	if p.sends.packed == 0 && p.receives.packed == 0 && !isRead && !shared {
+		return p.swap(c, dst, &part, a)
 	}
+	return p.fetchInSteps(c, dst, &part, a, isRead, shared)
+}
 
-	if shared {
-		recorder := owner.recorder
-		owner.recorder = nil // the move leaves no trace of its own
-		owner.moveExtents(asker.buffer(in), owner.buffer(out), p.receives.extentOf, p.sends.extentOf, 1)
-		owner.recorder = recorder
-	} else {
-		owner.do(func() error { return p.swap(owner.call, asker.buffer(in), owner.buffer(out)) })
-	}
+func (c *call) traceFetch(dst *Buffer, a *Array) error {
+	dev, err := c.devices.on(dst.GPU, a.GPU)
+	c.recorder.InputArray(a.tracedBy(dev))
+	c.recorder.Result(trace.Operand{Device: dev, Span: dst.Span, ElemSize: a.ElemSize, Scope: trace.PerRank})
+	return err
+}
 
-	if p.receives.packed > 0 {
-		picks := p.receives.picks.at(asker, p)
-		asker.do(func() error { return asker.dev.Gather(dst, in, picks, 0, p.itemBytes) })
-	} else if isRead {
-		asker.copy(asker.buffer(dst), asker.buffer(in))
+// openFetch has the call's opening exchange, unless that is waived. It reports whether all ranks would
+// have their GPUs copy for each other.
+func (c *call) openFetch(dst, part *Buffer) (shared bool, err error) {
+	if options := c.sig.Options; options.Has(signature.InMySync) && options.Has(signature.OutMySync) {
+		c.traced = c.recorder != nil // the digests need no barrier, as only the owners' stores count
+		if c.traced {
+			c.recorder.DigestArrays()
+		}
+		return false, nil
 	}
+	f, err := c.exchange(offer(true, c.gpuToShare(dst, part) != nil), nil)
+	return !f.Has(exchange.OnHost), err
+}
+
+// fetchInSteps is for a fetch that needs scratch, or the help of the ranks on its GPU.
+func (p *Plan) fetchInSteps(c *call, dst, part *Buffer, a *Array, isRead, shared bool) error {
+	return c.atSite(a.GPU, func(owner site) {
+		asker, in, out := owner.on(dst.GPU), *dst, *part
+		if p.sends.packed > 0 {
+			out.Span = owner.take(p.sends.packed)
+			picks := p.sends.picks.at(owner, p)
+			owner.do(func() error { return owner.dev.Gather(out.Span, part.Span, picks, 0, p.itemBytes) })
+		}
+		if p.receives.packed > 0 {
+			in.Span = asker.take(p.receives.packed)
+		} else if isRead {
+			in.Span = asker.take(dst.Size())
+		}
+
+		if shared {
+			owner.moveExtents(&in, &out, p.receives.extentOf, p.sends.extentOf, 1)
+		} else {
+			owner.do(func() error { return p.swap(c, &in, &out, a) })
+		}
+
+		if p.receives.packed > 0 {
+			picks := p.receives.picks.at(asker, p)
+			asker.do(func() error { return asker.dev.Gather(dst.Span, in.Span, picks, 0, p.itemBytes) })
+		} else if isRead {
+			asker.copy(dst, &in)
+		}
+	})
 }
 
 func (s *planSide) extentOf(rank int) extent { return s.extents[rank] }
@@ -118,24 +128,28 @@ func (s *planSide) touches(memory, other device.Span) bool {
 }
 
 // swap moves the extents between this rank and those that it has to do with.
-func (p *Plan) swap(c *call, in, out *Buffer) error {
+func (p *Plan) swap(c *call, in, out *Buffer, a *Array) error {
 	dev, err := c.devices.on(in.GPU, out.GPU)
 	if err != nil {
 		return err
 	}
+	hosts := c.team.topology.hosts
 	for i := range p.transfers {
 		t := &p.transfers[i]
 		t.In, t.Out = p.receives.extents[t.Peer].of(in.Span, 1), p.sends.extents[t.Peer].of(out.Span, 1)
+		t.Offset = exchange.Unmapped
+		if a.Mapped && p.sends.packed == 0 && hosts.Of[t.Peer] == hosts.Of[c.rank] {
+			t.Offset = int(t.Out.Addr() - a.Span.Addr())
+		}
 	}
 	c.peers.Lend(out.Span)
-	defer c.peers.Reclaim()
-	if err := c.peers.Pairwise(dev, c.digest, p.transfers); err != nil {
-		return err
+	err = c.peers.Pairwise(dev, c.digest, p.transfers, a.Array)
+	c.peers.Reclaim()
+	if kept := p.receives.extents[c.rank]; kept.size > 0 && err == nil {
+		err = dev.Copy(kept.of(in.Span, 1), p.sends.extents[c.rank].of(out.Span, 1))
 	}
-	if kept := p.receives.extents[c.rank]; kept.size > 0 {
-		if err := dev.Copy(kept.of(in.Span, 1), p.sends.extents[c.rank].of(out.Span, 1)); err != nil {
-			return err
-		}
+	if err != nil {
+		return err
 	}
 	return dev.Wait()
 }

@@ -27,21 +27,26 @@ type site struct {
 	record *trace.Recorder // the call's, which its steps do not see
 }
 
-// inSteps opens the call, runs its steps at the site of gpu, and closes it. The steps leave no trace of their own.
-func (c *call) inSteps(gpu device.GPU, steps func(site)) (err error) {
+// inSteps opens the call, runs its steps at the site of gpu, and closes it.
+func (c *call) inSteps(gpu device.GPU, steps func(site)) error {
 	if err := c.open(); err != nil {
 		return err
 	}
+	if err := c.atSite(gpu, steps); err != nil {
+		return err
+	}
+	return c.closingBarrier()
+}
+
+// atSite runs some steps at the site of gpu. They leave no trace of their own.
+func (c *call) atSite(gpu device.GPU, steps func(site)) (err error) {
 	recorder := c.recorder
 	c.recorder = nil
 	defer func() { c.recorder = recorder }()
 	if s := (site{call: c, err: &err, record: recorder}).on(gpu); err == nil {
 		steps(s)
 	}
-	if err := firstError(err, c.devices.giveBackScratch()); err != nil {
-		return err
-	}
-	return c.closingBarrier()
+	return firstError(err, c.devices.giveBackScratch())
 }
 
 // on returns the same call's site on another device.

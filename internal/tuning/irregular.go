@@ -8,6 +8,11 @@ const (
 	// frame more, but a direct link need not copy it.
 	MostInline = 64 << 10
 
+	// LeastRead is the least of a halo that a rank reads from its owner's part, at the cost of a receipt.
+	LeastRead = 8 << 10
+	// LeastReceipted is the least for which a rank waits for a receipt, where a direct link would otherwise keep a copy.
+	LeastReceipted = 256 << 10
+
 	// MessageChunk is the frame of a message in shared memory.
 	MessageChunk = 32 << 10
 
@@ -15,6 +20,9 @@ const (
 	// such batches under way.
 	IndexedBatchBytes = 256 << 10
 	IndexedBatches    = 4
+
+	// Linger is how long concurrent requests wait for more, doubled for each frame that is unanswered.
+	Linger = 4 * time.Microsecond
 
 	// SignalPoll is how long a rank looks at a cell that peers can map, before it sleeps.
 	SignalPoll = time.Millisecond

@@ -20,7 +20,6 @@ var agreed = job.Constants{
 	"tuning.LeastBorrowing": tuning.LeastBorrowing,
 	"tuning.LeastBalanced":  tuning.LeastBalanced,
 	"tuning.LeastRegion":    tuning.LeastRegion,
-	"tuning.MostInline":     tuning.MostInline,
 	"tuning.NetworkEager":   tuning.NetworkEager,
 	"tuning.NATSEarly":      tuning.NATSEarly,
 	"tuning.NATSFrame":      tuning.NATSFrame,

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"context"
 	"strconv"
 
 	"github.com/rankfold/rankfold/internal/device"
@@ -8,10 +9,33 @@ import (
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
+// Pairwise transfers move data between a rank and some peers, and wait for no other. Each starts with the
+// header of an exchange, so a peer that is in any other call finds that out. The data then goes
+// in one of three ways, as the sender chooses:
+//
+//   - a little lies in the header's frame;
+//   - more follows in bare frames;
+//   - more in an array that the peer can map is left for the peer to read.
+//
+// If the sender's memory is in use until the peer has the data, the peer answers with a receipt.
+
 // A Transfer is what this rank and one peer move. Either span may be empty.
 type Transfer struct {
 	Peer    int
 	In, Out device.Span
+	Offset  int // of Out in this rank's part of the array, or Unmapped if the peer cannot read it there
+
+	bareIn, bareOut device.Span // what goes in bare frames
+	owes, expects   bool        // a receipt
+}
+
+// Unmapped is the offset of data that has to be sent.
+const Unmapped = -1
+
+// A Reader reads the other ranks' parts of an array.
+type Reader interface {
+	// ReadPart returns some bytes of a part, in place if it can. They are valid until the call ends.
+	ReadPart(ctx context.Context, owner, offset, size int) ([]byte, error)
 }
 
 // A PairMismatch says that a peer is in another call, where one of the two has no opening exchange.
@@ -19,110 +43,145 @@ type PairMismatch struct{ Peer int }
 
 func (m PairMismatch) Error() string { return "rank " + strconv.Itoa(m.Peer) + " is in another call" }
 
-// Pairwise moves data between this rank and some peers, and waits for no other. Each message starts
-// with the header of an exchange, so a peer that is in any other call finds that out. A short one
-// lies in the header's frame, and a long one follows in bare frames. dev may still be writing.
-func (p *Peers) Pairwise(dev device.Device, digest uint64, transfers []Transfer) error {
-	chunks := 0
+// Pairwise carries out some transfers. What is to be sent must have been lent. dev may still be writing.
+func (p *Peers) Pairwise(dev device.Device, digest uint64, transfers []Transfer, array Reader) error {
 	for i := range transfers {
-		t := &transfers[i]
-		if err := p.sendHead(dev, digest, t); err != nil {
+		if err := p.sendHead(dev, digest, &transfers[i]); err != nil {
 			return err
 		}
-		chunks = max(chunks, p.bareFrames(t.In), p.bareFrames(t.Out))
 	}
-	// A rank sends one chunk ahead of what it receives, which keeps it within lane.Depth.
-	for k := range chunks + 1 {
-		for i := 0; k < chunks && i < len(transfers); i++ {
-			if err := p.Send(dev, transfers[i].Peer, p.bareFrame(transfers[i].Out, k)); err != nil {
-				return err
+	// A rank sends one frame ahead of what it receives, which keeps it within lane.Depth.
+	for first, more := true, true; more; first = false {
+		more = false
+		for i := range transfers {
+			if t := &transfers[i]; t.bareOut.Size() > 0 {
+				if err := p.Send(dev, t.Peer, p.cutFrame(&t.bareOut)); err != nil {
+					return err
+				}
 			}
 		}
 		for i := range transfers {
 			var err error
-			if t := &transfers[i]; k == 0 {
-				err = p.receiveHead(dev, digest, t)
+			t := &transfers[i]
+			if first {
+				err = p.receiveHead(dev, digest, t, array)
 			} else {
-				err = p.Receive(dev, t.Peer, p.bareFrame(t.In, k-1))
+				err = p.Receive(dev, t.Peer, p.cutFrame(&t.bareIn))
 			}
 			if err != nil {
 				return err
 			}
+			more = more || t.bareIn.Size() > 0 || t.bareOut.Size() > 0
 		}
-		if k < chunks {
+		if !first {
 			if err := p.Interrupted(); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
+	return p.swapReceipts(digest, transfers)
 }
 
-// inline returns the bytes of a message that lie in its header's frame: all, or none.
-func (p *Peers) inline(message device.Span) int {
-	if message.Size() > min(p.Frame-headerSize, tuning.MostInline) {
-		return 0
-	}
-	return message.Size()
-}
-
-func (p *Peers) bareFrames(message device.Span) int {
-	if p.inline(message) == message.Size() {
-		return 0
-	}
-	return (message.Size() + p.Frame - 1) / p.Frame
-}
-
-// bareFrame returns the k-th that follows a message's header, which is empty past the end.
-func (p *Peers) bareFrame(message device.Span, k int) device.Span {
-	if k >= p.bareFrames(message) {
-		return device.Span{}
-	}
-	return message.Slice(k*p.Frame, min((k+1)*p.Frame, message.Size()))
+// cutFrame takes a frame's worth from the start of some data.
+func (p *Peers) cutFrame(data *device.Span) device.Span {
+	n := min(data.Size(), p.Frame)
+	frame := data.Slice(0, n)
+	*data = data.Slice(n, data.Size())
+	return frame
 }
 
 func (p *Peers) sendHead(dev device.Device, digest uint64, t *Transfer) error {
-	if t.Out.Size() == 0 {
+	size := t.Out.Size()
+	t.bareOut, t.expects = device.Span{}, false
+	if size == 0 {
 		return nil
 	}
-	inline := p.inline(t.Out)
-	frame, err := p.Reserve(t.Peer, headerSize+inline)
+	h, inline := header{digest: digest, word: uint64(size)<<16 | uint64(Paired), start: Unmapped}, t.Out.Slice(0, 0)
+	switch {
+	case t.Offset != Unmapped && size >= tuning.LeastRead:
+		h.start, t.expects = t.Offset, true
+	case size <= min(p.Frame-headerSize, tuning.MostInline):
+		inline = t.Out
+	default:
+		// A direct link would have to copy whatever the peer has not acknowledged when the call ends.
+		t.bareOut, t.expects = t.Out, size >= tuning.LeastReceipted && p.links[t.Peer].canBorrow(t.Out)
+	}
+	if t.expects {
+		h.word |= uint64(Lent)
+	}
+	frame, err := p.Reserve(t.Peer, headerSize+inline.Size())
 	if err != nil {
 		return err
 	}
-	*view.At[header](frame) = header{digest: digest, word: uint64(t.Out.Size())<<16 | uint64(Paired)}
-	if t.Out.OnHost() {
-		copy(frame[headerSize:], t.Out.Bytes())
-	} else if err := device.CopyNow(dev, device.HostSpan(frame[headerSize:]), t.Out.Slice(0, inline)); err != nil {
+	*view.At[header](frame) = h
+	if inline.OnHost() {
+		copy(frame[headerSize:], inline.Bytes())
+	} else if err := device.CopyNow(dev, device.HostSpan(frame[headerSize:]), inline); err != nil {
 		return err
 	}
 	p.Commit(t.Peer)
 	return nil
 }
 
-func (p *Peers) receiveHead(dev device.Device, digest uint64, t *Transfer) error {
+func (p *Peers) receiveHead(dev device.Device, digest uint64, t *Transfer, array Reader) error {
+	t.bareIn, t.owes = device.Span{}, false
 	if t.In.Size() == 0 {
 		return nil
 	}
-	frame, err := p.peek(t.Peer)
-	if err != nil {
-		return err
+	h, data, err := p.peekPaired(t.Peer, digest)
+	if err == nil && h.start != Unmapped {
+		data, err = array.ReadPart(p.Context, t.Peer, h.start, t.In.Size())
 	}
-	inline := p.inline(t.In)
 	switch {
-	case len(frame) < headerSize:
+	case err != nil:
+		return err
+	case h.length() != t.In.Size() || len(data) != 0 && len(data) != h.length():
 		return ErrProtocol
-	case view.At[header](frame).digest != digest:
-		return PairMismatch{t.Peer}
-	case view.At[header](frame).length() != t.In.Size() || len(frame) != headerSize+inline:
-		return ErrProtocol
+	case len(data) == 0:
+		t.bareIn = t.In
 	case t.In.OnHost():
-		copy(t.In.Bytes(), frame[headerSize:])
+		copy(t.In.Bytes(), data)
 	default:
-		if err := dev.Copy(t.In.Slice(0, inline), device.HostSpan(frame[headerSize:])); err != nil {
-			return err
+		err = dev.Copy(t.In, device.HostSpan(data))
+	}
+	t.owes = h.flags().Has(Lent)
+	p.Release(t.Peer)
+	return err
+}
+
+// peekPaired waits for a peer's next header, and returns it with the rest of its frame.
+func (p *Peers) peekPaired(peer int, digest uint64) (*header, []byte, error) {
+	frame, err := p.peek(peer)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case len(frame) < headerSize:
+		return nil, nil, ErrProtocol
+	case view.At[header](frame).digest != digest:
+		return nil, nil, PairMismatch{peer}
+	}
+	return view.At[header](frame), frame[headerSize:], nil
+}
+
+// swapReceipts sends all that this rank owes before it waits for any. A receipt is a header alone.
+func (p *Peers) swapReceipts(digest uint64, transfers []Transfer) error {
+	for i := range transfers {
+		if t := &transfers[i]; t.owes {
+			frame, err := p.Reserve(t.Peer, headerSize)
+			if err != nil {
+				return err
+			}
+			*view.At[header](frame) = header{digest: digest, word: uint64(Paired)}
+			p.Commit(t.Peer)
 		}
 	}
-	p.Release(t.Peer)
+	for i := range transfers {
+		if t := &transfers[i]; t.expects {
+			if _, _, err := p.peekPaired(t.Peer, digest); err != nil {
+				return err
+			}
+			p.Release(t.Peer)
+		}
+	}
 	return nil
 }

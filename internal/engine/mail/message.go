@@ -23,20 +23,18 @@ const headerSize = 24
 // An elementType is what must be the same at both ends, as in a call's signature.
 type elementType struct {
 	fields uint64
-	size   uint32
-	number op.Type
-	_      [3]uint8
+	kind   uint64 // the bytes in an element, and above those 32 bits its op.Type
 }
 
-func typeOf(e *elem.Info) elementType {
-	return elementType{fields: e.Fields, size: uint32(e.Size), number: e.Type}
-}
+func kindOf(e *elem.Info) uint64 { return uint64(e.Type)<<32 | uint64(uint32(e.Size)) }
+
+func (t elementType) size() int { return int(uint32(t.kind)) }
 
 func (t elementType) String() string {
-	if t.number == op.Opaque {
-		return fmt.Sprintf("a type of %d bytes", t.size)
+	if number := op.Type(t.kind >> 32); number != op.Opaque {
+		return number.String()
 	}
-	return t.number.String()
+	return fmt.Sprintf("a type of %d bytes", t.size())
 }
 
 // A WrongType says that a message's elements are not what its receiver takes.
@@ -169,10 +167,10 @@ func elementsIn(frame []byte, wanted elementType) (int, error) {
 	switch h := view.At[header](frame); {
 	case h.elementType != wanted:
 		return 0, WrongType{h.elementType, wanted}
-	case h.size < 0 || h.size%int(h.elementType.size) != 0:
+	case h.size < 0 || h.size%wanted.size() != 0:
 		return 0, exchange.ErrProtocol
 	default:
-		return h.size / int(h.elementType.size), nil
+		return h.size / wanted.size(), nil
 	}
 }
 
@@ -191,15 +189,16 @@ func (r *receiving) accept(data []byte) error {
 	}
 	r.rest.skip(len(data))
 	r.begun, r.aimed = true, false
-	// Returning credit may take a packet. That can wait until the next message is awaited, when the
-	// rank has nothing better to do.
-	if b.holds = r.rest.Size() == 0 && b.borrower != nil && !isInPlace; !b.holds {
-		b.lane.Release()
-	}
 	if r.rest.Size() == 0 {
-		b.count.Add(1)
+		b.releaseLast()
+		if isInPlace { // the lane must let go of the caller's memory
+			b.releaseHeld()
+		}
 		r.box = nil
-	} else if n := min(r.rest.Size(), b.office.frame); b.borrower != nil && r.rest.GPU == nil && n >= tuning.LeastLent {
+		return nil
+	}
+	b.lane.Release()
+	if n := min(r.rest.Size(), b.office.frame); b.borrower != nil && r.rest.GPU == nil && n >= tuning.LeastLent {
 		b.borrower.Aim(r.rest.Bytes()[:n])
 		r.aimed = true
 	}

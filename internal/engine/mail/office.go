@@ -121,6 +121,24 @@ func (b *box) watch() {
 	}
 }
 
+// releaseLast is done with a message's last frame. Between hosts, returning credit may take a packet. That
+// can wait until the next message is awaited, when the rank has nothing better to do.
+func (b *box) releaseLast() {
+	b.count.Add(1)
+	if b.borrower == nil {
+		b.lane.Release()
+	} else {
+		b.holds = true
+	}
+}
+
+func (b *box) releaseHeld() {
+	if b.holds {
+		b.lane.Release()
+		b.holds = false
+	}
+}
+
 func (b *box) isClosing() bool {
 	select {
 	case <-b.closing:

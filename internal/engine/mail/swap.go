@@ -24,7 +24,7 @@ var (
 // Swap sends src to one rank while it receives from another. Both are this rank, or neither is. The
 // memory that room returns may overlap src. After any error but ErrBusy, half a message may be left in a lane.
 func (o *Office) Swap(ctx context.Context, e *elem.Info, src Memory, to int, room Room, from int) error {
-	out, in := sending{header: header{src.Size(), typeOf(e)}, rest: src}, receiving{}
+	out, in := sending{header: header{src.Size(), elementType{e.Fields, kindOf(e)}}, rest: src}, receiving{}
 	if to == o.Rank {
 		return o.keep(&out, room, src.Size()/e.Size)
 	}
@@ -72,9 +72,8 @@ func (o *Office) run(ctx context.Context, out *sending, in *receiving, room Room
 				return err
 			}
 		}
-		if b := in.box; b != nil && b.holds {
-			b.lane.Release()
-			b.holds = false
+		if in.box != nil {
+			in.box.releaseHeld()
 		}
 		frame := in.peek()
 		if frame != nil && !in.begun {

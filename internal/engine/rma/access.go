@@ -181,6 +181,21 @@ func (a *Array) askFor(ctx context.Context, f *flight, owner, offset int, p piec
 
 func (a *Array) clientOf(owner int) *client { return a.service.clientOf(a.Members[owner]) }
 
+// ReadPart returns some bytes of another rank's part: its own memory if that can be mapped, or else a copy.
+func (a *Array) ReadPart(ctx context.Context, owner, offset, size int) ([]byte, error) {
+	memory, err := a.Memory(ctx, owner)
+	switch {
+	case err != nil:
+		return nil, err
+	case memory == nil:
+		data, f := make([]byte, size), a.newFlight()
+		return data, f.end(ctx, a.accessRun(ctx, f, Get, owner, offset, piece{size: size}, data), data)
+	case offset < 0 || offset > len(memory)-size:
+		return nil, errOutside
+	}
+	return memory[offset:][:size], nil
+}
+
 // Update applies an atomic to element i of l, and returns what was there.
 func (a *Array) Update(ctx context.Context, l *layout.Layout, i int, atomic Atomic) (uint64, error) {
 	old, err := a.update(ctx, l, i, atomic)

@@ -26,7 +26,11 @@ type client struct {
 	due     atomic.Bool // there is something to send that should not wait for company
 	backlog atomic.Bool // there are full batches
 
-	waiter lane.Waiter // guarded by turn, but for its bell and meter
+	crowded atomic.Bool // a goroutine has found the turn taken
+
+	// Guarded by turn, but for the waiter's bell and meter.
+	waiter lane.Waiter
+	streak int // the frames that have been sent since a reply last came, while one was owed
 
 	mu          sync.Mutex
 	lane        lane.Lane // set once; only the holder of the turn uses it

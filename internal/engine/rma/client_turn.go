@@ -3,10 +3,13 @@ package rma
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
+	"time"
 
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/memory/view"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 // What a goroutine does with a client's lane while it has the turn.
@@ -17,6 +20,7 @@ func (c *client) tryTurn() bool {
 	case c.turn <- struct{}{}:
 		return true
 	default:
+		c.crowded.Store(true)
 		c.waiter.Bell.Ring()
 		return false
 	}
@@ -111,6 +115,7 @@ func (c *client) drive(ctx context.Context, halt <-chan struct{}, done func() bo
 		if frame == nil {
 			return false
 		}
+		c.streak = 0
 		dst, err = c.receive(frame, own, dst)
 		c.lane.Release()
 		return true
@@ -125,11 +130,26 @@ func (c *client) drive(ctx context.Context, halt <-chan struct{}, done func() bo
 
 // send commits the frames that are due and have credit, and reports whether there were any.
 func (c *client) send() (sent bool) {
-	for c.hasUnsent() && c.reserveNext() {
+	for c.hasUnsent() {
+		if c.streak > 0 && c.crowded.Swap(false) {
+			c.linger()
+		}
+		if !c.reserveNext() {
+			break
+		}
 		c.lane.Commit() // without the lock, so that the next batch grows meanwhile
 		sent = true
 	}
 	return sent
+}
+
+// linger lets other goroutines add to the batch. A lane holds few frames, and a burst of requests that took one
+// each would wait a round trip for the rest. So the longer the replies stay away, the longer a frame waits.
+func (c *client) linger() {
+	limit := tuning.Linger << min(c.streak, lane.Slots)
+	for start := time.Now(); time.Since(start) < limit && !c.backlog.Load() && c.lane.Peek() == nil; {
+		runtime.Gosched()
+	}
 }
 
 // reserveNext moves the oldest batch to the lane's next frame, if there is credit for it.
@@ -145,6 +165,9 @@ func (c *client) reserveNext() bool {
 		return false
 	}
 	copy(frame, oldest)
+	if c.first != nil {
+		c.streak++
+	}
 	if len(c.full) > 0 {
 		c.full, c.spare = slices.Delete(c.full, 0, 1), oldest[:0]
 		c.backlog.Store(len(c.full) > 0)
