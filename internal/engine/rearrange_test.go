@@ -95,7 +95,11 @@ func transposeScenario(random *rand.Rand, m matrix, dstAt, srcAt placement, onHo
 // rearrangements have up to about most bytes.
 func rearrangements(seed uint64, ranks, most int) (scenarios []scenario) {
 	random := rand.New(rand.NewPCG(seed, uint64(ranks)))
-	for _, elemSize := range []int{1, 2, 4, 8, 12, 16, 2400} {
+	elemSizes := []int{1, 2, 4, 8, 12, 16, 2400}
+	if testing.Short() {
+		elemSizes = []int{12}
+	}
+	for _, elemSize := range elemSizes {
 		scenarios = append(scenarios, routeScenario(random, ranks, most/ranks/elemSize, elemSize, random.IntN(2) == 0))
 		for range 2 {
 			m, options := anyMatrix(random, most, elemSize), pick(random, 0, 0, signature.InMySync|signature.OutMySync)
@@ -164,6 +168,9 @@ func TestRearrangingOnAGPUThatProcessesShare(t *testing.T) {
 
 // Each of these takes several rounds. Neither a thin matrix nor a cell larger than a window may pile up on one rank.
 func TestALargeTransposeTakesAFewWindowsOfScratch(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it moves many windows")
+	}
 	const ranks, n = 3, 12 * tuning.TransposeWindow / 8
 	random := rand.New(rand.NewPCG(1, 2))
 	memory, wrapped := newStandInMemory(), placement{n: n, bounds: []int{0, n/2 + 1, n/2 + 1, n}, wrapped: true}
