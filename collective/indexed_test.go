@@ -1,8 +1,11 @@
 package collective_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -174,5 +177,34 @@ func TestAnAccessToAnArrayThatIsGoneEndsWithItsContext(t *testing.T) {
 		brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
 		defer cancel()
 		return failure(a.GetIndexed(brief, make([]int, 1), []int{1}), context.DeadlineExceeded, nil)
+	})
+}
+
+func TestCancelledRequestsToAStalledOwnerShareOneGoroutine(t *testing.T) {
+	jobtest.Run(t, jobtest.NATS, 2, func(ctx context.Context, team *collective.Team) error {
+		a, err := collective.NewArray[int](ctx, team, 2)
+		if err != nil {
+			return err
+		}
+		if team.Rank() == 1 {
+			part := (*engine.Typed[int])(a).Erased()
+			part.Lock() // which stalls its service
+			defer part.Unlock()
+			return errors.Join(collective.Send[int](ctx, team, nil, 0), errorOf(collective.Recv[int](ctx, team, nil, 0)))
+		}
+		if _, err := collective.Recv[int](ctx, team, nil, 1); err != nil {
+			return err
+		}
+		const gets = 50
+		for range gets {
+			brief, cancel := context.WithTimeout(ctx, 2*time.Millisecond)
+			err = errors.Join(err, failure(a.Get(brief, make([]int, 1), 1), context.DeadlineExceeded, nil))
+			cancel()
+		}
+		stacks := make([]byte, 1<<20)
+		if left := bytes.Count(stacks[:runtime.Stack(stacks, true)], []byte("(*client).driveUntil(")); left > gets/5 {
+			err = errors.Join(err, fmt.Errorf("%d cancelled gets have left %d goroutines", gets, left))
+		}
+		return errors.Join(err, collective.Send[int](ctx, team, nil, 1))
 	})
 }

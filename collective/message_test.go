@@ -109,8 +109,8 @@ func TestMisusedMessagesHarmNothing(t *testing.T) {
 func TestAMessageOfAnotherTypeIsAMismatch(t *testing.T) {
 	type floats struct{ x, y float32 }
 	type mixed struct {
-		x float32
-		y int32
+		X float32
+		Y int32
 	}
 	room := []int64{7}
 	for phrase, recv := range map[string]func(context.Context, *collective.Team) error{

@@ -18,13 +18,14 @@ import (
 // its own has come (client_turn.go). So concurrent requests share frames and round trips, and a
 // lone one passes through no other goroutine.
 type client struct {
-	service *Service
-	peer    int
-	turn    chan struct{} // a lock that a context can give up on
-	gone    chan struct{}
-	abandon func()
-	due     atomic.Bool // there is something to send that should not wait for company
-	backlog atomic.Bool // there are full batches
+	service  *Service
+	peer     int
+	turn     chan struct{} // a lock that a context can give up on
+	gone     chan struct{}
+	abandon  func()
+	due      atomic.Bool // there is something to send that should not wait for company
+	backlog  atomic.Bool // there are full batches
+	settling atomic.Bool // a goroutine of the flusher has the turn, or waits for it
 
 	crowded atomic.Bool // a goroutine has found the turn taken
 
@@ -217,12 +218,20 @@ func (c *client) flushSoon() {
 		c.flusher.Reset(tuning.PutDelay)
 		return
 	}
-	c.flusher = time.AfterFunc(tuning.PutDelay, func() {
-		c.mu.Lock()
-		c.due.Store(len(c.batch) > 0)
-		c.mu.Unlock()
-		_ = c.driveUntil(context.Background(), c.service.closed, c.isSettled) // the next fence meets the same failure
-	})
+	c.flusher = time.AfterFunc(tuning.PutDelay, c.settle)
+}
+
+// settle is the flusher's goroutine. If an earlier one is still waiting for the peer, it leaves the work to that.
+func (c *client) settle() {
+	c.mu.Lock()
+	c.due.Store(len(c.batch) > 0)
+	c.mu.Unlock()
+	c.waiter.Bell.Ring()
+	var err error // the next fence meets the same failure
+	for err == nil && !c.isSettled() && !c.settling.Swap(true) {
+		err = c.driveUntil(context.Background(), c.service.closed, c.isSettled)
+		c.settling.Store(false)
+	}
 }
 
 // isSettled reports whether nothing is left that only the flusher would see to.
