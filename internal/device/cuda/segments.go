@@ -10,7 +10,7 @@ import (
 	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
-var errNoSegmentKernel = errors.New("segments take only built-in operators, and spans on the GPU")
+var errNoSegmentKernel = errors.New("segments take only built-in operators on a GPU")
 
 func (q *queue) FoldSegments(o *op.Op, dst, src device.Span, f *device.SegmentFold) error {
 	rows, fit := f.Rows(o, dst, src)
@@ -63,12 +63,10 @@ func (q *queue) segmentKernel(shape kernels.Shape, o *op.Op, spans ...device.Spa
 	if err != nil {
 		return nil, q.gpu.explain(err)
 	}
-	for _, s := range spans {
-		if k == nil || s.Size() > 0 && s.OnHost() {
-			return nil, errNoSegmentKernel
-		}
+	if k == nil {
+		return nil, errNoSegmentKernel
 	}
-	return k, nil
+	return k, checkOnGPU(spans...)
 }
 
 // addressOf returns 0 for an empty span.

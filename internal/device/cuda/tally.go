@@ -2,8 +2,6 @@ package cuda
 
 import (
 	"cmp"
-	"errors"
-	"slices"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
@@ -11,12 +9,10 @@ import (
 	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
-var errTableOnHost = errors.New("the spans of a tally are not all on the GPU")
-
 // tallyKernel returns a kernel that works on tables, once it has checked that it can reach the spans.
 func (q *queue) tallyKernel(name string, spans ...device.Span) (*builtin, error) {
-	if slices.ContainsFunc(spans, func(s device.Span) bool { return s.Size() > 0 && s.OnHost() }) {
-		return nil, errTableOnHost
+	if err := checkOnGPU(spans...); err != nil {
+		return nil, err
 	}
 	k, err := q.named(kernels.TallyFile, name)
 	if err == nil {
