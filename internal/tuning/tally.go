@@ -27,9 +27,14 @@ const (
 // 2^28 float32. Having several atomics of a thread in flight gained nothing.
 const (
 	// The blocks wanted for each multiprocessor, as many as it holds, and the most values for one block.
-	// 2^20 bins with 16, 64 and 256 Ki: 5.07, 5.10, 5.22.
-	GPUTallyBlocks = 4
-	GPUTallyMost   = 64 << 10
+	GPUTallyBlocks = 2
+	GPUTallyMost   = 256 << 10
+
+	// The slots of a block's cache. One block gets all shared memory instead if that has a slot for every
+	// GPUTallyReach cells. With 4,093 slots and with all: 1.63 and 2.09 for 256 bins, 4.77 and 2.09 for
+	// 2^14, 4.88 and 3.96 for 2^16, 5.15 and 5.09 for 2^20, and 16.8 and 24.6 for 2^24.
+	GPUTallySlots = 4093
+	GPUTallyReach = 8
 
 	// The bytes of a table that one pass over the pairs adds to. With 16, 24, 32 and 44 MiB, and with no
 	// windows: 7.1, 6.5, 7.8, 7.8 and 13.1 for a table of 64 MiB; 22.0, 18.7, 17.2, 16.8 and 20.9 for 256 MiB.

@@ -30,7 +30,7 @@ var private = strings.Fields(`
 	tuning.GPUFoldBlocks tuning.GPUMinPart tuning.GPUMaxPart tuning.GPUPartBits tuning.GPUExactBlocks
 	tuning.GPURowsBlocks tuning.GPURowsPerThread tuning.GPUCopyGrid tuning.GPUChunk tuning.GPUSpin
 
-	tuning.TallyChunk tuning.ThreadTable tuning.GPUTallyBlocks tuning.GPUTallyMost tuning.GPUTallyWindow tuning.GPUTallyWindows
+	tuning.TallyChunk tuning.ThreadTable tuning.GPUTallyBlocks tuning.GPUTallyMost tuning.GPUTallySlots tuning.GPUTallyReach tuning.GPUTallyWindow tuning.GPUTallyWindows
 	tuning.LeastMappedPiece tuning.TransposePiece tuning.PatchBytes tuning.PatchRunBytes
 	tuning.ShortGroupBytes tuning.ShortGroupRows
 	tuning.ShortFold tuning.ShortScan tuning.ShortExactFold tuning.ShortSum tuning.SegmentBatch tuning.SegmentPrefetchBytes

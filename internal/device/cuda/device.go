@@ -221,10 +221,16 @@ func (q *queue) idle() {
 }
 
 func (q *queue) launch(k *builtin, across, down int, args []byte) error {
+	return q.launchSharing(k, across, down, 0, args)
+}
+
+// launchSharing gives each block so many bytes of dynamic shared memory.
+func (q *queue) launchSharing(k *builtin, across, down, shared int, args []byte) error {
 	q.busy = true
 	return q.stream.Launch(k.handle, driver.Shape{
-		Grid:  [3]uint32{uint32(across), uint32(down), 1},
-		Block: [3]uint32{uint32(k.threads), 1, 1},
+		Shared: uint32(shared),
+		Grid:   [3]uint32{uint32(across), uint32(down), 1},
+		Block:  [3]uint32{uint32(k.threads), 1, 1},
 	}, args)
 }
 

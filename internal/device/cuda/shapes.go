@@ -23,6 +23,8 @@ type shapes struct {
 	indexGrid        int // blocks of threads in a kernel of the Indexer, at most
 	tallyBlocks      int // blocks of a tally wanted for each multiprocessor
 	tallyMost        int // values that one block of a tally takes, at most
+	tallySlots       int // of a block's usual cache; a prime, and at most 48 KiB
+	tallyReach       int // cells for each slot of the largest cache, at most
 	tallyLaunch      int // values in one launch, unless a row has more
 	tallyWindow      int // bytes of a table that one pass over the pairs adds to
 	tallyWindows     int // passes, at most
@@ -36,6 +38,7 @@ var tuned = shapes{
 	rowsBlocks: tuning.GPURowsBlocks, rowsPerThread: tuning.GPURowsPerThread,
 	sortLaunch: tuning.GPUSortLaunch, indexGrid: tuning.GPUIndexGrid,
 	tallyBlocks: tuning.GPUTallyBlocks, tallyMost: tuning.GPUTallyMost, tallyLaunch: kernels.TallyValues,
+	tallySlots: tuning.GPUTallySlots, tallyReach: tuning.GPUTallyReach,
 	tallyWindow: tuning.GPUTallyWindow, tallyWindows: tuning.GPUTallyWindows,
 	copyGrid: tuning.GPUCopyGrid, chunk: tuning.GPUChunk, spin: tuning.GPUSpin,
 }

@@ -56,17 +56,47 @@ func (q *queue) Tally(t *device.Tally, table device.Span, index device.Words, va
 		Mode: mode, Scale: kernels.ScaleOf(&t.Scale), Table: table.Addr(), OutOfRange: q.work,
 		Width: uint32(t.Width), WideIndex: flag(index.Type.Size() == 8), Rows: uint32(rows),
 	}
-	err = q.clear(args.OutOfRange, 4)
+	cache := q.cacheFor(rows * t.Width)
+	args.CacheSlots = uint32(cache.slots)
+	if cache.slots > q.shapes.tallySlots {
+		err = q.gpu.driver.AllowShared(k.handle, q.gpu.driver.SharedMemory)
+	}
+	err = cmp.Or(err, q.clear(args.OutOfRange, 4))
 	step := ceilDiv(rows, q.windowsOf(t, table.Size(), index.Len()))
 	for start := 0; start < rows && err == nil; start += step {
 		args.WindowStart, args.WindowRows = uint32(start), uint32(min(step, rows-start))
-		err = q.tallyWindow(k, &args, index, values)
+		err = q.tallyWindow(k, &args, cache, index, values)
 	}
 	if err != nil {
 		return false, q.gpu.explain(err)
 	}
 	outOfRange, err := q.fetch(args.OutOfRange, 4)
 	return err == nil && outOfRange[0] == 0, q.gpu.explain(err)
+}
+
+// A tallyCache is the part of a table that each block of threads adds up in shared memory.
+type tallyCache struct {
+	slots  int
+	blocks int // that a multiprocessor holds
+	most   int // values for each block
+}
+
+// cacheFor gives one block all of a multiprocessor's shared memory if that holds a good part of the cells.
+func (q *queue) cacheFor(cells int) tallyCache {
+	room := q.gpu.driver.SharedMemory / kernels.CacheSlotBytes
+	if cells <= q.shapes.tallySlots || room < 2*q.shapes.tallySlots || cells > room*q.shapes.tallyReach {
+		return tallyCache{q.shapes.tallySlots, q.shapes.tallyBlocks, q.shapes.tallyMost}
+	}
+	return tallyCache{primeAtMost(room), 1, kernels.TallyValues}
+}
+
+func primeAtMost(n int) int {
+	for divisor := 2; divisor*divisor <= n; divisor++ {
+		if n%divisor == 0 {
+			return primeAtMost(n - 1)
+		}
+	}
+	return n
 }
 
 // windowsOf returns in how many passes over the pairs to fill a table. Atomics are several times
@@ -82,7 +112,7 @@ func (q *queue) windowsOf(t *device.Tally, tableSize, pairs int) int {
 }
 
 // tallyWindow makes one pass over the pairs.
-func (q *queue) tallyWindow(k *builtin, args *kernels.TallyArgs, index device.Words, values device.Span) error {
+func (q *queue) tallyWindow(k *builtin, args *kernels.TallyArgs, cache tallyCache, index device.Words, values device.Span) error {
 	width, rowSize := int(args.Width), values.Size()/index.Len()
 	step := max(q.shapes.tallyLaunch/width, 1)
 	for first := 0; first < index.Len(); first += step {
@@ -91,10 +121,11 @@ func (q *queue) tallyWindow(k *builtin, args *kernels.TallyArgs, index device.Wo
 		if rowSize > 0 {
 			args.Values = values.Addr() + uint64(first*rowSize)
 		}
-		tiles := ceilDiv(count, k.tile*q.shapes.tallyBlocks*q.gpu.driver.Multiprocessors)
-		each := min(tiles*k.tile, q.shapes.tallyMost)
+		// The blocks come in whole waves, so that no multiprocessor idles at the end.
+		wave := cache.blocks * q.gpu.driver.Multiprocessors
+		each := ceilDiv(count, wave*ceilDiv(count, wave*cache.most)*k.tile) * k.tile
 		args.Count, args.Each = uint32(count), uint32(each)
-		if err := q.launch(k, ceilDiv(count, each), 1, view.Of(args)); err != nil {
+		if err := q.launchSharing(k, ceilDiv(count, each), 1, cache.slots*kernels.CacheSlotBytes, view.Of(args)); err != nil {
 			return err
 		}
 	}

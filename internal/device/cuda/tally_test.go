@@ -67,6 +67,7 @@ func TestWindowsAndLaunchesChangeNoTally(t *testing.T) {
 		for _, scale := range []int{1, 5, 100} {
 			r := newRig(t)
 			r.shapes.tallyWindow, r.shapes.tallyWindows, r.shapes.tallyLaunch, r.shapes.tallyMost = 7001*scale, 1000, 30_001*scale, 999*scale
+			r.shapes.tallyReach = scale / 5 // so both sizes of cache
 			dst := r.alloc(len(want)+4).Slice(0, len(want))
 			must(t, tallying(r, o, width, dst, r.alloc(room), r.filled(len(index), index), r.filled(len(values), values))())
 			if !bytes.Equal(r.download(dst), want) {

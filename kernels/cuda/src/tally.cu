@@ -7,8 +7,7 @@
 #include "exact.cuh"
 #include "shapes.cuh"
 
-constexpr int tally_threads = 512;
-constexpr int cache_slots = 2039;  // a prime, so that words at any stride use them all
+constexpr int tally_threads = 1024;
 constexpr u32 no_word = ~0u;
 constexpr u32 saw_minus_zero = saw_other_than_minus_zero << 8;
 
@@ -25,17 +24,18 @@ struct TallyArgs {
   const void *index, *values;  // with no values, all are 1
   u32 *out_of_range;
   u32 count, each, width, wide_index;
-  u32 rows, window_start, window_rows, unused;
+  u32 rows, window_start, window_rows, cache_slots;
 };
 
 // Each word has one slot that it may take, and the first to come keeps it.
 struct Cache {
-  u32 words[cache_slots];
-  u64 totals[cache_slots];
+  u32 slots;  // a prime, so that words at any stride use them all
+  u64 *totals;
+  u32 *words;
 
   // Returns the word's total, or null if its slot is another's.
-  INLINE u64 *find(u32 word) {
-    u32 slot = word % cache_slots, owner = *(volatile u32 *)&words[slot];
+  INLINE u64 *find(u32 word) const {
+    u32 slot = word % slots, owner = *(volatile u32 *)&words[slot];
     if (owner == no_word) owner = atomicCAS(&words[slot], no_word, word);
     return owner == word || owner == no_word ? &totals[slot] : nullptr;
   }
@@ -65,7 +65,7 @@ template <class Word, class Change> INLINE void update(Word *word, Change change
 template <class A, bool adds> struct Elements {
   using Elem = typename A::Elem;
   const TallyArgs &args;
-  Cache &cache;
+  const Cache cache;
   const A op{{args.mode}};
 
   INLINE u64 blank() const { return op.identity(); }
@@ -99,7 +99,7 @@ template <class Format> struct Limbs {
   using Sum = Exact<Format, 1>;
   using Bits = typename Sum::Bits;
   const TallyArgs &args;
-  Cache &cache;
+  const Cache cache;
 
   INLINE u64 blank() const { return 0; }
 
@@ -160,9 +160,10 @@ template <class Table, Speed speed> INLINE void tally(const TallyArgs &args) {
   using Elem = typename Table::Elem;
   constexpr int batch = speed == Speed::full ? 4 : 2;  // the loads that a thread has in flight
   DECLARE_TILE(tally_threads * batch);
-  __shared__ Cache cache;
+  extern __shared__ u64 cache_room[];
+  const Cache cache{args.cache_slots, cache_room, (u32 *)(cache_room + args.cache_slots)};
   const Table table{args, cache};
-  KEEP_LOOP for (int slot = threadIdx.x; slot < cache_slots; slot += tally_threads) {
+  KEEP_LOOP for (u32 slot = threadIdx.x; slot < cache.slots; slot += tally_threads) {
     cache.words[slot] = no_word;
     cache.totals[slot] = table.blank();
   }
@@ -183,7 +184,7 @@ template <class Table, Speed speed> INLINE void tally(const TallyArgs &args) {
   }
 
   __syncthreads();
-  KEEP_LOOP for (int slot = threadIdx.x; slot < cache_slots; slot += tally_threads) {
+  KEEP_LOOP for (u32 slot = threadIdx.x; slot < cache.slots; slot += tally_threads) {
     if (cache.words[slot] != no_word) table.add_to_table(cache.words[slot], cache.totals[slot]);
   }
 }
@@ -255,7 +256,7 @@ template <class Format> INLINE void round_cells(const RoundArgs &args) {
 }
 
 #define TALLY(name, speed, ...) \
-  KERNEL(tally_threads) tally_##name(const TallyArgs args) { tally<__VA_ARGS__, Speed::speed>(args); }
+  KERNEL(tally_threads, 2) tally_##name(const TallyArgs args) { tally<__VA_ARGS__, Speed::speed>(args); }
 
 #define TALLY_ELEMENTS(name, Format, speed)                          \
   TALLY(sum_##name, speed, Elements<Sum<Format>, true>)              \

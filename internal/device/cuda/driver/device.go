@@ -40,6 +40,7 @@ type Device struct {
 	UUID            [16]byte
 	Memory          int // bytes
 	Multiprocessors int
+	SharedMemory    int // the most bytes for a block of threads, after AllowShared
 
 	handle  int32
 	context atomic.Uintptr // 0 until it is retained
@@ -47,11 +48,11 @@ type Device struct {
 
 // Open describes a GPU, taking none of its memory. The ordinal is below Count.
 func Open(ordinal int) (*Device, error) {
-	var handle, multiprocessors int32
+	var handle, multiprocessors, shared int32
 	if err := cuDeviceGet.call(uintptr(unsafe.Pointer(&handle)), uintptr(ordinal)); err != nil {
 		return nil, err
 	}
-	const multiprocessorCount = 16
+	const multiprocessorCount, sharedMemoryOptIn = 16, 97
 	var name [256]byte
 	d := &Device{Ordinal: ordinal, handle: handle}
 	err := errors.Join(
@@ -59,11 +60,13 @@ func Open(ordinal int) (*Device, error) {
 		cuDeviceGetUUID.call(uintptr(unsafe.Pointer(&d.UUID)), uintptr(handle)),
 		cuDeviceTotalMem.call(uintptr(unsafe.Pointer(&d.Memory)), uintptr(handle)),
 		cuDeviceGetAttribute.call(uintptr(unsafe.Pointer(&multiprocessors)), multiprocessorCount, uintptr(handle)),
+		cuDeviceGetAttribute.call(uintptr(unsafe.Pointer(&shared)), sharedMemoryOptIn, uintptr(handle)),
 	)
 	if err != nil {
 		return nil, err
 	}
 	d.Name, d.Multiprocessors = unix.ByteSliceToString(name[:]), int(multiprocessors)
+	d.SharedMemory = int(shared)
 	return d, nil
 }
 

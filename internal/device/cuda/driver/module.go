@@ -14,6 +14,7 @@ var (
 	cuModuleLoadDataEx  = need("cuModuleLoadDataEx")
 	cuModuleUnload      = need("cuModuleUnload")
 	cuModuleGetFunction = need("cuModuleGetFunction")
+	cuFuncSetAttribute  = need("cuFuncSetAttribute")
 	cuFuncGetParamInfo  = want("cuFuncGetParamInfo")
 )
 
@@ -55,6 +56,12 @@ func (d *Device) Kernel(m Module, name string) (k Kernel, err error) {
 	}
 	err = d.call(cuModuleGetFunction, uintptr(unsafe.Pointer(&k)), uintptr(m), uintptr(unsafe.Pointer(text)))
 	return k, err
+}
+
+// AllowShared lets k be launched with so many bytes of dynamic shared memory, where 48 KiB is the default.
+func (d *Device) AllowShared(k Kernel, bytes int) error {
+	const maxDynamicSharedSize = 8
+	return d.quick(cuFuncSetAttribute, uintptr(k), maxDynamicSharedSize, uintptr(bytes))
 }
 
 // ParamSizes returns the size of each of k's parameters. Drivers before CUDA 12.4

@@ -14,12 +14,16 @@ import (
 )
 
 func TestCodeIsSmallAndWhole(t *testing.T) {
+	const dynamicShared = ".extern .shared "
 	size := 0
 	// A kernel that used a function or a variable outside itself could not be cut out,
 	// and the driver may fuse arithmetic that has no rounding mode.
 	forbidden := regexp.MustCompile(`(?m)^\.(func|extern|global|shared|const|weak)|\.ftz|\t(add|sub|mul|mad)\.f(32|64)|\tfma\.|\.file`)
 	for name, ptx := range files() {
 		size += len(ptx)
+		if header, _, _ := strings.Cut(ptx, entryPoint); strings.Contains(header, dynamicShared) {
+			ptx = strings.Replace(ptx, dynamicShared, "", 1) // every kernel gets the header
+		}
 		if found := forbidden.FindString(ptx); found != "" {
 			t.Errorf("%s.ptx has %q", name, found)
 		}
@@ -95,7 +99,7 @@ func TestEveryOperatorHasItsKernels(t *testing.T) {
 }
 
 func numberBetween(text, before, after string) int {
-	return numberAfter(strings.Replace(text, after, "\n", 1), before)
+	return numberAfter(strings.ReplaceAll(text, after, "\n"), before)
 }
 
 func argsSize(shape Shape, kind op.Kind, t op.Type) int {

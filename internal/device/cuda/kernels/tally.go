@@ -41,10 +41,13 @@ func ScaleOf(s *device.Scale) Scale {
 type TallyArgs struct {
 	Mode
 	Scale
-	Table, Index, Values, OutOfRange uint64
-	Count, Each, Width, WideIndex    uint32
-	Rows, WindowStart, WindowRows, _ uint32
+	Table, Index, Values, OutOfRange          uint64
+	Count, Each, Width, WideIndex             uint32
+	Rows, WindowStart, WindowRows, CacheSlots uint32
 }
+
+// CacheSlotBytes is the shared memory that a block of a tally needs for each slot of its cache.
+const CacheSlotBytes = 12
 
 // SurveyArgs asks for the exponents of values to be marked.
 type SurveyArgs struct{ Values, Seen, Count uint64 }
