@@ -28,6 +28,7 @@ func (a *Array) PutSignal(ctx context.Context, at int, data []byte, signals *Arr
 	if err := a.Array.Access(ctx, rma.Put, &a.layout, at, data); err != nil || a.freed.Load() {
 		return a.verdict(ctx, "PutSignal", err)
 	}
+	signals.OrderWithRequests()
 	if err := signals.Signal(ctx, &signals.layout, i, atomic, a.Array); err != nil || signals.freed.Load() {
 		return signals.verdict(ctx, "PutSignal", err)
 	}
@@ -44,6 +45,7 @@ func (a *Array) WaitUntil(ctx context.Context, i int, load rma.Atomic, done func
 	if owner, _, _ := a.layout.Locate(i); owner != t.rank {
 		return 0, fault.Invalid("WaitUntil: element %d is on rank %d, and a rank can wait only for its own", i, owner)
 	}
+	defer a.OrderWithRequests()
 	isOver := func() bool {
 		value, err = a.update(ctx, "WaitUntil", i, load)
 		return err != nil || done(value)

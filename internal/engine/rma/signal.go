@@ -43,6 +43,11 @@ func (a *alarm) ring() {
 
 func takeFlag(flag *atomic.Bool) bool { return flag != nil && flag.Load() && flag.Swap(false) }
 
+// OrderWithRequests orders the caller after the requests that this rank has served, and before those to come,
+// through the lock with which each of them begins. A signal does that already, but in mapped memory the race
+// detector cannot see it, and would report the puts into a wrapped slice.
+func (a *Array) OrderWithRequests() { a.service.lookup(a.ID) }
+
 // Signal applies an atomic to element i of l, after this rank's puts to the same owner's part of data.
 // It may return before it is complete, as a put may.
 func (a *Array) Signal(ctx context.Context, l *layout.Layout, i int, atomic Atomic, data *Array) error {
