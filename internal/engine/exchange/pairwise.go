@@ -82,6 +82,14 @@ func (p *Peers) Pairwise(dev device.Device, digest uint64, transfers []Transfer,
 	return p.swapReceipts(digest, transfers)
 }
 
+// InHead returns how many of so many bytes go in the frame of their header, which has room for some.
+func InHead(size, room int) int {
+	if size <= min(room, tuning.MostInline) {
+		return size
+	}
+	return min(room, tuning.MostInHead)
+}
+
 // cutFrame takes a frame's worth from the start of some data.
 func (p *Peers) cutFrame(data *device.Span) device.Span {
 	n := min(data.Size(), p.Frame)
@@ -97,14 +105,13 @@ func (p *Peers) sendHead(dev device.Device, digest uint64, t *Transfer) error {
 		return nil
 	}
 	h, inline := header{digest: digest, word: uint64(size)<<16 | uint64(Paired), start: Unmapped}, t.Out.Slice(0, 0)
-	switch {
-	case t.Offset != Unmapped && size >= tuning.LeastRead:
+	if t.Offset != Unmapped && size >= tuning.LeastRead {
 		h.start, t.expects = t.Offset, true
-	case size <= min(p.Frame-headerSize, tuning.MostInline):
-		inline = t.Out
-	default:
+	} else {
+		inline = t.Out.Slice(0, InHead(size, p.Frame-headerSize))
+		t.bareOut = t.Out.Slice(inline.Size(), size)
 		// A direct link would have to copy whatever the peer has not acknowledged when the call ends.
-		t.bareOut, t.expects = t.Out, size >= tuning.LeastReceipted && p.links[t.Peer].canBorrow(t.Out)
+		t.expects = size >= tuning.LeastReceipted && p.links[t.Peer].canBorrow(t.Out)
 	}
 	if t.expects {
 		h.word |= uint64(Lent)
@@ -135,16 +142,14 @@ func (p *Peers) receiveHead(dev device.Device, digest uint64, t *Transfer, array
 	switch {
 	case err != nil:
 		return err
-	case h.length() != t.In.Size() || len(data) != 0 && len(data) != h.length():
+	case h.length() != t.In.Size() || len(data) > h.length():
 		return ErrProtocol
-	case len(data) == 0:
-		t.bareIn = t.In
 	case t.In.OnHost():
 		copy(t.In.Bytes(), data)
 	default:
-		err = dev.Copy(t.In, device.HostSpan(data))
+		err = dev.Copy(t.In.Slice(0, len(data)), device.HostSpan(data))
 	}
-	t.owes = h.flags().Has(Lent)
+	t.bareIn, t.owes = t.In.Slice(len(data), t.In.Size()), h.flags().Has(Lent)
 	p.Release(t.Peer)
 	return err
 }

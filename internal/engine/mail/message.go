@@ -20,6 +20,9 @@ type header struct {
 
 const headerSize = 24
 
+// wantsReceipt, in a header's kind, asks the receiver for one frame back once it has the whole message.
+const wantsReceipt = 1 << 40
+
 // An elementType is what must be the same at both ends, as in a call's signature.
 type elementType struct {
 	fields uint64
@@ -28,13 +31,13 @@ type elementType struct {
 
 func kindOf(e *elem.Info) uint64 { return uint64(e.Type)<<32 | uint64(uint32(e.Size)) }
 
-func (t elementType) size() int { return int(uint32(t.kind)) }
+func typeOf(e *elem.Info) elementType { return elementType{e.Fields, kindOf(e)} }
 
 func (t elementType) String() string {
 	if number := op.Type(t.kind >> 32); number != op.Opaque {
 		return number.String()
 	}
-	return fmt.Sprintf("a type of %d bytes", t.size())
+	return fmt.Sprintf("a type of %d bytes", uint32(t.kind))
 }
 
 // A WrongType says that a message's elements are not what its receiver takes.
@@ -77,28 +80,51 @@ type sending struct {
 	lent   bool // the lane may still read some of what was sent
 }
 
-// next returns the bytes of the message that go in the next frame, and the size of that.
-func (s *sending) next() (data, frame int) {
-	b, most := s.box, s.box.office.frame
-	if b.borrower == nil && s.rest.GPU == nil { // so that the receiver copies one while this rank copies the next
-		most = min(most, tuning.MessageChunk)
+// begin puts the message in a box.
+func (s *sending) begin(b *box) {
+	s.box = b
+	// A direct link would have to copy whatever the peer has not acknowledged when the call ends.
+	if b.borrower != nil && s.rest.GPU == nil && s.rest.Size() >= tuning.LeastReceipted {
+		s.header.kind |= wantsReceipt
 	}
-	switch {
-	case s.begun:
-		return min(s.rest.Size(), most), min(s.rest.Size(), most)
-	case s.rest.Size() <= min(most-headerSize, tuning.MostInline):
-		return s.rest.Size(), headerSize + s.rest.Size()
-	}
-	return 0, headerSize
 }
 
-// reserve returns the next frame, or nil if there is no credit or nothing to send.
-func (s *sending) reserve() []byte {
-	if s.box == nil {
+// awaitsReceipt reports whether that is all that is left to do.
+func (s *sending) awaitsReceipt() bool { return s.begun && s.rest.Size() == 0 }
+
+// next returns the bytes of the message that go in the next frame, and the size of that.
+func (s *sending) next() (data, frame int) {
+	if s.begun {
+		data = min(s.rest.Size(), s.box.office.frame)
+		return data, data
+	}
+	data = exchange.InHead(s.rest.Size(), s.box.office.frame-headerSize)
+	return data, headerSize + data
+}
+
+// poll returns room for the next frame, or the receipt. It returns nil if neither has come, or the message is done.
+func (s *sending) poll() []byte {
+	switch {
+	case s.box == nil:
 		return nil
+	case s.awaitsReceipt():
+		return s.box.lane.Peek()
 	}
 	_, size := s.next()
 	return s.box.lane.Reserve(size)
+}
+
+// advance acts on what poll has returned.
+func (s *sending) advance(frame []byte) error {
+	if s.awaitsReceipt() {
+		s.box.lane.Release()
+	} else if err := s.commit(frame); err != nil || s.rest.Size() > 0 || s.header.kind&wantsReceipt != 0 {
+		return err
+	}
+	s.box.count.Add(1)
+	s.giveBack()
+	s.box = nil
+	return nil
 }
 
 // commit fills the reserved frame, and sends it.
@@ -118,11 +144,7 @@ func (s *sending) commit(frame []byte) error {
 		b.lane.Commit()
 	}
 	s.begun = true
-	if s.rest.skip(n); s.rest.Size() == 0 {
-		b.count.Add(1)
-		s.giveBack()
-		s.box = nil
-	}
+	s.rest.skip(n)
 	return nil
 }
 
@@ -148,6 +170,7 @@ type receiving struct {
 	box   *box   // nil once it is done
 	rest  Memory // what is still to be filled
 	begun bool
+	owes  bool // a receipt
 	aimed bool // the lane may write the start of that
 }
 
@@ -159,19 +182,21 @@ func (r *receiving) peek() []byte {
 	return r.box.lane.Peek()
 }
 
-// elementsIn returns the number of elements in the message that a frame begins.
-func elementsIn(frame []byte, wanted elementType) (int, error) {
+// begin finds the memory for the message that a frame begins.
+func (r *receiving) begin(frame []byte, e *elem.Info, room Room) (err error) {
 	if len(frame) < headerSize {
-		return 0, exchange.ErrProtocol
+		return exchange.ErrProtocol
 	}
-	switch h := view.At[header](frame); {
+	h, wanted := *view.At[header](frame), typeOf(e)
+	r.owes, h.kind = h.kind&wantsReceipt != 0, h.kind&^wantsReceipt
+	switch {
 	case h.elementType != wanted:
-		return 0, WrongType{h.elementType, wanted}
-	case h.size < 0 || h.size%wanted.size() != 0:
-		return 0, exchange.ErrProtocol
-	default:
-		return h.size / wanted.size(), nil
+		return WrongType{h.elementType, wanted}
+	case h.size < 0 || h.size%e.Size != 0:
+		return exchange.ErrProtocol
 	}
+	r.rest, err = room(h.size / e.Size)
+	return err
 }
 
 // accept takes the message's bytes from the peeked frame.
@@ -195,13 +220,27 @@ func (r *receiving) accept(data []byte) error {
 			b.releaseHeld()
 		}
 		r.box = nil
-		return nil
+		return b.sendReceipt(r.owes)
 	}
 	b.lane.Release()
 	if n := min(r.rest.Size(), b.office.frame); b.borrower != nil && r.rest.GPU == nil && n >= tuning.LeastLent {
 		b.borrower.Aim(r.rest.Bytes()[:n])
 		r.aimed = true
 	}
+	return nil
+}
+
+// sendReceipt sends one if it is owed. There is credit, as the sender has taken all earlier ones.
+func (b *box) sendReceipt(isOwed bool) error {
+	if !isOwed {
+		return nil
+	}
+	frame := b.lane.Reserve(1)
+	if frame == nil {
+		return exchange.ErrProtocol
+	}
+	frame[0] = 0
+	b.lane.Commit()
 	return nil
 }
 

@@ -9,9 +9,11 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rankfold/rankfold/internal/engine/rma"
 	"github.com/rankfold/rankfold/internal/lane"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 // Config is what an office needs to know of its team.
@@ -57,7 +59,8 @@ type box struct {
 	borrower lane.Borrower // the same lane, if it is one
 	waiter   lane.Waiter
 	partner  *box // the other one, while a call waits for two
-	watching bool // its bell will ring when closing is closed
+	watch    *time.Timer
+	watching bool // that is running, or has seen to it that the bell rings when closing is closed
 	holds    bool // the last frame has been read, but not released
 }
 
@@ -97,7 +100,7 @@ func (o *Office) open(d direction, peer int) (_ *box, err error) {
 	}
 	member, topology := o.Members[peer], o.Network.Topology()
 	b := &box{office: o, direction: d, peer: peer, closing: o.Closings.Closing(member)}
-	b.waiter = lane.Waiter{Bell: lane.NewBell(), Halt: o.Done, Sleeping: b.watch, Peer: member, Spins: topology.SpinsBetween(o.Members[o.Rank], member)}
+	b.waiter = lane.Waiter{Bell: lane.NewBell(), Halt: o.Done, Sleeping: b.startWatch, Peer: member, Spins: topology.SpinsBetween(o.Members[o.Rank], member)}
 	channel := o.Channels[0]
 	if (d == outgoing) != (o.Rank < peer) {
 		channel = o.Channels[1]
@@ -111,13 +114,25 @@ func (o *Office) open(d direction, peer int) (_ *box, err error) {
 	return b, nil
 }
 
-// watch comes before a sleep, so that the peer's Close will end that.
-func (b *box) watch() {
+// startWatch comes before a sleep, so that if that lasts, the peer's Close will end it.
+func (b *box) startWatch() {
 	for _, b := range [...]*box{b, b.partner} {
-		if b != nil && !b.watching {
-			b.watching = true
-			b.office.Closings.Watch(b.office.Members[b.peer], b.waiter.Bell)
+		switch {
+		case b == nil || b.watching:
+			continue
+		case b.watch == nil:
+			b.watch = time.AfterFunc(tuning.WatchDelay, func() { b.office.Closings.Watch(b.office.Members[b.peer], b.waiter.Bell) })
+		default:
+			b.watch.Reset(tuning.WatchDelay)
 		}
+		b.watching = true
+	}
+}
+
+// stopWatch comes after a wait. A watch that has begun goes on for good.
+func (b *box) stopWatch() {
+	if b != nil && b.watching && b.watch.Stop() {
+		b.watching = false
 	}
 }
 

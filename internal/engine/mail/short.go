@@ -22,7 +22,7 @@ func (o *Office) tryClaim(d direction, peer int) *box {
 
 // TrySend sends a message that fits one frame, if there is credit for it, and reports whether it did.
 func (o *Office) TrySend(e *elem.Info, src []byte, to int) bool {
-	if headerSize+len(src) > min(o.frame, tuning.MessageChunk) {
+	if headerSize+len(src) > min(o.frame, tuning.MostInline) {
 		return false
 	}
 	b := o.tryClaim(outgoing, to)

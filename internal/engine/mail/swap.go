@@ -24,7 +24,7 @@ var (
 // Swap sends src to one rank while it receives from another. Both are this rank, or neither is. The
 // memory that room returns may overlap src. After any error but ErrBusy, half a message may be left in a lane.
 func (o *Office) Swap(ctx context.Context, e *elem.Info, src Memory, to int, room Room, from int) error {
-	out, in := sending{header: header{src.Size(), elementType{e.Fields, kindOf(e)}}, rest: src}, receiving{}
+	out, in := sending{header: header{src.Size(), typeOf(e)}, rest: src}, receiving{}
 	if to == o.Rank {
 		return o.keep(&out, room, src.Size()/e.Size)
 	}
@@ -34,7 +34,7 @@ func (o *Office) Swap(ctx context.Context, e *elem.Info, src Memory, to int, roo
 			return err
 		}
 		defer b.busy.Unlock()
-		out.box = b
+		out.begin(b)
 	}
 	if from != Nobody {
 		b, err := o.claim(incoming, from)
@@ -44,7 +44,7 @@ func (o *Office) Swap(ctx context.Context, e *elem.Info, src Memory, to int, roo
 		defer b.busy.Unlock()
 		in.box = b
 	}
-	err := o.run(ctx, &out, &in, room)
+	err := o.run(ctx, e, &out, &in, room)
 	out.giveBack()
 	in.withdraw()
 	return err
@@ -63,12 +63,12 @@ func (o *Office) keep(out *sending, room Room, n int) error {
 }
 
 // run takes whichever step it can, so neither direction ever holds up the other.
-func (o *Office) run(ctx context.Context, out *sending, in *receiving, room Room) (err error) {
+func (o *Office) run(ctx context.Context, e *elem.Info, out *sending, in *receiving, room Room) (err error) {
 	src := out.rest.Span
 	for {
-		reserved := out.reserve()
-		if reserved != nil {
-			if err := out.commit(reserved); err != nil {
+		polled := out.poll()
+		if polled != nil {
+			if err := out.advance(polled); err != nil {
 				return err
 			}
 		}
@@ -77,7 +77,7 @@ func (o *Office) run(ctx context.Context, out *sending, in *receiving, room Room
 		}
 		frame := in.peek()
 		if frame != nil && !in.begun {
-			if in.rest, err = open(frame, out.header.elementType, room); err == nil && out.box != nil && in.rest.Overlaps(src) {
+			if err = in.begin(frame, e, room); err == nil && out.box != nil && in.rest.Overlaps(src) {
 				err = out.detach(o)
 			}
 			if err == nil {
@@ -89,7 +89,7 @@ func (o *Office) run(ctx context.Context, out *sending, in *receiving, room Room
 		switch {
 		case err != nil || out.box == nil && in.box == nil:
 			return err
-		case reserved == nil && frame == nil:
+		case polled == nil && frame == nil:
 			err = o.wait(ctx, out, in)
 		default:
 			err = o.interrupted(ctx)
@@ -98,15 +98,6 @@ func (o *Office) run(ctx context.Context, out *sending, in *receiving, room Room
 			return err
 		}
 	}
-}
-
-// open returns the memory for the message that a frame begins.
-func open(frame []byte, wanted elementType, room Room) (Memory, error) {
-	n, err := elementsIn(frame, wanted)
-	if err != nil {
-		return Memory{}, err
-	}
-	return room(n)
 }
 
 // interrupted returns the error that a wait would.
@@ -123,10 +114,11 @@ func (o *Office) interrupted(ctx context.Context) error {
 func (o *Office) wait(ctx context.Context, out *sending, in *receiving) error {
 	var deserted error
 	try := func() bool {
+		isUnheard := out.box != nil && out.box.isClosing() // first, for a receipt comes before that news
 		switch {
-		case in.peek() != nil || out.reserve() != nil:
+		case in.peek() != nil || out.poll() != nil:
 			return true
-		case out.box != nil && out.box.isClosing():
+		case isUnheard:
 			deserted = ErrNeverReceived
 		case in.box != nil && in.box.isClosing() && o.Closings.Sent(o.Members[in.box.peer]) <= int(in.box.count.Load()):
 			deserted = ErrNeverSent
@@ -144,6 +136,8 @@ func (o *Office) wait(ctx context.Context, out *sending, in *receiving) error {
 		err = b.waiter.Until(ctx, try, b.lane, out.box.lane)
 		b.partner, b.waiter.Other = nil, nil
 	}
+	out.box.stopWatch()
+	in.box.stopWatch()
 	if err != nil {
 		return err
 	}
