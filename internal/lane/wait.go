@@ -90,10 +90,11 @@ func (w *Waiter) afterSpins(ctx context.Context, try func() bool, lanes ...Lane)
 			return nil
 		}
 	}
-	return w.sleepUntil(ctx, try, lanes...)
+	return w.SleepUntil(ctx, try, lanes...)
 }
 
-func (w *Waiter) sleepUntil(ctx context.Context, try func() bool, lanes ...Lane) error {
+// SleepUntil is the end of Until, for a caller whose try has just failed and that should not poll.
+func (w *Waiter) SleepUntil(ctx context.Context, try func() bool, lanes ...Lane) error {
 	for {
 		for _, l := range lanes {
 			l.Watch()

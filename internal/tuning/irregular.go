@@ -25,6 +25,9 @@ const (
 	IndexedBatchBytes = 256 << 10
 	IndexedBatches    = 4
 
+	// BusyPlaces is how many scattered elements a rank serves at once before it sleeps rather than polls for more.
+	BusyPlaces = 2048
+
 	// Linger is how long concurrent requests wait for more, doubled for each frame that is unanswered.
 	Linger = 4 * time.Microsecond
 

@@ -2,12 +2,10 @@ package rma
 
 import (
 	"errors"
-	"slices"
 	"sync"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
-	"github.com/rankfold/rankfold/internal/memory/view"
 	"github.com/rankfold/rankfold/kernels/cpu"
 )
 
@@ -76,17 +74,17 @@ func (s *Service) CopyGPU(gpu device.GPU, d Direction, memory device.Span, data 
 }
 
 // index gets or puts the elements at some places of memory with one kernel.
-func (c *copier) index(d Direction, memory device.Span, places []int, data []byte, elemSize int) error {
+func (c *copier) index(d Direction, memory device.Span, places device.Words, data []byte, elemSize int) error {
 	if d == Put {
 		places, data = lastOfEach(places, data, elemSize)
 	}
-	split := (len(places)*placeSize + 15) &^ 15
+	split := (places.Size() + 15) &^ 15
 	if err := c.growScratch(split + len(data)); err != nil {
 		return err
 	}
-	words := device.Words{Type: op.Int64, Span: c.scratch.Slice(0, len(places)*placeSize)}
+	words := device.Words{Type: places.Type, Span: c.scratch.Slice(0, places.Size())}
 	elements := c.scratch.Slice(split, split+len(data))
-	if err := c.Copy(words.Span, device.HostSpan(view.Bytes(places))); err != nil {
+	if err := c.Copy(words.Span, places.Span); err != nil {
 		return err
 	}
 	if d == Put {
@@ -102,15 +100,16 @@ func (c *copier) index(d Direction, memory device.Span, places []int, data []byt
 }
 
 // lastOfEach leaves out the puts that a later one overwrites, since a GPU would make them all at once.
-func lastOfEach(places []int, data []byte, elemSize int) (keptPlaces []int, keptData []byte) {
-	seen := make(map[int]bool, len(places))
-	for k, place := range slices.Backward(places) {
-		if !seen[place] {
+func lastOfEach(places device.Words, data []byte, elemSize int) (_ device.Words, keptData []byte) {
+	var kept []int
+	seen := make(map[int]bool, places.Len())
+	for k := places.Len() - 1; k >= 0; k-- {
+		if place := places.At(k); !seen[place] {
 			seen[place] = true
-			keptPlaces, keptData = append(keptPlaces, place), append(keptData, data[k*elemSize:][:elemSize]...)
+			kept, keptData = append(kept, place), append(keptData, data[k*elemSize:][:elemSize]...)
 		}
 	}
-	return keptPlaces, keptData
+	return wordsOf(op.Int64, kept), keptData
 }
 
 func (c *copier) growScratch(size int) error {

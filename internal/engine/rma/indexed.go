@@ -2,6 +2,7 @@ package rma
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 
@@ -20,11 +21,12 @@ import (
 
 // An indexer is the scratch of one indexed access.
 type indexer struct {
-	host    device.Device // with one thread, so that of two puts to one place the later wins
-	sorter  layout.Sorter
-	slots   [tuning.IndexedBatches][]int // of each batch: where its elements lie once they are sorted
-	ends    [tuning.IndexedBatches]int   // and how many pieces the flight had once it was asked for
-	scratch device.Scratch
+	host     device.Device // with one thread, so that of two puts to one place the later wins
+	sorter   layout.Sorter
+	slots    [tuning.IndexedBatches][]int32 // of each batch: where its elements lie once they are sorted
+	ends     [tuning.IndexedBatches]int     // and how many pieces the flight had once it was asked for
+	narrowed []uint32
+	scratch  device.Scratch
 }
 
 var indexers = sync.Pool{New: func() any { return &indexer{host: cpu.New(1)} }}
@@ -58,7 +60,7 @@ func (a *Array) putIndexed(ctx context.Context, x *indexer, f *flight, l *layout
 		size := len(batch) * a.ElemSize
 		packed := x.scratch.Sized(size)
 		x.slots[0] = x.sorter.Sort(l, batch, x.slots[0])
-		if err := move(x.host, Put, packed, x.slots[0], data[:size], a.ElemSize); err != nil {
+		if err := move(x.host, Put, packed, wordsOf(op.Int32, x.slots[0]), data[:size], a.ElemSize); err != nil {
 			return err
 		}
 		err := a.accessSorted(ctx, x, f, Put, 0, packed)
@@ -84,7 +86,7 @@ func (a *Array) getIndexed(ctx context.Context, x *indexer, f *flight, l *layout
 				return err
 			}
 			dst := data[oldest*stepBytes:][:len(slots)*a.ElemSize]
-			if err := move(x.host, Get, packed[oldest%ahead*stepBytes:], slots, dst, a.ElemSize); err != nil {
+			if err := move(x.host, Get, packed[oldest%ahead*stepBytes:], wordsOf(op.Int32, slots), dst, a.ElemSize); err != nil {
 				return err
 			}
 		}
@@ -108,7 +110,7 @@ func (a *Array) accessSorted(ctx context.Context, x *indexer, f *flight, d Direc
 	for i := range a.Members {
 		owner := (a.Rank + 1 + i) % len(a.Members)
 		if places := x.sorter.Of(owner); len(places) > 0 {
-			if err := a.accessPlaces(ctx, x.host, f, d, owner, places, at+x.sorter.Start(owner)*a.ElemSize, packed); err != nil {
+			if err := a.accessPlaces(ctx, x, f, d, owner, places, at+x.sorter.Start(owner)*a.ElemSize, packed); err != nil {
 				return err
 			}
 		}
@@ -117,16 +119,16 @@ func (a *Array) accessSorted(ctx context.Context, x *indexer, f *flight, d Direc
 }
 
 // accessPlaces gets or puts one owner's elements, which lie in packed from at on.
-func (a *Array) accessPlaces(ctx context.Context, host device.Device, f *flight, d Direction, owner int, places []int, at int, packed []byte) error {
-	size, room := a.ElemSize, a.service.frame-requestSize-8
+func (a *Array) accessPlaces(ctx context.Context, x *indexer, f *flight, d Direction, owner int, places []int, at int, packed []byte) error {
+	size, room := a.ElemSize, a.service.frame-requestSize-16
 	memory, err := a.Memory(ctx, owner)
 	switch {
 	case err != nil:
 		return err
 	case memory != nil:
-		return move(host, d, memory, places, packed[at:][:len(places)*size], size)
+		return move(x.host, d, memory, wordsOf(op.Int64, places), packed[at:][:len(places)*size], size)
 	case owner == a.Rank:
-		return a.indexLocal(host, d, places, packed[at:][:len(places)*size])
+		return a.indexLocal(x.host, d, wordsOf(op.Int64, places), packed[at:][:len(places)*size])
 	case placeSize+size > room: // such an element takes frames of its own
 		for k := 0; k < len(places) && err == nil; k++ {
 			err = a.accessRun(ctx, f, d, owner, places[k]*size, piece{at: at + k*size, size: size}, packed)
@@ -135,13 +137,13 @@ func (a *Array) accessPlaces(ctx context.Context, host device.Device, f *flight,
 	}
 	c := a.clientOf(owner)
 	for some := range slices.Chunk(places, room/(placeSize+size)) {
-		p := piece{client: c, at: at, size: len(some) * size}
-		r := request{kind: gatherRequest, size: uint32(p.size), id: a.ID, offset: uint64(len(some))}
+		p, words := piece{client: c, at: at, size: len(some) * size}, x.narrow(some)
+		r := request{kind: gatherRequest, detail: uint8(words.Type.Size()), size: uint32(p.size), id: a.ID, offset: uint64(len(some))}
 		if d == Put {
 			r.kind = scatterRequest
-			err = c.write(ctx, a.Halt, r, view.Bytes(some), packed[at:][:p.size])
+			err = c.write(ctx, a.Halt, r, words.Bytes(), packed[at:][:p.size])
 		} else {
-			err = f.ask(ctx, p, r, view.Bytes(some), packed)
+			err = f.ask(ctx, p, r, words.Bytes(), packed)
 		}
 		if err != nil {
 			return err
@@ -151,14 +153,27 @@ func (a *Array) accessPlaces(ctx context.Context, host device.Device, f *flight,
 	return nil
 }
 
+// narrow returns places in 32 bits each, if they fit.
+func (x *indexer) narrow(places []int) device.Words {
+	x.narrowed = slices.Grow(x.narrowed[:0], len(places))[:len(places)]
+	narrowed, all := x.narrowed, 0
+	for k, place := range places {
+		narrowed[k], all = uint32(place), all|place
+	}
+	if all > math.MaxUint32 {
+		return wordsOf(op.Int64, places)
+	}
+	return wordsOf(op.Uint32, narrowed)
+}
+
 // indexLocal gets or puts the elements at some places of this rank's own part, wherever that lives.
-func (a *Array) indexLocal(host device.Device, d Direction, places []int, data []byte) error {
+func (a *Array) indexLocal(host device.Device, d Direction, places device.Words, data []byte) error {
 	return a.locked(0, a.Span.Size(), func(part device.Span) error {
-		outside, err := host.FirstOutside(wordsOf(places), part.Size()/a.ElemSize)
+		outside, err := host.FirstOutside(places, part.Size()/a.ElemSize)
 		switch {
 		case err != nil:
 			return err
-		case outside >= 0 || len(data) != len(places)*a.ElemSize:
+		case outside >= 0 || len(data) != places.Len()*a.ElemSize:
 			return errOutside
 		case a.GPU == nil:
 			return move(host, d, part.Bytes(), places, data, a.ElemSize)
@@ -168,13 +183,13 @@ func (a *Array) indexLocal(host device.Device, d Direction, places []int, data [
 }
 
 // move gets the elements at some places of memory into data, or puts them from there.
-func move(host device.Device, d Direction, memory []byte, places []int, data []byte, elemSize int) error {
+func move(host device.Device, d Direction, memory []byte, places device.Words, data []byte, elemSize int) error {
 	if d == Get {
-		return host.Gather(device.HostSpan(data), device.HostSpan(memory), wordsOf(places), 0, elemSize)
+		return host.Gather(device.HostSpan(data), device.HostSpan(memory), places, 0, elemSize)
 	}
-	return host.Scatter(device.HostSpan(memory), device.HostSpan(data), wordsOf(places), 0, elemSize)
+	return host.Scatter(device.HostSpan(memory), device.HostSpan(data), places, 0, elemSize)
 }
 
-func wordsOf(places []int) device.Words {
-	return device.Words{Type: op.Int64, Span: device.HostSpan(view.Bytes(places))}
+func wordsOf[W int | int32 | uint32](t op.Type, words []W) device.Words {
+	return device.Words{Type: t, Span: device.HostSpan(view.Bytes(words))}
 }

@@ -3,6 +3,8 @@ package rma
 import (
 	"errors"
 
+	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
@@ -22,7 +24,7 @@ const (
 // A request starts at a multiple of 8 bytes. A frame holds any number of them.
 type request struct {
 	kind   requestKind
-	detail uint8 // an atomic's operation, or a note's kind
+	detail uint8 // an atomic's operation, the bytes in a place, or a note's kind
 	signed uint8
 	_      uint8
 	size   uint32 // bytes to put or get, of the atomic's word, or of the elements at the places
@@ -32,7 +34,6 @@ type request struct {
 
 // bodySize returns the bytes that follow a request, or -1 if it is malformed.
 func (r *request) bodySize() int {
-	const mostPlaces = 1 << 24
 	switch r.kind {
 	case getRequest, fenceRequest, noteRequest:
 		return 0
@@ -40,16 +41,26 @@ func (r *request) bodySize() int {
 		return padded(int(r.size))
 	case atomicRequest, signalRequest:
 		return 16
-	case gatherRequest:
-		if r.offset <= mostPlaces {
-			return int(r.offset) * placeSize
-		}
-	case scatterRequest:
-		if r.offset <= mostPlaces {
-			return int(r.offset)*placeSize + padded(int(r.size))
-		}
+	}
+	const mostPlaces = 1 << 24
+	switch places := padded(int(r.offset) * int(r.detail)); {
+	case r.offset > mostPlaces || r.detail != 4 && r.detail != placeSize:
+		return -1
+	case r.kind == gatherRequest:
+		return places
+	case r.kind == scatterRequest:
+		return places + padded(int(r.size))
 	}
 	return -1
+}
+
+// places returns those with which a request's body starts, and the rest of that.
+func (r *request) places(body []byte) (device.Words, []byte) {
+	words := device.Words{Type: op.Int64, Span: device.HostSpan(body[:int(r.offset)*int(r.detail)])}
+	if r.detail == 4 {
+		words.Type = op.Uint32
+	}
+	return words, body[padded(words.Size()):]
 }
 
 // A reply starts each piece of an answer, at a multiple of 8 bytes. A frame holds any number of them.
@@ -73,7 +84,7 @@ const (
 const (
 	requestSize = 24
 	replySize   = 8
-	placeSize   = 8 // a place counts elements from the start of the owner's memory
+	placeSize   = 8 // at most. A place counts elements from the start of the owner's memory
 )
 
 var errMalformed = errors.New("malformed one-sided message")

@@ -8,6 +8,7 @@ import (
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/lane"
 	"github.com/rankfold/rankfold/internal/memory/view"
+	"github.com/rankfold/rankfold/internal/tuning"
 	"github.com/rankfold/rankfold/kernels/cpu"
 )
 
@@ -21,6 +22,7 @@ type server struct {
 	lane    lane.Lane
 	waiter  lane.Waiter
 	host    device.Device
+	places  int              // that the last frame has named
 	batch   []byte           // short replies, which go out together
 	lost    map[uint64]error // by array, why a put has failed since the last answer
 }
@@ -34,12 +36,30 @@ func (s *Service) serve(peer int) {
 		return
 	}
 	for !isClosed(s.closed) {
-		frame, err := v.waiter.Peek(context.Background(), v.lane)
+		frame, err := v.next()
 		if err != nil || v.serveFrame(frame) != nil || v.flush() != nil {
 			return
 		}
 		v.lane.Release()
 	}
+}
+
+// next waits for a frame. After much work it sleeps at once: the wake-up then matters little, and the
+// asker and this rank's program have as much to do, and need the cores.
+func (v *server) next() (frame []byte, err error) {
+	wasBusy := v.places >= tuning.BusyPlaces
+	v.places = 0
+	if !wasBusy {
+		return v.waiter.Peek(context.Background(), v.lane)
+	}
+	try := func() bool {
+		frame = v.lane.Peek()
+		return frame != nil
+	}
+	if !try() {
+		err = v.waiter.SleepUntil(context.Background(), try, v.lane)
+	}
+	return frame, err
 }
 
 // serveFrame fails only when there is nobody left to answer.
@@ -68,8 +88,9 @@ func (v *server) serveRequest(r *request, body []byte) error {
 	case putRequest:
 		v.checkWrite(array, array.AccessLocal(Put, offset, body[:size]))
 	case scatterRequest:
-		places, data := body[:offset*placeSize], body[offset*placeSize:][:size]
-		v.checkWrite(array, array.indexLocal(v.host, Put, view.As[int](places), data))
+		places, data := r.places(body)
+		v.places += places.Len()
+		v.checkWrite(array, array.indexLocal(v.host, Put, places, data[:size]))
 	case signalRequest:
 		if !isClosed(array.Halt) { // a put that has failed has broken the team, and no signal may vouch for it
 			_, err := array.updateLocal(offset, r.atomic(body))
@@ -78,7 +99,9 @@ func (v *server) serveRequest(r *request, body []byte) error {
 	case getRequest:
 		return v.answer(size, func(at int, data []byte) error { return array.AccessLocal(Get, offset+at, data) })
 	case gatherRequest:
-		return v.answer(size, func(_ int, data []byte) error { return array.indexLocal(v.host, Get, view.As[int](body), data) })
+		places, _ := r.places(body)
+		v.places += places.Len()
+		return v.answer(size, func(_ int, data []byte) error { return array.indexLocal(v.host, Get, places, data) })
 	case atomicRequest:
 		return v.answer(8, func(_ int, data []byte) (err error) {
 			*view.At[uint64](data), err = array.updateLocal(offset, r.atomic(body))
