@@ -102,6 +102,29 @@ func TestFetchesThatDifferAreAMismatch(t *testing.T) {
 	}
 }
 
+// Ranks 0 and 3 do not meet in an exchange before each has heard from another.
+//
+// Rules: PLAN-2, CALL-12.
+func TestARelaxedFetchEndsWhenItsNeighbourStrays(t *testing.T) {
+	t.Parallel()
+	for phrase, stray := range map[string]func(context.Context, planned) error{
+		"Close on rank 3": func(context.Context, planned) error { return nil },
+		"Fetch on rank 3": func(ctx context.Context, p planned) error { return p.plan.Fetch(ctx, nil, p.a) },
+	} {
+		errs := errorsOfPlans(t, jobtest.InProcess, 4, func(ctx context.Context, p planned) (err error) {
+			index := map[int][]int{0: {3}}[p.team.Rank()]
+			if p.plan, err = collective.NewPlan(ctx, p.a, index); err != nil {
+				return err
+			}
+			if p.team.Rank() == 0 {
+				return p.plan.Fetch(ctx, p.dst, p.a, relaxed...)
+			}
+			return stray(ctx, p)
+		})
+		check(t, failure(errs[0], collective.ErrMismatch, []int{0, 3}, phrase))
+	}
+}
+
 // Rules: PLAN-3, CALL-6.
 func TestMisusedPlans(t *testing.T) {
 	newPlan := func(index []int, opts ...collective.Option) func(context.Context, planned) error {

@@ -54,6 +54,7 @@ type call struct {
 	sharer     *gpushare.Sharer
 	recorder   *trace.Recorder // nil unless this rank is tracing
 	slow       slowWatch
+	stray      strayWatch
 	workspaces []any // see workspaceOf
 }
 
@@ -72,7 +73,11 @@ func (c *call) init(t *Team) {
 	if c.recorder = trace.NewRecorder(w.trace, t.id, c.rank, c.size); c.recorder != nil {
 		waiting.Waited = c.recorder.Waited()
 	}
-	waiting.Sleeping = c.slow.watch(t)
+	watchSlow := c.slow.watch(t)
+	waiting.Sleeping = func() {
+		watchSlow()
+		c.stray.start(t)
+	}
 }
 
 // workspaceOf returns the team's one W. An algorithm keeps its scratch in a type of its own, so that

@@ -23,6 +23,9 @@ func (p *Plan) Fetch(ctx context.Context, dst *Buffer, a *Array, options signatu
 	}
 	sig := signature.Of(signature.Fetch, a.elem, a.Len())
 	sig.Src, sig.Dst.Array, sig.Options = a.view(), p.id, options
+	if sig.Options.Has(signature.InMySync) && sig.Options.Has(signature.OutMySync) {
+		sig.Kind = signature.RelaxedFetch
+	}
 	return p.team.run(ctx, sig, p.checkFetch(dst, a, options), func(c *call) error {
 		if err := p.fetch(c, dst, a); err != nil {
 			return err
@@ -74,7 +77,7 @@ func (c *call) traceFetch(dst *Buffer, a *Array) error {
 // openFetch has the call's opening exchange, unless that is waived. It reports whether all ranks would
 // have their GPUs copy for each other.
 func (c *call) openFetch(dst, part *Buffer) (shared bool, err error) {
-	if options := c.sig.Options; options.Has(signature.InMySync) && options.Has(signature.OutMySync) {
+	if c.sig.Kind == signature.RelaxedFetch {
 		c.traced = c.recorder != nil // the digests need no barrier, as only the owners' stores count
 		if c.traced {
 			c.recorder.DigestArrays()

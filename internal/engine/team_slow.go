@@ -18,11 +18,11 @@ type slowWatch struct {
 	running bool
 }
 
-// watch returns what t's calls do before they sleep, or nil if nobody would read the log.
+// watch returns what t's calls do before they sleep, which is nothing if nobody would read the log.
 func (s *slowWatch) watch(t *Team) func() {
 	log := t.world.job.Log
 	if !log.Enabled(context.Background(), slog.LevelWarn) {
-		return nil
+		return func() {}
 	}
 	s.timer = time.AfterFunc(slowCall, func() {
 		call := t.calls()

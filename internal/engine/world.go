@@ -37,7 +37,8 @@ type world struct {
 
 // Start returns the team of all ranks of m. It owns m, and the tracer if there is one.
 func Start(m control.Member, tracer *trace.Writer) *Team {
-	w := &world{network: m.Network, topology: m.Network.Topology(), job: m.Job, rma: rma.New(m), trace: tracer, teams: make(map[uint64]*Team)}
+	w := &world{network: m.Network, topology: m.Network.Topology(), job: m.Job, trace: tracer, teams: make(map[uint64]*Team)}
+	w.rma = rma.New(m, w.hearAwaited)
 	w.job.Listen(w)
 	w.job.Inspect(w)
 	members := make([]int, w.job.Size)

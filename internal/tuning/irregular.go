@@ -20,6 +20,9 @@ const (
 	// starts a server at both ends, which slows a direct link for a second.
 	WatchDelay = 100 * time.Millisecond
 
+	// StrayDelay is how often a relaxed Fetch that sleeps has its neighbour check that both are in the same call.
+	StrayDelay = 400 * time.Millisecond
+
 	// An indexed access takes this many bytes of indices or elements at a time, and a get has so many
 	// such batches under way.
 	IndexedBatchBytes = 256 << 10

@@ -33,6 +33,8 @@ const (
 	grantedNote
 	refusedNote
 	strandedNote // the holder will never unlock; its rank is in the value's top bits
+
+	awaitNote // I have long waited for you in this call of the team, which has no opening exchange
 )
 
 // tell sends a note, and never waits. One to a rank that is gone is dropped.
@@ -55,6 +57,8 @@ func (s *Service) hear(from int, n note) {
 	switch n.kind {
 	case wakeNote:
 		s.lookup(n.id).alarm.ring()
+	case awaitNote:
+		s.awaited(n.id, n.value, from)
 	case watchNote, closingNote:
 		if t := s.Team(n.id); t != nil {
 			t.hear(from, n)

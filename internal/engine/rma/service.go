@@ -32,6 +32,7 @@ func channelOf(asker, owner int) lane.Channel {
 // in the job. It is safe for concurrent use.
 type Service struct {
 	job     *job.Job
+	awaited func(team, call uint64, by int)
 	network lane.Network
 	mapper  lane.Mapper
 	frame   int
@@ -51,10 +52,10 @@ type Service struct {
 	gpus copiers
 }
 
-// New starts to serve the ranks of m's job.
-func New(m control.Member) *Service {
+// New starts to serve the ranks of m's job. awaited is told of what they pass to [Team.Await].
+func New(m control.Member, awaited func(team, call uint64, by int)) *Service {
 	s := &Service{
-		job: m.Job, network: m.Network, mapper: mapperOf(m.Network), frame: m.Network.Topology().Frame,
+		job: m.Job, awaited: awaited, network: m.Network, mapper: mapperOf(m.Network), frame: m.Network.Topology().Frame,
 		rank: m.Job.Rank, clients: make([]atomic.Pointer[client], m.Job.Size),
 		closed: make(chan struct{}), arrays: make(map[uint64]*Array), unfenced: make(map[*client]bool),
 		teams: make(map[uint64]*Team), locks: make(map[uint64]*Lock),

@@ -92,6 +92,14 @@ func (t *Team) Watch(peer int, bell lane.Bell) {
 	}
 }
 
+// Await tells a peer that this rank waits for it in a call.
+func (t *Team) Await(peer int, call uint64) {
+	t.mu.Lock()
+	t.told = true
+	t.mu.Unlock()
+	t.service.tell(peer, note{awaitNote, t.id, call})
+}
+
 // Sent returns how many messages a peer that is closing the team has sent to this rank, and for any other 0.
 func (t *Team) Sent(peer int) int {
 	t.mu.Lock()

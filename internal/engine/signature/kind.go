@@ -52,6 +52,7 @@ const (
 	FreeLock
 	Route
 	Transpose
+	RelaxedFetch // a Fetch with InMySync and OutMySync, which has no opening exchange
 )
 
 // Traits are what the code that all calls share must know of each kind.
@@ -109,13 +110,14 @@ var kinds = [...]struct {
 	Sort:                 {"Sort", ReadsArray | WritesArray},
 	SortByKey:            {"SortByKey", ReadsArray | WritesArray | Keyed},
 
-	NewPlan:   {"NewPlan", Keyed},
-	Fetch:     {"Fetch", ReadsArray},
-	FreePlan:  {"FreePlan", 0},
-	NewLock:   {"NewLock", 0},
-	FreeLock:  {"FreeLock", 0},
-	Route:     {"Route", 0},
-	Transpose: {"Transpose", ReadsArray | WritesArray},
+	NewPlan:      {"NewPlan", Keyed},
+	Fetch:        {"Fetch", ReadsArray},
+	RelaxedFetch: {"Fetch", ReadsArray},
+	FreePlan:     {"FreePlan", 0},
+	NewLock:      {"NewLock", 0},
+	FreeLock:     {"FreeLock", 0},
+	Route:        {"Route", 0},
+	Transpose:    {"Transpose", ReadsArray | WritesArray},
 }
 
 // Has reports whether calls of this kind have a trait.
