@@ -9,7 +9,7 @@
 //   - share an [Array], fold it with [AllReduce] and [PrefixReduce], and read and write
 //     any part of it with [Array.Get], [Array.Put] and [Atomic];
 //   - combine slices element by element, as in MPI and NCCL, with [AllReduceEach] and its
-//     relatives, or row by row with [AllReduceRows];
+//     relatives, or row by row with [AllReduceRows] and an [Accumulator];
 //   - move data with [Broadcast], [Scatter], [Gather], [AllGather], [AllToAll] and [Permute].
 //
 // Package ongpu has these calls for GPU memory.

@@ -43,6 +43,7 @@ func newBenchCommand() *cobra.Command {
   route                                                 one rank's input
   scatter, gather, all-gather                           all ranks' pieces together
   all-reduce-rows                                       one row
+  accumulator                                           one row; an Add takes as many as fit 1 MiB, or one
   get, put, scattered-put, concurrent-get               what rank 0 reads or writes on the last rank
   ping-pong, signal-ping-pong                           what goes from rank 0 to the last rank, and back
   fetch, fetch-relaxed                                  a rank's part, which the one before it fetches
@@ -79,7 +80,7 @@ itself on 64 goroutines. new-plan also fetches once, and lock adds to a cell und
 	flags.StringVar(&f.op, "op", "", "`OPERATOR` (default sum; for all-reduce-loc, min)")
 	flags.StringVar(&f.require, "require", bench.Levels[collective.AnyLayout], "`LEVEL` of reproducibility: "+oneOf("require"))
 	flags.IntVar(&f.block, "block", 0, "deal arrays out in blocks of `B` elements (default one contiguous part on each rank)")
-	flags.IntVar(&f.rows, "rows", 16, "`COUNT` of rows on each rank, for all-reduce-rows")
+	flags.IntVar(&f.rows, "rows", 16, "`COUNT` of rows on each rank, for all-reduce-rows and accumulator")
 	flags.IntVar(&f.bins, "bins", 256, "`COUNT` of the rows that indices name, or of distinct keys")
 	flags.IntVar(&f.width, "width", 1, "`COUNT` of values for each index")
 	flags.StringVar(&f.length, "length", "100", "`LENGTH` of each segment, or ragged")

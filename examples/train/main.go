@@ -4,7 +4,8 @@
 //	go run ./examples/train -n 4
 //
 // If each rank summed its samples' gradients and the ranks then added their sums, the rounding would
-// depend on who had which sample. AllReduceRows takes one row for each sample instead.
+// depend on who had which sample. An Accumulator takes one row for each sample instead, and folds the
+// rows as they come. As in mixed-precision training, they are bfloat16s, and are summed in float32.
 //
 // So the ranks may even change on the way. With -elastic, kill any of them, and the rest go on.
 package main
@@ -54,20 +55,27 @@ func train(ctx context.Context, g *elastic.Group) error {
 		return err
 	}
 
-	// A row is one sample's gradient, followed by its loss.
-	const width = len(net) + 1
-	rows := make([]float64, len(samples.Local())*width)
-	mean := make([]float64, width)
+	first, _ := collective.Share(sampleCount, team.Rank(), team.Size())
+	gradients, err := collective.NewAccumulator[float32](team, width, first, collective.Mean)
+	if err != nil {
+		return err
+	}
+	halves, row, mean := make([]collective.BFloat16, width), make([]float32, width), make([]float32, width)
 	for step < *steps {
-		for i, s := range samples.Local() {
-			row := rows[i*width:]
-			row[width-1] = net.backpropagate(s, row)
+		for _, s := range samples.Local() {
+			net.backpropagate(s, halves)
+			if err := collective.Convert(row, halves); err != nil {
+				return err
+			}
+			if err := gradients.Add(row); err != nil {
+				return err
+			}
 		}
-		if err := collective.AllReduceRows(ctx, team, mean, rows, collective.Mean); err != nil {
+		if err := gradients.AllReduce(ctx, mean); err != nil {
 			return err
 		}
 		for j := range net {
-			velocity[j] = float64(momentum*velocity[j]) - float64(rate*mean[j])
+			velocity[j] = float64(momentum*velocity[j]) - float64(rate*float64(mean[j]))
 			net[j] += velocity[j]
 		}
 		if team.Rank() == 0 && step%100 == 0 {

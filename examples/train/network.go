@@ -1,6 +1,11 @@
 package main
 
+import "github.com/rankfold/rankfold/collective"
+
 const hidden = 8 // units
+
+// width is the length of a row: one sample's gradient, followed by its loss.
+const width = len(network{}) + 1
 
 // A network has one hidden layer of rectified units. Each has four weights: for x, for y, its
 // bias, and that of its output. The last weight is the output's bias.
@@ -16,12 +21,12 @@ func newNetwork() (net network) {
 	return net
 }
 
-// backpropagate returns half the squared error for s, and writes its gradient.
+// backpropagate writes the row of s, whose loss is half the squared error.
 //
 // On some processors Go fuses a product with a later sum, and rounds once instead of twice.
 // float64(a*b) forbids that. For the same reason there is no math.Exp or math.Tanh here:
 // their last bits differ between processors.
-func (net *network) backpropagate(s sample, gradient []float64) (loss float64) {
+func (net *network) backpropagate(s sample, row []collective.BFloat16) {
 	var activation [hidden]float64
 	output := net[4*hidden]
 	for unit := range hidden {
@@ -32,13 +37,14 @@ func (net *network) backpropagate(s sample, gradient []float64) (loss float64) {
 
 	miss := output - s.label
 	for unit := range hidden {
-		w, g := net[4*unit:], gradient[4*unit:]
+		w, g := net[4*unit:], row[4*unit:]
 		slope := 0.0
 		if activation[unit] > 0 {
 			slope = miss * w[3]
 		}
-		g[0], g[1], g[2], g[3] = slope*s.x, slope*s.y, slope, miss*activation[unit]
+		g[0], g[1], g[2], g[3] = half(slope*s.x), half(slope*s.y), half(slope), half(miss*activation[unit])
 	}
-	gradient[4*hidden] = miss
-	return miss * miss / 2
+	row[4*hidden], row[width-1] = half(miss), half(miss*miss/2)
 }
+
+func half(v float64) collective.BFloat16 { return collective.NewBFloat16(float32(v)) }

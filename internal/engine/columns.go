@@ -28,6 +28,7 @@ type columns struct {
 	rows     offsets    // AllReduceRows: of each rank's rows
 	stride   int        // AllReduceRows: the columns of src, of which width are folded after skipped
 	skipped  int
+	folded   *Accumulator // has this rank's rows, in place of src
 
 	step   int     // the columns in a chunk of a stripe
 	mirror *mirror // nil unless dev stands in for a GPU
@@ -96,7 +97,7 @@ func (r *columns) open(f exchange.Flags) (exchange.Flags, error) {
 	}
 	r.trySmallPartials()
 	// A leader passes the GPU a pointer to each row.
-	wouldShare := r.gpu != nil && r.op.Kind != op.Func && 0 < r.leaves() && r.leaves() <= max(r.size, tuning.GPUSharedRows)
+	wouldShare := r.gpu != nil && r.op.Kind != op.Func && 0 < r.leaves() && (r.folded != nil || r.leaves() <= max(r.size, tuning.GPUSharedRows))
 	f |= offer(columnsShape{rowBytes: r.width * r.op.PartialSize}.isSmall(&r.team.topology), wouldShare)
 	if !f.Has(exchange.Deferred) {
 		if err := r.loadCovers(extent{0, r.width}); err != nil {
@@ -136,6 +137,9 @@ func (r *columns) foldRows(into *tree.Cover, part extent) error {
 		return nil
 	}
 	part.at += r.skipped
+	if r.folded != nil {
+		return r.folded.totals.extend(r.op, into, part)
+	}
 	rows := r.src.Slice(part.at*r.op.ElemSize, (count-1)*stride+part.end()*r.op.ElemSize)
 	return r.dev.FoldRows(r.op, into, rows, count, stride)
 }
@@ -157,6 +161,10 @@ func (r *columns) trace() {
 	if r.prefix || r.receiver != everyone {
 		out.Scope = trace.PerRank
 	}
-	r.recorder.Input(in)
+	if r.folded != nil {
+		r.recorder.InputDigest(r.folded.digest)
+	} else {
+		r.recorder.Input(in)
+	}
 	r.recorder.Result(out)
 }

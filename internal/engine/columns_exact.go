@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine/exchange"
 	"github.com/rankfold/rankfold/internal/engine/signature"
@@ -88,16 +89,20 @@ func (r *columns) hasFailed() bool {
 	return r.long != nil && r.hasNaN(op.Float64, r.covers.All.Totals())
 }
 
-// hasNaN reports whether any of some floats is one, which their maximum then is.
 func (r *columns) hasNaN(t op.Type, values []byte) bool {
+	return hasNaN(r.devices.host, &r.cover, t, values)
+}
+
+// hasNaN reports whether any of some floats is one, which their maximum then is.
+func hasNaN(dev device.Device, scratch *tree.Cover, t op.Type, values []byte) bool {
 	largest := cpu.Builtin(op.Max, t, op.Plain, op.Tree)
-	r.cover.Reset(largest.Rule(1), 0)
-	_ = r.devices.host.Fold(largest, &r.cover, device.HostSpan(values), device.Span{}) // it takes any whole floats
+	scratch.Reset(largest.Rule(1), 0)
+	_ = dev.Fold(largest, scratch, device.HostSpan(values), device.Span{}) // it takes any whole floats
 	switch {
-	case r.cover.Empty():
+	case scratch.Empty():
 		return false
 	case t == op.Float64:
-		return math.IsNaN(*view.At[float64](r.cover.Totals()))
+		return math.IsNaN(*view.At[float64](scratch.Totals()))
 	}
-	return math.IsNaN(float64(*view.At[float32](r.cover.Totals())))
+	return math.IsNaN(float64(*view.At[float32](scratch.Totals())))
 }

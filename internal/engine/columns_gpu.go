@@ -26,6 +26,9 @@ func (r *columns) lead(g *gpushare.Group) error {
 	if r.receiver != owners {
 		const grain = 64 // keeps wide loads aligned
 		share := extent{0, r.width}.chunk(g.Leader, chunksIn(chunksIn(r.width, g.Leaders), grain)*grain)
+		if r.folded != nil {
+			return r.mergeShared(g, share)
+		}
 		return r.combineShared(g, share, g.Firsts, 0)
 	}
 	for rank, leader := range g.LeaderOf {

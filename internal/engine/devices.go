@@ -21,6 +21,8 @@ func devicesOf(threads int) devices {
 	return devices{host: cpu.New(threads), threads: threads, gpus: make(map[device.GPU]device.Device)}
 }
 
+var errTwoGPUs = fmt.Errorf("%w: one rank's operands are on two different GPUs", fault.ErrUnsupported)
+
 // on returns the device for memory on the given GPUs, of which nil is the host,
 // once the program's own work there is done.
 func (d *devices) on(a, b device.GPU) (dev device.Device, err error) {
@@ -31,7 +33,7 @@ func (d *devices) on(a, b device.GPU) (dev device.Device, err error) {
 		return d.host, nil
 	}
 	if b != nil && a != b {
-		return nil, fmt.Errorf("%w: one rank's operands are on two different GPUs", fault.ErrUnsupported)
+		return nil, errTwoGPUs
 	}
 	if dev = d.gpus[a]; dev == nil {
 		if dev, err = a.NewDevice(cpu.New(d.threads)); err != nil {

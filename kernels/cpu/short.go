@@ -78,6 +78,7 @@ func defineShortSum[A float](p *path, e *exactSum[A]) {
 type shortLoops interface {
 	foldRows(w *worker, j *job, total, rows []byte, count int)
 	combine(w *worker, results []byte, rows [][]byte)
+	lengthen(long, short []byte)
 }
 
 func (s *shortSum[A]) lift(dst, x, _ []byte) {
@@ -186,4 +187,23 @@ func (w *worker) hasNaN(t op.Type, x []byte) bool {
 		return math.IsNaN(*view.At[float64](total))
 	}
 	return math.IsNaN(float64(*view.At[float32](total)))
+}
+
+// Lengthen implements op.Lengthener.
+func (k *kernels) Lengthen(long, short []byte) { k.short.lengthen(long, short) }
+
+func (s *shortSum[A]) lengthen(long, short []byte) {
+	for i, d := range view.As[doubled](short) {
+		// A sum of many float32s may be too large to add to their few limbs as one value.
+		var words [1 + maxLimbs]int64
+		wide, sum := longAccumulator{words[:], s.unit}, s.accumulator(long, i)
+		wide.add(d.high)
+		if d.low != 0 {
+			wide.add(d.low)
+		}
+		if last := len(sum.words) - 1; last < maxLimbs {
+			words[last] += words[last+1] << limbBits
+		}
+		copy(sum.words, words[:])
+	}
 }

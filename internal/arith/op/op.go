@@ -100,6 +100,12 @@ type Arithmetic interface {
 	Empty(results []byte)
 }
 
+// A Lengthener is the Arithmetic of ExactSum in the order Short.
+type Lengthener interface {
+	// Lengthen turns short partials, none of which has failed, into those of ExactSum itself.
+	Lengthen(long, short []byte)
+}
+
 // Rule returns the rule of covers whose leaves are rows of width elements.
 func (o *Op) Rule(width int) tree.Rule {
 	return tree.Rule{Merger: o.Merger, Size: width * o.PartialSize, Flat: o.Order != Tree}

@@ -51,6 +51,7 @@ func Run(t *testing.T, s Subject) {
 		{"SortSizes", testSortSizes},
 		{"Indexer", testIndexer},
 		{"Transpose", testTranspose},
+		{"Convert", testConvert},
 		{"ExactColumns", testExactColumns},
 		{"Tally", testTally},
 		{"ExactTally", testExactTally},

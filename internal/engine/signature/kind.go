@@ -53,6 +53,7 @@ const (
 	Route
 	Transpose
 	RelaxedFetch // a Fetch with InMySync and OutMySync, which has no opening exchange
+	AllReduceAccumulator
 )
 
 // Traits are what the code that all calls share must know of each kind.
@@ -118,6 +119,8 @@ var kinds = [...]struct {
 	FreeLock:     {"FreeLock", 0},
 	Route:        {"Route", 0},
 	Transpose:    {"Transpose", ReadsArray | WritesArray},
+
+	AllReduceAccumulator: {"Accumulator.AllReduce", Folds},
 }
 
 // Has reports whether calls of this kind have a trait.

@@ -56,6 +56,15 @@ func (r *Recorder) Begin(s *signature.Signature) {
 // Input digests the call's input now.
 func (r *Recorder) Input(o Operand) { r.call.Input = r.digest(&o) }
 
+// Extend adds a slice to the digest of an input that comes in pieces, before its call.
+func (r *Recorder) Extend(d *Digest, o Operand) {
+	piece := r.digest(&o)
+	*d = Digest{Scope: piece.Scope, Sum: d.Sum + piece.Sum, Length: d.Length + piece.Length, Unordered: d.Unordered + piece.Unordered}
+}
+
+// InputDigest is Input for what Extend has digested.
+func (r *Recorder) InputDigest(d Digest) { r.call.Input = d }
+
 // AddInput adds this rank's share of a digest to that of the call's input.
 func (r *Recorder) AddInput(sum uint64) {
 	r.call.Input = Digest{Scope: Shared, Sum: 3*r.call.Input.Sum + sum}

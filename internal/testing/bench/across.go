@@ -82,12 +82,17 @@ func reduceEach[T collective.Real](t *trial) call {
 	return func() error { return collective.ReduceEach(t.ctx, t.team, to, from, t.operator, root, t.options...) }
 }
 
-func allReduceRows[T collective.Real](t *trial) call {
+// rowBuffers returns this rank's rows, and a row that should get the fold of all ranks'.
+func (t *trial) rowBuffers() (dst, rows buffer) {
 	data := t.leaves()
-	rows := t.input(t.onDevice(t.Rows*t.count), t.leaf(data, t.rank*t.Rows).pieces(t.count*t.size, 0, shift*t.size))
+	rows = t.input(t.onDevice(t.Rows*t.count), t.leaf(data, t.rank*t.Rows).pieces(t.count*t.size, 0, shift*t.size))
 	if t.err != nil {
-		return nil
+		return dst, rows
 	}
-	dst := t.output(t.onDevice(t.count), t.foldLeaves(data, t.ranks*t.Rows))
+	return t.output(t.onDevice(t.count), t.foldLeaves(data, t.ranks*t.Rows)), rows
+}
+
+func allReduceRows[T collective.Real](t *trial) call {
+	dst, rows := t.rowBuffers()
 	return fold(t, dst, rows, collective.AllReduceRows[T], ongpu.AllReduceRows[T])
 }

@@ -32,7 +32,7 @@ var layers = [][]string{
 	{"internal/testing", "internal/device/devicetest", "internal/lane/lanetest"},
 	{"cmd", "examples", "bench"},
 	{"internal/testing/bench", "arrayfile", "elastic", "internal/files", "launch"},
-	{"collective"},
+	{"collective", "fold"},
 	{"internal/joining"},
 	{"internal/engine"},
 	{"transport", "gpu"},
@@ -79,6 +79,23 @@ func TestTheEngineKnowsNoTransport(t *testing.T) {
 	for _, path := range goLines(t, nil, "list", "-deps", "./internal/engine/...") {
 		if strings.HasPrefix(path, module+"transport") {
 			t.Errorf("the engine links %s", path)
+		}
+	}
+}
+
+func TestFoldLinksNeitherNATSNorTheEngine(t *testing.T) {
+	for _, path := range goLines(t, nil, "list", "-deps", "./fold") {
+		unwanted := func(name string) bool { return strings.Contains(path, name) }
+		if path == "net" || slices.ContainsFunc([]string{"nats", "engine", "transport", "control", "cuda"}, unwanted) {
+			t.Errorf("package fold links %s", path)
+		}
+	}
+}
+
+func TestOnlyTheBenchmarksLinkGonum(t *testing.T) {
+	for _, line := range goLines(t, nil, "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...") {
+		if path, deps, _ := strings.Cut(line, " "); path != module+"bench" && strings.Contains(deps, "gonum.org/v1/gonum") {
+			t.Errorf("%s links gonum", path)
 		}
 	}
 }

@@ -92,6 +92,7 @@ func numberRows[T collective.Number]() []row {
 		{"PrefixReduceEach", onData, 1, prefixReduceEach(ops, collective.PrefixReduceEach[T])},
 		{"ReduceScatter", onData, 1, reduceScatter(ops, collective.ReduceScatter[T])},
 		{"AllReduceRows", onData, 2, allReduceRows(ops, collective.AllReduceRows[T])},
+		{"Accumulator.AllReduce", onData, 2, accumulate[T]},
 		{"ReduceSegments", onData, 1, onView(reduceSegments[T])},
 		{"PrefixReduceSegments", onData, 1, onView(prefixReduceSegments[T])},
 		{"ReduceByIndex", onData, 2, onView(reduceByIndex[T])},

@@ -45,6 +45,8 @@ var roles = map[string]role{
 	"Sort":                 whole,
 	"SortByKey":            whole,
 
+	"Accumulator.AllReduce": whole,
+
 	"AllReduceValue": combines,
 	"AllReduceEach":  combines,
 	"ReduceEach":     combines,

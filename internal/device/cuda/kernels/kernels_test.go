@@ -88,6 +88,11 @@ func TestEveryOperatorHasItsKernels(t *testing.T) {
 		t.Errorf("%s takes %d bytes", CutFinder, args)
 	}
 	used[CutFinder] = true
+	converter := Named(ConvertFile, Converter)
+	if args := numberBetween(converter.PTX, "_param_0[", "]"); converter.Threads == 0 || converter.Tile == 0 || args != view.SizeOf[ConvertArgs]() {
+		t.Errorf("%s of %d threads and %d elements takes %d bytes", Converter, converter.Threads, converter.Tile, args)
+	}
+	used[Converter] = true
 	checkTallyKernels(t, used)
 	embedded := 0
 	for _, ptx := range files() {

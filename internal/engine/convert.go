@@ -1,0 +1,33 @@
+package engine
+
+import (
+	"sync"
+
+	"github.com/rankfold/rankfold/internal/arith/elem"
+	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/kernels/cpu"
+)
+
+// hostConverters are devices for conversions, which have no team to lend one.
+var hostConverters = sync.Pool{New: func() any { return cpu.New(1) }}
+
+// ConvertOnHost is Convert for slices.
+func ConvertOnHost[To, From any](dst, src *Buffer) error {
+	dev := hostConverters.Get().(device.Device)
+	defer hostConverters.Put(dev)
+	return Convert[To, From](dev, dst, src)
+}
+
+// Convert checks its operands, and has on round the floats of src to the type of dst.
+func Convert[To, From any](on device.Converter, dst, src *Buffer) error {
+	c := device.Conversion{To: elem.Of[To]().Type, From: elem.Of[From]().Type}
+	switch err := firstError(dst.Err, src.Err, checkLen("dst", dst, src.Size()/c.From.Size()*c.To.Size(), c.To.Size())); {
+	case err != nil || src.Size() == 0:
+		return err
+	case dst.GPU != src.GPU:
+		return errTwoGPUs
+	case dst.Overlaps(src.Span) && !dst.Same(src.Span):
+		return errOverlap
+	}
+	return on.Convert(dst.Span, src.Span, c)
+}
