@@ -1,7 +1,10 @@
 package kernels
 
-// Converter is the kernel that takes ConvertArgs, in the file ConvertFile.
-const ConvertFile, Converter = "convert", "convert_floats"
+// The kernel that takes ConvertArgs, and its file.
+const (
+	Converter   = "convert_floats"
+	ConvertFile = "convert"
+)
 
 // ConvertArgs asks for a device.Conversion of Len elements. To and From are values of op.Type.
 type ConvertArgs struct {
