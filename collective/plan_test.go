@@ -137,7 +137,7 @@ func TestMisusedPlans(t *testing.T) {
 		"index[0] is 1, which": newPlan([]int{1}, collective.Width(3)),
 		"multiple of the":      newPlan(nil, collective.Width(2)),
 		"width is 0":           newPlan(nil, collective.Width(0)),
-		"only option":          newPlan(nil, collective.InMySync()),
+		"no option of NewPlan": newPlan(nil, collective.InMySync()),
 		"it must have 1":       func(ctx context.Context, p planned) error { return p.plan.Fetch(ctx, nil, p.a) },
 		"for one of 3":         func(ctx context.Context, p planned) error { return p.plan.Fetch(ctx, p.dst, p.a.Slice(0, 2)) },
 		"array is nil":         func(ctx context.Context, p planned) error { return p.plan.Fetch(ctx, p.dst, nil) },

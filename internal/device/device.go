@@ -20,6 +20,7 @@ type Device interface {
 	Segmenter
 	Tallier
 	Sorter
+	Selector
 	Indexer
 	Transposer
 	Converter

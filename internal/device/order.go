@@ -23,3 +23,27 @@ func OrderOf(key op.Type) Order {
 	least := all ^ infinities[key]
 	return Order{Magnitude: sign - 1, Least: least, Most: (infinities[key] + 1 - least) & all}
 }
+
+// Code returns what comes before the min, for the bits of a key with zeros above them.
+func (o Order) Code(key uint64) uint64 { return (o.mirror(key) - o.Least) & o.all() }
+
+// Key is the inverse of Code.
+func (o Order) Key(code uint64) uint64 { return o.mirror((code + o.Least) & o.all()) }
+
+func (o Order) mirror(key uint64) uint64 {
+	if key > o.Magnitude {
+		return key ^ o.Magnitude
+	}
+	return key
+}
+
+// all returns a key with every bit set.
+func (o Order) all() uint64 { return o.Most | o.Magnitude<<1 | 1 }
+
+// LastCode returns the greatest code that is not a NaN's.
+func LastCode(key op.Type) uint64 {
+	if key.IsFloat() {
+		return OrderOf(key).Most - 1
+	}
+	return OrderOf(key).Most
+}

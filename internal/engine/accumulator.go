@@ -53,7 +53,7 @@ var (
 
 // NewAccumulator returns an accumulator for rows on a GPU, or if that is nil on the host. It is not collective.
 func (t *Team) NewAccumulator(o Operator, gpu device.GPU, width, firstRow int, options signature.Options) (*Accumulator, error) {
-	resolved, err := o.resolve(op.Plain, op.Tree, options, false)
+	resolved, err := o.resolve(signature.AllReduceAccumulator, op.Plain, op.Tree, options)
 	switch {
 	case t.isNone():
 		return nil, errNoTeam

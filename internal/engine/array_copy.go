@@ -14,8 +14,8 @@ func Copy(ctx context.Context, dst, src *Array, options signature.Options) error
 		return errNoArray
 	}
 	sig, invalid := a.signature(signature.Copy, dst), checkWritable(dst, src)
-	sig.Options = options
-	return a.team.run(ctx, &sig, firstError(checkOptions(options, false), invalid), func(c *call) error {
+	sig.Options = options.Sent()
+	return a.team.run(ctx, &sig, firstError(sig.Kind.Check(options), invalid), func(c *call) error {
 		dev, err := c.devices.on(dst.GPU, src.GPU)
 		if err != nil {
 			return err

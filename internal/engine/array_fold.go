@@ -63,13 +63,13 @@ func Reduce(ctx context.Context, o Operator, form op.Form, x, y *Array, options 
 		return errNoArray
 	}
 	sig := a.signature([...]signature.Kind{signature.AllReduce, signature.AllReduceLoc, signature.Dot}[form], y)
-	sig.Op, sig.Options = o.kind, options
+	sig.Op, sig.Options = o.kind, options.Sent()
 	invalid := checkPair(x, y)
 	aligned, order := invalid == nil && (x.isSame(y) || x.layout.Matches(&y.layout)), op.Tree
 	if aligned && o.user == nil && options.Level() >= signature.RunToRun {
 		order = op.Fixed
 	}
-	resolved, err := o.resolve(form, order, options, false)
+	resolved, err := o.resolve(sig.Kind, form, order, options)
 	if o.user != nil && a.Len() == 0 {
 		err = firstError(err, errEmptyFunc)
 	}

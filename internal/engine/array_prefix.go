@@ -34,11 +34,11 @@ func Prefix(ctx context.Context, o Operator, dst, src *Array, options signature.
 		return errNoArray
 	}
 	sig, order := a.signature(signature.PrefixReduce, dst), op.Tree
-	sig.Op, sig.Options = o.kind, options
+	sig.Op, sig.Options = o.kind, options.Sent()
 	if o.user != nil && options.Level() != signature.AnyLayout {
 		order = op.Sequential
 	}
-	resolved, err := o.resolve(op.Plain, order, options, true)
+	resolved, err := o.resolve(sig.Kind, op.Plain, order, options)
 	if o.user != nil && a.Len() == 0 {
 		err = firstError(err, errEmptyFunc)
 	}

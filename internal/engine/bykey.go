@@ -7,7 +7,6 @@ import (
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine/signature"
-	"github.com/rankfold/rankfold/internal/fault"
 	"github.com/rankfold/rankfold/internal/memory/layout"
 )
 
@@ -16,10 +15,7 @@ import (
 func (t *Team) ReduceByKey(ctx context.Context, o Operator, gpu device.GPU, keys Keys, values *Buffer, options Option) (distinct, results *Array, err error) {
 	sig := o.signature(signature.ReduceByKey, 0, options.options)
 	sig.Root = signature.KeyedRoot(keys.Type, options.width)
-	resolved, invalid := o.resolve(op.Plain, op.Tree, options.options&^signature.Accumulate, false)
-	if options.options.Has(signature.Accumulate) {
-		invalid = fault.Invalid("Accumulate is no option of ReduceByKey, whose results are new")
-	}
+	resolved, invalid := o.resolve(sig.Kind, op.Plain, op.Tree, options.options)
 	err = t.run(ctx, sig, firstError(invalid, checkPairs(keys, values, options.width, o.Size)), func(c *call) error {
 		return c.inSteps(keys.siteOr(gpu), func(s site) {
 			k := keyed{site: s, op: resolved, width: options.width}

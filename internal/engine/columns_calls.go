@@ -13,7 +13,7 @@ import (
 
 // AllReduceValue replaces value, one element, with the fold of all ranks' values.
 func (t *Team) AllReduceValue(ctx context.Context, o Operator, value []byte, options signature.Options) error {
-	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
+	resolved, invalid := o.resolve(signature.AllReduceValue, op.Plain, op.Tree, options)
 	return t.run(ctx, o.signature(signature.AllReduceValue, 1, options), invalid, func(c *call) error {
 		// By way of scratch, so that value need not be on the heap.
 		var b Buffer
@@ -27,7 +27,7 @@ func (t *Team) AllReduceValue(ctx context.Context, o Operator, value []byte, opt
 
 // AllReduceEach gives every rank the fold of each column.
 func (t *Team) AllReduceEach(ctx context.Context, o Operator, dst, src *Buffer, options signature.Options) error {
-	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
+	resolved, invalid := o.resolve(signature.AllReduceEach, op.Plain, op.Tree, options)
 	if invalid == nil {
 		invalid = checkAlike(dst, src, o.Size)
 	}
@@ -38,7 +38,7 @@ func (t *Team) AllReduceEach(ctx context.Context, o Operator, dst, src *Buffer, 
 
 // PrefixReduceEach gives each rank the fold of each column up to its row.
 func (t *Team) PrefixReduceEach(ctx context.Context, o Operator, dst, src *Buffer, options signature.Options) error {
-	resolved, invalid := o.resolve(op.Plain, op.Tree, options, true)
+	resolved, invalid := o.resolve(signature.PrefixReduceEach, op.Plain, op.Tree, options)
 	invalid = firstError(invalid, checkAlike(dst, src, o.Size))
 	return t.run(ctx, o.signature(signature.PrefixReduceEach, o.count(src), options), invalid, func(c *call) error {
 		r := columns{prefix: true}
@@ -53,7 +53,7 @@ func (t *Team) PrefixReduceEach(ctx context.Context, o Operator, dst, src *Buffe
 func (t *Team) ReduceEach(ctx context.Context, o Operator, dst, src *Buffer, root int, options signature.Options) error {
 	sig := o.signature(signature.ReduceEach, o.count(src), options)
 	sig.Root = root
-	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
+	resolved, invalid := o.resolve(signature.ReduceEach, op.Plain, op.Tree, options)
 	if rank, _ := t.rankAndSize(); rank == root {
 		invalid = firstError(invalid, checkAlike(dst, src, o.Size))
 	} else {
@@ -72,7 +72,7 @@ func (t *Team) ReduceEach(ctx context.Context, o Operator, dst, src *Buffer, roo
 
 // AllReduceRows gives every rank the fold of each column over all ranks' rows.
 func (t *Team) AllReduceRows(ctx context.Context, o Operator, dst, rows *Buffer, options signature.Options) error {
-	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
+	resolved, invalid := o.resolve(signature.AllReduceRows, op.Plain, op.Tree, options)
 	width, count := o.count(dst), 0
 	if width > 0 {
 		count = rows.Size() / dst.Size()

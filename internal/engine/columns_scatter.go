@@ -12,7 +12,7 @@ import (
 
 // ReduceScatter gives the ranks consecutive columns, as many as each has room for.
 func (t *Team) ReduceScatter(ctx context.Context, o Operator, dst, src *Buffer, options signature.Options) error {
-	resolved, invalid := o.resolve(op.Plain, op.Tree, options, false)
+	resolved, invalid := o.resolve(signature.ReduceScatter, op.Plain, op.Tree, options)
 	sig := o.signature(signature.ReduceScatter, o.count(src), options)
 	return t.run(ctx, sig, firstError(invalid, dst.Err, src.Err), func(c *call) error {
 		var r columns

@@ -57,11 +57,11 @@ func reduceByIndex(ctx context.Context, kind signature.Kind, o Operator, dst *Ar
 		return errNoArray
 	}
 	sig := dst.signature(kind, nil)
-	sig.Op, sig.Options, sig.Root = o.kind, options.options, signature.KeyedRoot(index.Type, options.width)
+	sig.Op, sig.Options, sig.Root = o.kind, options.options.Sent(), signature.KeyedRoot(index.Type, options.width)
 	b := byIndex{dst: dst, isCount: kind == signature.CountByIndex, width: options.width, accumulate: options.options.Has(signature.Accumulate)}
 	var invalid error
-	if b.op, invalid = o.resolve(op.Plain, op.Tree, options.options&^signature.Accumulate, false); invalid == nil {
-		invalid = b.checkArguments(index, values, options)
+	if b.op, invalid = o.resolve(kind, op.Plain, op.Tree, options.options); invalid == nil {
+		invalid = b.checkArguments(index, values)
 	}
 	return dst.team.run(ctx, &sig, invalid, func(c *call) error {
 		return c.inSteps(index.siteOr(dst.GPU), func(s site) {
@@ -80,11 +80,9 @@ func reduceByIndex(ctx context.Context, kind signature.Kind, o Operator, dst *Ar
 	})
 }
 
-func (b *byIndex) checkArguments(index Keys, values *Buffer, options Option) error {
+func (b *byIndex) checkArguments(index Keys, values *Buffer) error {
 	local := b.dst.Local()
 	switch {
-	case b.isCount && options.hasWidth:
-		return fault.Invalid("Width is no option of CountByIndex")
 	case b.accumulate && (b.op.Kind == op.Mean || b.op.Kind == op.MeanIgnoreNaN):
 		return fault.Invalid("%v cannot Accumulate, since dst does not hold its counts", b.op.Kind)
 	case index.Overlaps(local.Span) || values.Overlaps(local.Span):

@@ -173,7 +173,15 @@ var midwayCalls = map[string]midwayCall{
 		return dst.Fill(func(_ int, piece []byte) { copy(piece, bytes.Repeat(total, len(piece)/4)) })
 	}),
 	"PrefixReduce": onArrays(func(r *rank, dst, src *engine.Array) error { return engine.Prefix(r.ctx, midwaySum, dst, src, 0) }),
-	"SortByKey":    onArrays(func(r *rank, dst, src *engine.Array) error { return engine.SortByKey(r.ctx, src, dst, 0) }),
+	"AllReduceMoments": onArrays(func(r *rank, _, src *engine.Array) error {
+		_, err := engine.AllReduceMoments(r.ctx, src, 0)
+		return err
+	}),
+	"Quantiles": onArrays(func(r *rank, _, src *engine.Array) error {
+		_, err := engine.Quantiles(r.ctx, src, []float64{0.1, 0.5}, 0)
+		return err
+	}),
+	"SortByKey": onArrays(func(r *rank, dst, src *engine.Array) error { return engine.SortByKey(r.ctx, src, dst, 0) }),
 	"Transpose": onArrays(func(r *rank, dst, src *engine.Array) error {
 		return engine.Transpose(r.ctx, dst, src, 30, 60, optionsOf(1, 0))
 	}),

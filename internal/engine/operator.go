@@ -34,7 +34,7 @@ func Func[T any](f func(left, right T) T) Operator {
 
 func (o Operator) signature(kind signature.Kind, count int, options signature.Options) *signature.Signature {
 	sig := signature.Of(kind, o.Info, count)
-	sig.Op, sig.Options = o.kind, options
+	sig.Op, sig.Options = o.kind, options.Sent()
 	return sig
 }
 
@@ -43,12 +43,10 @@ func (o Operator) count(b *Buffer) int { return b.Size() / o.Size }
 
 // resolve checks that the operator suits the call, and returns it with the given order
 // if it has that.
-func (o Operator) resolve(form op.Form, order op.Order, options signature.Options, prefix bool) (*op.Op, error) {
-	switch misplaced := checkOptions(options, prefix); {
+func (o Operator) resolve(call signature.Kind, form op.Form, order op.Order, options signature.Options) (*op.Op, error) {
+	switch misplaced := checkOptions(call, options); {
 	case o.Err != nil:
 		return nil, o.Err
-	case options.Level() >= signature.UnknownLevel:
-		return nil, unsupported("Require was given an unknown level")
 	case misplaced != nil:
 		return nil, misplaced
 	case o.user != nil:
@@ -57,7 +55,7 @@ func (o Operator) resolve(form op.Form, order op.Order, options signature.Option
 		return nil, fault.Invalid("no operator was given")
 	case !o.kind.Accepts(o.Type):
 		return nil, fault.Invalid("%v is not defined on %v", o.kind, o.Type)
-	case prefix && !o.kind.HasPrefix():
+	case call.IsPrefix() && !o.kind.HasPrefix():
 		return nil, unsupported("%v has no prefix form", o.kind)
 	case form == op.Located && !o.kind.IsExtremum():
 		return nil, unsupported("%v has no location; only minima and maxima do", o.kind)

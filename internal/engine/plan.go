@@ -82,8 +82,8 @@ func NewPlan(ctx context.Context, a *Array, index []int, options Option) (plan *
 		return nil, errNoArray
 	}
 	sig := a.signature(signature.NewPlan, nil)
-	sig.Options, sig.Root = options.options, signature.KeyedRoot(0, options.width)
-	err = a.team.run(ctx, &sig, checkPlanned(a, index, options), func(c *call) error {
+	sig.Options, sig.Root = options.options.Sent(), signature.KeyedRoot(0, options.width)
+	err = a.team.run(ctx, &sig, firstError(sig.Kind.Check(options.options), checkPlanned(a, index, options.width)), func(c *call) error {
 		if c.recorder != nil {
 			c.recorder.Input(trace.Operand{Device: c.devices.host, Span: bufferOf(index).Span, ElemSize: view.SizeOf[int](), Scope: trace.PerRank})
 		}
@@ -97,11 +97,8 @@ func NewPlan(ctx context.Context, a *Array, index []int, options Option) (plan *
 	return plan, err
 }
 
-func checkPlanned(a *Array, index []int, options Option) error {
-	width := options.width
+func checkPlanned(a *Array, index []int, width int) error {
 	switch {
-	case options.options != 0:
-		return fault.Invalid("Width is the only option of NewPlan")
 	case width < 1 || width > maxCount/a.ElemSize:
 		return fault.Invalid("the width is %d", width)
 	case a.Len()%width != 0:

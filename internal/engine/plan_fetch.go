@@ -22,7 +22,7 @@ func (p *Plan) Fetch(ctx context.Context, dst *Buffer, a *Array, options signatu
 		return p.team.run(ctx, &signature.Signature{Kind: signature.Fetch}, errNoArray, nil)
 	}
 	sig := signature.Of(signature.Fetch, a.elem, a.Len())
-	sig.Src, sig.Dst.Array, sig.Options = a.view(), p.id, options
+	sig.Src, sig.Dst.Array, sig.Options = a.view(), p.id, options.Sent()
 	if sig.Options.Has(signature.InMySync) && sig.Options.Has(signature.OutMySync) {
 		sig.Kind = signature.RelaxedFetch
 	}
@@ -45,7 +45,7 @@ func (p *Plan) checkFetch(dst *Buffer, a *Array, options signature.Options) erro
 	case !a.layout.Matches(&p.layout):
 		return fault.Invalid("the array is not laid out as the one that the plan was made for")
 	}
-	return firstError(a.checkLive(), dst.Err, checkOptions(options, false), checkLen("dst", dst, p.items*p.itemBytes, a.ElemSize))
+	return firstError(a.checkLive(), dst.Err, signature.Fetch.Check(options), checkLen("dst", dst, p.items*p.itemBytes, a.ElemSize))
 }
 
 func (p *Plan) fetch(c *call, dst *Buffer, a *Array) error {

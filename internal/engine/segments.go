@@ -46,7 +46,7 @@ func (s Segments) count(src *Array) (int, error) {
 func (s Segments) sign(sig *signature.Signature) {
 	sig.Root = signature.KeyedRoot(0, s.length)
 	if s.offsets != nil {
-		sig.Options &^= signature.InMySync // a put must not change them once they are checked
+		sig.Options &^= signature.InMySync.Sent() // a put must not change them once they are checked
 		sig.Root = signature.KeyedRoot(s.offsets.elem.Type, 0)
 		sig.Fields = signature.NewID(s.offsets.ID, uint64(s.offsets.layout.Offset()), uint64(s.offsets.Len()))
 	}
@@ -83,11 +83,11 @@ func runSegmented(ctx context.Context, kind signature.Kind, o Operator, dst, src
 		return errNoArray
 	}
 	sig, prefix := a.signature(kind, dst), kind == signature.PrefixReduceSegments
-	sig.Op, sig.Options = o.kind, options
+	sig.Op, sig.Options = o.kind, options.Sent()
 	segments.sign(&sig)
 	g := segmented{segments: segments}
 	var invalid error
-	if g.op, invalid = o.resolve(op.Plain, op.Tree, options, prefix); invalid == nil {
+	if g.op, invalid = o.resolve(sig.Kind, op.Plain, op.Tree, options); invalid == nil {
 		invalid = g.checkArguments(dst, src, prefix)
 	}
 	return a.team.run(ctx, &sig, invalid, func(c *call) error {

@@ -14,8 +14,8 @@ func Sort(ctx context.Context, a *Array, options signature.Options) error {
 		return errNoArray
 	}
 	sig := a.signature(signature.Sort, nil)
-	sig.Options = options
-	return a.team.run(ctx, &sig, firstError(checkOptions(options, false), a.checkLive()), func(c *call) error {
+	sig.Options = options.Sent()
+	return a.team.run(ctx, &sig, firstError(sig.Kind.Check(options), a.checkLive()), func(c *call) error {
 		return c.sortArrays(a, nil)
 	})
 }
@@ -27,11 +27,11 @@ func SortByKey(ctx context.Context, keys, values *Array, options signature.Optio
 		return errNoArray
 	}
 	sig := a.signature(signature.SortByKey, keys)
-	sig.Options = options
+	sig.Options = options.Sent()
 	if keys != nil {
 		sig.Root = signature.KeyedRoot(keys.elem.Type, 0)
 	}
-	return a.team.run(ctx, &sig, firstError(checkOptions(options, false), checkSeparate(keys, values)), func(c *call) error {
+	return a.team.run(ctx, &sig, firstError(sig.Kind.Check(options), checkSeparate(keys, values)), func(c *call) error {
 		return c.sortArrays(keys, values)
 	})
 }

@@ -32,8 +32,8 @@ func Transpose(ctx context.Context, dst, src *Array, rows, columns int, options 
 		return errNoArray
 	}
 	sig := a.signature(signature.Transpose, dst)
-	sig.Options, sig.Root = options.options, signature.MatrixRoot(rows, options.width)
-	invalid := firstError(checkOptions(options.options, false), checkPair(dst, src), checkMatrix(a.Len(), rows, columns, options.width))
+	sig.Options, sig.Root = options.options.Sent(), signature.MatrixRoot(rows, options.width)
+	invalid := firstError(sig.Kind.Check(options.options), checkPair(dst, src), checkMatrix(a.Len(), rows, columns, options.width))
 	if invalid == nil && dst.overlaps(src) {
 		invalid = fault.Invalid("dst and src overlap")
 	}

@@ -264,6 +264,26 @@ func addBatchExactSumFloat32AVX2(dst []byte, x []byte, y []byte)
 
 func addBatchExactSumFloat64AVX2(dst []byte, x []byte, y []byte)
 
+func momentRoundCountedFloat32AVX2(dst []byte, x []byte, y []byte)
+
+func momentRoundCountedFloat64AVX2(dst []byte, x []byte, y []byte)
+
+func momentRoundCountedIgnoreNaNFloat32AVX2(dst []byte, x []byte, y []byte)
+
+func momentRoundCountedIgnoreNaNFloat64AVX2(dst []byte, x []byte, y []byte)
+
+func momentRoundCenteredFloat32AVX2(dst []byte, x []byte, y []byte)
+
+func momentRoundCenteredFloat64AVX2(dst []byte, x []byte, y []byte)
+
+func momentRoundCenteredIgnoreNaNFloat32AVX2(dst []byte, x []byte, y []byte)
+
+func momentRoundCenteredIgnoreNaNFloat64AVX2(dst []byte, x []byte, y []byte)
+
+func classifyKeysSumUint32AVX2(dst []byte, x []byte, y []byte)
+
+func classifyKeysSumUint64AVX2(dst []byte, x []byte, y []byte)
+
 func streamAVX2(dst []byte, x []byte, y []byte)
 
 func prefetchAVX2(dst []byte, x []byte, y []byte)

@@ -8840,6 +8840,1084 @@ done2:
 	VZEROUPPER
 	RET
 
+// func momentRoundCountedFloat32AVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·momentRoundCountedFloat32AVX512(SB), NOSPLIT, $0-72
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   256(BX), SI
+	SHRQ   $0x09, SI
+	IMUL3Q $0x00000100, SI, DI
+	IMUL3Q $0x00000040, SI, SI
+	JMP    test2
+
+loop1:
+	PREFETCHT0 (AX)(CX*1)
+	VCVTPS2PD  (AX), Z0
+	VCVTPS2PD  32(AX), Z1
+	VUNPCKLPD  Z1, Z0, Z2
+	VUNPCKHPD  Z1, Z0, Z0
+	VADDPD     Z0, Z2, Z0
+	PREFETCHT0 64(AX)(CX*1)
+	VCVTPS2PD  64(AX), Z1
+	VCVTPS2PD  96(AX), Z2
+	VUNPCKLPD  Z2, Z1, Z3
+	VUNPCKHPD  Z2, Z1, Z1
+	VADDPD     Z1, Z3, Z1
+	VSHUFF32X4 $0x88, Z1, Z0, Z2
+	VSHUFF32X4 $0xdd, Z1, Z0, Z0
+	VADDPD     Z0, Z2, Z0
+	PREFETCHT0 128(AX)(CX*1)
+	VCVTPS2PD  128(AX), Z1
+	VCVTPS2PD  160(AX), Z2
+	VUNPCKLPD  Z2, Z1, Z3
+	VUNPCKHPD  Z2, Z1, Z1
+	VADDPD     Z1, Z3, Z1
+	PREFETCHT0 192(AX)(CX*1)
+	VCVTPS2PD  192(AX), Z2
+	VCVTPS2PD  224(AX), Z3
+	VUNPCKLPD  Z3, Z2, Z4
+	VUNPCKHPD  Z3, Z2, Z2
+	VADDPD     Z2, Z4, Z2
+	VSHUFF32X4 $0x88, Z2, Z1, Z3
+	VSHUFF32X4 $0xdd, Z2, Z1, Z1
+	VADDPD     Z1, Z3, Z1
+	VSHUFF32X4 $0x88, Z1, Z0, Z2
+	VSHUFF32X4 $0xdd, Z1, Z0, Z0
+	VADDPD     Z0, Z2, Z0
+	VMOVUPS    Z0, (DX)
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000100, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000040, SI
+	SUBQ       $0x00000100, BX
+
+test2:
+	CMPQ BX, $0x00000100
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func momentRoundCountedFloat64AVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·momentRoundCountedFloat64AVX512(SB), NOSPLIT, $0-72
+	MOVQ   x_base+24(FP), AX
+	MOVQ   ·prefetchBytes+0(SB), CX
+	MOVQ   dst_base+0(FP), DX
+	MOVQ   x_len+32(FP), BX
+	LEAQ   512(BX), SI
+	SHRQ   $0x0a, SI
+	IMUL3Q $0x00000200, SI, DI
+	IMUL3Q $0x00000040, SI, SI
+	JMP    test2
+
+loop1:
+	PREFETCHT0 (AX)(CX*1)
+	VMOVUPS    (AX), Z0
+	PREFETCHT0 64(AX)(CX*1)
+	VMOVUPS    64(AX), Z1
+	VUNPCKLPD  Z1, Z0, Z2
+	VUNPCKHPD  Z1, Z0, Z0
+	VADDPD     Z0, Z2, Z0
+	PREFETCHT0 128(AX)(CX*1)
+	VMOVUPS    128(AX), Z1
+	PREFETCHT0 192(AX)(CX*1)
+	VMOVUPS    192(AX), Z2
+	VUNPCKLPD  Z2, Z1, Z3
+	VUNPCKHPD  Z2, Z1, Z1
+	VADDPD     Z1, Z3, Z1
+	VSHUFF32X4 $0x88, Z1, Z0, Z2
+	VSHUFF32X4 $0xdd, Z1, Z0, Z0
+	VADDPD     Z0, Z2, Z0
+	PREFETCHT0 256(AX)(CX*1)
+	VMOVUPS    256(AX), Z1
+	PREFETCHT0 320(AX)(CX*1)
+	VMOVUPS    320(AX), Z2
+	VUNPCKLPD  Z2, Z1, Z3
+	VUNPCKHPD  Z2, Z1, Z1
+	VADDPD     Z1, Z3, Z1
+	PREFETCHT0 384(AX)(CX*1)
+	VMOVUPS    384(AX), Z2
+	PREFETCHT0 448(AX)(CX*1)
+	VMOVUPS    448(AX), Z3
+	VUNPCKLPD  Z3, Z2, Z4
+	VUNPCKHPD  Z3, Z2, Z2
+	VADDPD     Z2, Z4, Z2
+	VSHUFF32X4 $0x88, Z2, Z1, Z3
+	VSHUFF32X4 $0xdd, Z2, Z1, Z1
+	VADDPD     Z1, Z3, Z1
+	VSHUFF32X4 $0x88, Z1, Z0, Z2
+	VSHUFF32X4 $0xdd, Z1, Z0, Z0
+	VADDPD     Z0, Z2, Z0
+	VMOVUPS    Z0, (DX)
+	ADDQ       DI, AX
+	NEGQ       DI
+	ADDQ       $0x00000200, DI
+	ADDQ       SI, DX
+	NEGQ       SI
+	ADDQ       $0x00000040, SI
+	SUBQ       $0x00000200, BX
+
+test2:
+	CMPQ BX, $0x00000200
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func momentRoundCountedIgnoreNaNFloat32AVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·momentRoundCountedIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         $0x3ff0000000000000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         dst_len+8(FP), BX
+	SHRQ         $0x01, BX
+	ADDQ         DX, BX
+	MOVQ         x_len+32(FP), SI
+	LEAQ         256(SI), DI
+	SHRQ         $0x09, DI
+	IMUL3Q       $0x00000100, DI, R8
+	IMUL3Q       $0x00000040, DI, R9
+	IMUL3Q       $0x00000040, DI, DI
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(CX*1)
+	VCVTPS2PD  (AX), Z1
+	VCVTPS2PD  32(AX), Z2
+	VUNPCKLPD  Z2, Z1, Z3
+	VUNPCKHPD  Z2, Z1, Z1
+	VCMPPD     $0x07, Z3, Z3, K1
+	VMOVAPD.Z  Z3, K1, Z2
+	VMOVAPD.Z  Z0, K1, Z3
+	VCMPPD     $0x07, Z1, Z1, K1
+	VMOVAPD.Z  Z1, K1, Z1
+	VMOVAPD.Z  Z0, K1, Z4
+	VADDPD     Z1, Z2, Z1
+	VADDPD     Z4, Z3, Z2
+	PREFETCHT0 64(AX)(CX*1)
+	VCVTPS2PD  64(AX), Z3
+	VCVTPS2PD  96(AX), Z4
+	VUNPCKLPD  Z4, Z3, Z5
+	VUNPCKHPD  Z4, Z3, Z3
+	VCMPPD     $0x07, Z5, Z5, K1
+	VMOVAPD.Z  Z5, K1, Z4
+	VMOVAPD.Z  Z0, K1, Z5
+	VCMPPD     $0x07, Z3, Z3, K1
+	VMOVAPD.Z  Z3, K1, Z3
+	VMOVAPD.Z  Z0, K1, Z6
+	VADDPD     Z3, Z4, Z3
+	VADDPD     Z6, Z5, Z4
+	VSHUFF32X4 $0x88, Z3, Z1, Z5
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VADDPD     Z1, Z5, Z1
+	VSHUFF32X4 $0x88, Z4, Z2, Z3
+	VSHUFF32X4 $0xdd, Z4, Z2, Z2
+	VADDPD     Z2, Z3, Z2
+	PREFETCHT0 128(AX)(CX*1)
+	VCVTPS2PD  128(AX), Z3
+	VCVTPS2PD  160(AX), Z4
+	VUNPCKLPD  Z4, Z3, Z5
+	VUNPCKHPD  Z4, Z3, Z3
+	VCMPPD     $0x07, Z5, Z5, K1
+	VMOVAPD.Z  Z5, K1, Z4
+	VMOVAPD.Z  Z0, K1, Z5
+	VCMPPD     $0x07, Z3, Z3, K1
+	VMOVAPD.Z  Z3, K1, Z3
+	VMOVAPD.Z  Z0, K1, Z6
+	VADDPD     Z3, Z4, Z3
+	VADDPD     Z6, Z5, Z4
+	PREFETCHT0 192(AX)(CX*1)
+	VCVTPS2PD  192(AX), Z5
+	VCVTPS2PD  224(AX), Z6
+	VUNPCKLPD  Z6, Z5, Z7
+	VUNPCKHPD  Z6, Z5, Z5
+	VCMPPD     $0x07, Z7, Z7, K1
+	VMOVAPD.Z  Z7, K1, Z6
+	VMOVAPD.Z  Z0, K1, Z7
+	VCMPPD     $0x07, Z5, Z5, K1
+	VMOVAPD.Z  Z5, K1, Z5
+	VMOVAPD.Z  Z0, K1, Z8
+	VADDPD     Z5, Z6, Z5
+	VADDPD     Z8, Z7, Z6
+	VSHUFF32X4 $0x88, Z5, Z3, Z7
+	VSHUFF32X4 $0xdd, Z5, Z3, Z3
+	VADDPD     Z3, Z7, Z3
+	VSHUFF32X4 $0x88, Z6, Z4, Z5
+	VSHUFF32X4 $0xdd, Z6, Z4, Z4
+	VADDPD     Z4, Z5, Z4
+	VSHUFF32X4 $0x88, Z3, Z1, Z5
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VADDPD     Z1, Z5, Z1
+	VSHUFF32X4 $0x88, Z4, Z2, Z3
+	VSHUFF32X4 $0xdd, Z4, Z2, Z2
+	VADDPD     Z2, Z3, Z2
+	VMOVUPS    Z1, (DX)
+	VMOVUPS    Z2, (BX)
+	ADDQ       R8, AX
+	NEGQ       R8
+	ADDQ       $0x00000100, R8
+	ADDQ       R9, DX
+	NEGQ       R9
+	ADDQ       $0x00000040, R9
+	ADDQ       DI, BX
+	NEGQ       DI
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000100, SI
+
+test2:
+	CMPQ SI, $0x00000100
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func momentRoundCountedIgnoreNaNFloat64AVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·momentRoundCountedIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         $0x3ff0000000000000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         dst_len+8(FP), BX
+	SHRQ         $0x01, BX
+	ADDQ         DX, BX
+	MOVQ         x_len+32(FP), SI
+	LEAQ         512(SI), DI
+	SHRQ         $0x0a, DI
+	IMUL3Q       $0x00000200, DI, R8
+	IMUL3Q       $0x00000040, DI, R9
+	IMUL3Q       $0x00000040, DI, DI
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(CX*1)
+	VMOVUPS    (AX), Z1
+	PREFETCHT0 64(AX)(CX*1)
+	VMOVUPS    64(AX), Z2
+	VUNPCKLPD  Z2, Z1, Z3
+	VUNPCKHPD  Z2, Z1, Z1
+	VCMPPD     $0x07, Z3, Z3, K1
+	VMOVAPD.Z  Z3, K1, Z2
+	VMOVAPD.Z  Z0, K1, Z3
+	VCMPPD     $0x07, Z1, Z1, K1
+	VMOVAPD.Z  Z1, K1, Z1
+	VMOVAPD.Z  Z0, K1, Z4
+	VADDPD     Z1, Z2, Z1
+	VADDPD     Z4, Z3, Z2
+	PREFETCHT0 128(AX)(CX*1)
+	VMOVUPS    128(AX), Z3
+	PREFETCHT0 192(AX)(CX*1)
+	VMOVUPS    192(AX), Z4
+	VUNPCKLPD  Z4, Z3, Z5
+	VUNPCKHPD  Z4, Z3, Z3
+	VCMPPD     $0x07, Z5, Z5, K1
+	VMOVAPD.Z  Z5, K1, Z4
+	VMOVAPD.Z  Z0, K1, Z5
+	VCMPPD     $0x07, Z3, Z3, K1
+	VMOVAPD.Z  Z3, K1, Z3
+	VMOVAPD.Z  Z0, K1, Z6
+	VADDPD     Z3, Z4, Z3
+	VADDPD     Z6, Z5, Z4
+	VSHUFF32X4 $0x88, Z3, Z1, Z5
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VADDPD     Z1, Z5, Z1
+	VSHUFF32X4 $0x88, Z4, Z2, Z3
+	VSHUFF32X4 $0xdd, Z4, Z2, Z2
+	VADDPD     Z2, Z3, Z2
+	PREFETCHT0 256(AX)(CX*1)
+	VMOVUPS    256(AX), Z3
+	PREFETCHT0 320(AX)(CX*1)
+	VMOVUPS    320(AX), Z4
+	VUNPCKLPD  Z4, Z3, Z5
+	VUNPCKHPD  Z4, Z3, Z3
+	VCMPPD     $0x07, Z5, Z5, K1
+	VMOVAPD.Z  Z5, K1, Z4
+	VMOVAPD.Z  Z0, K1, Z5
+	VCMPPD     $0x07, Z3, Z3, K1
+	VMOVAPD.Z  Z3, K1, Z3
+	VMOVAPD.Z  Z0, K1, Z6
+	VADDPD     Z3, Z4, Z3
+	VADDPD     Z6, Z5, Z4
+	PREFETCHT0 384(AX)(CX*1)
+	VMOVUPS    384(AX), Z5
+	PREFETCHT0 448(AX)(CX*1)
+	VMOVUPS    448(AX), Z6
+	VUNPCKLPD  Z6, Z5, Z7
+	VUNPCKHPD  Z6, Z5, Z5
+	VCMPPD     $0x07, Z7, Z7, K1
+	VMOVAPD.Z  Z7, K1, Z6
+	VMOVAPD.Z  Z0, K1, Z7
+	VCMPPD     $0x07, Z5, Z5, K1
+	VMOVAPD.Z  Z5, K1, Z5
+	VMOVAPD.Z  Z0, K1, Z8
+	VADDPD     Z5, Z6, Z5
+	VADDPD     Z8, Z7, Z6
+	VSHUFF32X4 $0x88, Z5, Z3, Z7
+	VSHUFF32X4 $0xdd, Z5, Z3, Z3
+	VADDPD     Z3, Z7, Z3
+	VSHUFF32X4 $0x88, Z6, Z4, Z5
+	VSHUFF32X4 $0xdd, Z6, Z4, Z4
+	VADDPD     Z4, Z5, Z4
+	VSHUFF32X4 $0x88, Z3, Z1, Z5
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VADDPD     Z1, Z5, Z1
+	VSHUFF32X4 $0x88, Z4, Z2, Z3
+	VSHUFF32X4 $0xdd, Z4, Z2, Z2
+	VADDPD     Z2, Z3, Z2
+	VMOVUPS    Z1, (DX)
+	VMOVUPS    Z2, (BX)
+	ADDQ       R8, AX
+	NEGQ       R8
+	ADDQ       $0x00000200, R8
+	ADDQ       R9, DX
+	NEGQ       R9
+	ADDQ       $0x00000040, R9
+	ADDQ       DI, BX
+	NEGQ       DI
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000200, SI
+
+test2:
+	CMPQ SI, $0x00000200
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func momentRoundCenteredFloat32AVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·momentRoundCenteredFloat32AVX512(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         y_base+48(FP), BX
+	VBROADCASTSD (BX), Z0
+	MOVQ         dst_len+8(FP), BX
+	SHRQ         $0x01, BX
+	ADDQ         DX, BX
+	MOVQ         x_len+32(FP), SI
+	LEAQ         256(SI), DI
+	SHRQ         $0x09, DI
+	IMUL3Q       $0x00000100, DI, R8
+	IMUL3Q       $0x00000040, DI, R9
+	IMUL3Q       $0x00000040, DI, DI
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(CX*1)
+	VCVTPS2PD  (AX), Z1
+	VCVTPS2PD  32(AX), Z2
+	VUNPCKLPD  Z2, Z1, Z3
+	VUNPCKHPD  Z2, Z1, Z1
+	VSUBPD     Z0, Z3, Z2
+	VMULPD     Z2, Z2, Z3
+	VSUBPD     Z0, Z1, Z1
+	VMULPD     Z1, Z1, Z4
+	VADDPD     Z1, Z2, Z1
+	VADDPD     Z4, Z3, Z2
+	PREFETCHT0 64(AX)(CX*1)
+	VCVTPS2PD  64(AX), Z3
+	VCVTPS2PD  96(AX), Z4
+	VUNPCKLPD  Z4, Z3, Z5
+	VUNPCKHPD  Z4, Z3, Z3
+	VSUBPD     Z0, Z5, Z4
+	VMULPD     Z4, Z4, Z5
+	VSUBPD     Z0, Z3, Z3
+	VMULPD     Z3, Z3, Z6
+	VADDPD     Z3, Z4, Z3
+	VADDPD     Z6, Z5, Z4
+	VSHUFF32X4 $0x88, Z3, Z1, Z5
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VADDPD     Z1, Z5, Z1
+	VSHUFF32X4 $0x88, Z4, Z2, Z3
+	VSHUFF32X4 $0xdd, Z4, Z2, Z2
+	VADDPD     Z2, Z3, Z2
+	PREFETCHT0 128(AX)(CX*1)
+	VCVTPS2PD  128(AX), Z3
+	VCVTPS2PD  160(AX), Z4
+	VUNPCKLPD  Z4, Z3, Z5
+	VUNPCKHPD  Z4, Z3, Z3
+	VSUBPD     Z0, Z5, Z4
+	VMULPD     Z4, Z4, Z5
+	VSUBPD     Z0, Z3, Z3
+	VMULPD     Z3, Z3, Z6
+	VADDPD     Z3, Z4, Z3
+	VADDPD     Z6, Z5, Z4
+	PREFETCHT0 192(AX)(CX*1)
+	VCVTPS2PD  192(AX), Z5
+	VCVTPS2PD  224(AX), Z6
+	VUNPCKLPD  Z6, Z5, Z7
+	VUNPCKHPD  Z6, Z5, Z5
+	VSUBPD     Z0, Z7, Z6
+	VMULPD     Z6, Z6, Z7
+	VSUBPD     Z0, Z5, Z5
+	VMULPD     Z5, Z5, Z8
+	VADDPD     Z5, Z6, Z5
+	VADDPD     Z8, Z7, Z6
+	VSHUFF32X4 $0x88, Z5, Z3, Z7
+	VSHUFF32X4 $0xdd, Z5, Z3, Z3
+	VADDPD     Z3, Z7, Z3
+	VSHUFF32X4 $0x88, Z6, Z4, Z5
+	VSHUFF32X4 $0xdd, Z6, Z4, Z4
+	VADDPD     Z4, Z5, Z4
+	VSHUFF32X4 $0x88, Z3, Z1, Z5
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VADDPD     Z1, Z5, Z1
+	VSHUFF32X4 $0x88, Z4, Z2, Z3
+	VSHUFF32X4 $0xdd, Z4, Z2, Z2
+	VADDPD     Z2, Z3, Z2
+	VMOVUPS    Z1, (DX)
+	VMOVUPS    Z2, (BX)
+	ADDQ       R8, AX
+	NEGQ       R8
+	ADDQ       $0x00000100, R8
+	ADDQ       R9, DX
+	NEGQ       R9
+	ADDQ       $0x00000040, R9
+	ADDQ       DI, BX
+	NEGQ       DI
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000100, SI
+
+test2:
+	CMPQ SI, $0x00000100
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func momentRoundCenteredFloat64AVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·momentRoundCenteredFloat64AVX512(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         y_base+48(FP), BX
+	VBROADCASTSD (BX), Z0
+	MOVQ         dst_len+8(FP), BX
+	SHRQ         $0x01, BX
+	ADDQ         DX, BX
+	MOVQ         x_len+32(FP), SI
+	LEAQ         512(SI), DI
+	SHRQ         $0x0a, DI
+	IMUL3Q       $0x00000200, DI, R8
+	IMUL3Q       $0x00000040, DI, R9
+	IMUL3Q       $0x00000040, DI, DI
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(CX*1)
+	VMOVUPS    (AX), Z1
+	PREFETCHT0 64(AX)(CX*1)
+	VMOVUPS    64(AX), Z2
+	VUNPCKLPD  Z2, Z1, Z3
+	VUNPCKHPD  Z2, Z1, Z1
+	VSUBPD     Z0, Z3, Z2
+	VMULPD     Z2, Z2, Z3
+	VSUBPD     Z0, Z1, Z1
+	VMULPD     Z1, Z1, Z4
+	VADDPD     Z1, Z2, Z1
+	VADDPD     Z4, Z3, Z2
+	PREFETCHT0 128(AX)(CX*1)
+	VMOVUPS    128(AX), Z3
+	PREFETCHT0 192(AX)(CX*1)
+	VMOVUPS    192(AX), Z4
+	VUNPCKLPD  Z4, Z3, Z5
+	VUNPCKHPD  Z4, Z3, Z3
+	VSUBPD     Z0, Z5, Z4
+	VMULPD     Z4, Z4, Z5
+	VSUBPD     Z0, Z3, Z3
+	VMULPD     Z3, Z3, Z6
+	VADDPD     Z3, Z4, Z3
+	VADDPD     Z6, Z5, Z4
+	VSHUFF32X4 $0x88, Z3, Z1, Z5
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VADDPD     Z1, Z5, Z1
+	VSHUFF32X4 $0x88, Z4, Z2, Z3
+	VSHUFF32X4 $0xdd, Z4, Z2, Z2
+	VADDPD     Z2, Z3, Z2
+	PREFETCHT0 256(AX)(CX*1)
+	VMOVUPS    256(AX), Z3
+	PREFETCHT0 320(AX)(CX*1)
+	VMOVUPS    320(AX), Z4
+	VUNPCKLPD  Z4, Z3, Z5
+	VUNPCKHPD  Z4, Z3, Z3
+	VSUBPD     Z0, Z5, Z4
+	VMULPD     Z4, Z4, Z5
+	VSUBPD     Z0, Z3, Z3
+	VMULPD     Z3, Z3, Z6
+	VADDPD     Z3, Z4, Z3
+	VADDPD     Z6, Z5, Z4
+	PREFETCHT0 384(AX)(CX*1)
+	VMOVUPS    384(AX), Z5
+	PREFETCHT0 448(AX)(CX*1)
+	VMOVUPS    448(AX), Z6
+	VUNPCKLPD  Z6, Z5, Z7
+	VUNPCKHPD  Z6, Z5, Z5
+	VSUBPD     Z0, Z7, Z6
+	VMULPD     Z6, Z6, Z7
+	VSUBPD     Z0, Z5, Z5
+	VMULPD     Z5, Z5, Z8
+	VADDPD     Z5, Z6, Z5
+	VADDPD     Z8, Z7, Z6
+	VSHUFF32X4 $0x88, Z5, Z3, Z7
+	VSHUFF32X4 $0xdd, Z5, Z3, Z3
+	VADDPD     Z3, Z7, Z3
+	VSHUFF32X4 $0x88, Z6, Z4, Z5
+	VSHUFF32X4 $0xdd, Z6, Z4, Z4
+	VADDPD     Z4, Z5, Z4
+	VSHUFF32X4 $0x88, Z3, Z1, Z5
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VADDPD     Z1, Z5, Z1
+	VSHUFF32X4 $0x88, Z4, Z2, Z3
+	VSHUFF32X4 $0xdd, Z4, Z2, Z2
+	VADDPD     Z2, Z3, Z2
+	VMOVUPS    Z1, (DX)
+	VMOVUPS    Z2, (BX)
+	ADDQ       R8, AX
+	NEGQ       R8
+	ADDQ       $0x00000200, R8
+	ADDQ       R9, DX
+	NEGQ       R9
+	ADDQ       $0x00000040, R9
+	ADDQ       DI, BX
+	NEGQ       DI
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000200, SI
+
+test2:
+	CMPQ SI, $0x00000200
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func momentRoundCenteredIgnoreNaNFloat32AVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·momentRoundCenteredIgnoreNaNFloat32AVX512(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         y_base+48(FP), BX
+	VBROADCASTSD (BX), Z0
+	MOVQ         dst_len+8(FP), BX
+	SHRQ         $0x01, BX
+	ADDQ         DX, BX
+	MOVQ         x_len+32(FP), SI
+	LEAQ         256(SI), DI
+	SHRQ         $0x09, DI
+	IMUL3Q       $0x00000100, DI, R8
+	IMUL3Q       $0x00000040, DI, R9
+	IMUL3Q       $0x00000040, DI, DI
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(CX*1)
+	VCVTPS2PD  (AX), Z1
+	VCVTPS2PD  32(AX), Z2
+	VUNPCKLPD  Z2, Z1, Z3
+	VUNPCKHPD  Z2, Z1, Z1
+	VSUBPD     Z0, Z3, Z2
+	VCMPPD     $0x07, Z3, Z3, K1
+	VMOVAPD.Z  Z2, K1, Z2
+	VMULPD     Z2, Z2, Z3
+	VSUBPD     Z0, Z1, Z4
+	VCMPPD     $0x07, Z1, Z1, K1
+	VMOVAPD.Z  Z4, K1, Z1
+	VMULPD     Z1, Z1, Z4
+	VADDPD     Z1, Z2, Z1
+	VADDPD     Z4, Z3, Z2
+	PREFETCHT0 64(AX)(CX*1)
+	VCVTPS2PD  64(AX), Z3
+	VCVTPS2PD  96(AX), Z4
+	VUNPCKLPD  Z4, Z3, Z5
+	VUNPCKHPD  Z4, Z3, Z3
+	VSUBPD     Z0, Z5, Z4
+	VCMPPD     $0x07, Z5, Z5, K1
+	VMOVAPD.Z  Z4, K1, Z4
+	VMULPD     Z4, Z4, Z5
+	VSUBPD     Z0, Z3, Z6
+	VCMPPD     $0x07, Z3, Z3, K1
+	VMOVAPD.Z  Z6, K1, Z3
+	VMULPD     Z3, Z3, Z6
+	VADDPD     Z3, Z4, Z3
+	VADDPD     Z6, Z5, Z4
+	VSHUFF32X4 $0x88, Z3, Z1, Z5
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VADDPD     Z1, Z5, Z1
+	VSHUFF32X4 $0x88, Z4, Z2, Z3
+	VSHUFF32X4 $0xdd, Z4, Z2, Z2
+	VADDPD     Z2, Z3, Z2
+	PREFETCHT0 128(AX)(CX*1)
+	VCVTPS2PD  128(AX), Z3
+	VCVTPS2PD  160(AX), Z4
+	VUNPCKLPD  Z4, Z3, Z5
+	VUNPCKHPD  Z4, Z3, Z3
+	VSUBPD     Z0, Z5, Z4
+	VCMPPD     $0x07, Z5, Z5, K1
+	VMOVAPD.Z  Z4, K1, Z4
+	VMULPD     Z4, Z4, Z5
+	VSUBPD     Z0, Z3, Z6
+	VCMPPD     $0x07, Z3, Z3, K1
+	VMOVAPD.Z  Z6, K1, Z3
+	VMULPD     Z3, Z3, Z6
+	VADDPD     Z3, Z4, Z3
+	VADDPD     Z6, Z5, Z4
+	PREFETCHT0 192(AX)(CX*1)
+	VCVTPS2PD  192(AX), Z5
+	VCVTPS2PD  224(AX), Z6
+	VUNPCKLPD  Z6, Z5, Z7
+	VUNPCKHPD  Z6, Z5, Z5
+	VSUBPD     Z0, Z7, Z6
+	VCMPPD     $0x07, Z7, Z7, K1
+	VMOVAPD.Z  Z6, K1, Z6
+	VMULPD     Z6, Z6, Z7
+	VSUBPD     Z0, Z5, Z8
+	VCMPPD     $0x07, Z5, Z5, K1
+	VMOVAPD.Z  Z8, K1, Z5
+	VMULPD     Z5, Z5, Z8
+	VADDPD     Z5, Z6, Z5
+	VADDPD     Z8, Z7, Z6
+	VSHUFF32X4 $0x88, Z5, Z3, Z7
+	VSHUFF32X4 $0xdd, Z5, Z3, Z3
+	VADDPD     Z3, Z7, Z3
+	VSHUFF32X4 $0x88, Z6, Z4, Z5
+	VSHUFF32X4 $0xdd, Z6, Z4, Z4
+	VADDPD     Z4, Z5, Z4
+	VSHUFF32X4 $0x88, Z3, Z1, Z5
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VADDPD     Z1, Z5, Z1
+	VSHUFF32X4 $0x88, Z4, Z2, Z3
+	VSHUFF32X4 $0xdd, Z4, Z2, Z2
+	VADDPD     Z2, Z3, Z2
+	VMOVUPS    Z1, (DX)
+	VMOVUPS    Z2, (BX)
+	ADDQ       R8, AX
+	NEGQ       R8
+	ADDQ       $0x00000100, R8
+	ADDQ       R9, DX
+	NEGQ       R9
+	ADDQ       $0x00000040, R9
+	ADDQ       DI, BX
+	NEGQ       DI
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000100, SI
+
+test2:
+	CMPQ SI, $0x00000100
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func momentRoundCenteredIgnoreNaNFloat64AVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·momentRoundCenteredIgnoreNaNFloat64AVX512(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         ·prefetchBytes+0(SB), CX
+	MOVQ         dst_base+0(FP), DX
+	MOVQ         y_base+48(FP), BX
+	VBROADCASTSD (BX), Z0
+	MOVQ         dst_len+8(FP), BX
+	SHRQ         $0x01, BX
+	ADDQ         DX, BX
+	MOVQ         x_len+32(FP), SI
+	LEAQ         512(SI), DI
+	SHRQ         $0x0a, DI
+	IMUL3Q       $0x00000200, DI, R8
+	IMUL3Q       $0x00000040, DI, R9
+	IMUL3Q       $0x00000040, DI, DI
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(CX*1)
+	VMOVUPS    (AX), Z1
+	PREFETCHT0 64(AX)(CX*1)
+	VMOVUPS    64(AX), Z2
+	VUNPCKLPD  Z2, Z1, Z3
+	VUNPCKHPD  Z2, Z1, Z1
+	VSUBPD     Z0, Z3, Z2
+	VCMPPD     $0x07, Z3, Z3, K1
+	VMOVAPD.Z  Z2, K1, Z2
+	VMULPD     Z2, Z2, Z3
+	VSUBPD     Z0, Z1, Z4
+	VCMPPD     $0x07, Z1, Z1, K1
+	VMOVAPD.Z  Z4, K1, Z1
+	VMULPD     Z1, Z1, Z4
+	VADDPD     Z1, Z2, Z1
+	VADDPD     Z4, Z3, Z2
+	PREFETCHT0 128(AX)(CX*1)
+	VMOVUPS    128(AX), Z3
+	PREFETCHT0 192(AX)(CX*1)
+	VMOVUPS    192(AX), Z4
+	VUNPCKLPD  Z4, Z3, Z5
+	VUNPCKHPD  Z4, Z3, Z3
+	VSUBPD     Z0, Z5, Z4
+	VCMPPD     $0x07, Z5, Z5, K1
+	VMOVAPD.Z  Z4, K1, Z4
+	VMULPD     Z4, Z4, Z5
+	VSUBPD     Z0, Z3, Z6
+	VCMPPD     $0x07, Z3, Z3, K1
+	VMOVAPD.Z  Z6, K1, Z3
+	VMULPD     Z3, Z3, Z6
+	VADDPD     Z3, Z4, Z3
+	VADDPD     Z6, Z5, Z4
+	VSHUFF32X4 $0x88, Z3, Z1, Z5
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VADDPD     Z1, Z5, Z1
+	VSHUFF32X4 $0x88, Z4, Z2, Z3
+	VSHUFF32X4 $0xdd, Z4, Z2, Z2
+	VADDPD     Z2, Z3, Z2
+	PREFETCHT0 256(AX)(CX*1)
+	VMOVUPS    256(AX), Z3
+	PREFETCHT0 320(AX)(CX*1)
+	VMOVUPS    320(AX), Z4
+	VUNPCKLPD  Z4, Z3, Z5
+	VUNPCKHPD  Z4, Z3, Z3
+	VSUBPD     Z0, Z5, Z4
+	VCMPPD     $0x07, Z5, Z5, K1
+	VMOVAPD.Z  Z4, K1, Z4
+	VMULPD     Z4, Z4, Z5
+	VSUBPD     Z0, Z3, Z6
+	VCMPPD     $0x07, Z3, Z3, K1
+	VMOVAPD.Z  Z6, K1, Z3
+	VMULPD     Z3, Z3, Z6
+	VADDPD     Z3, Z4, Z3
+	VADDPD     Z6, Z5, Z4
+	PREFETCHT0 384(AX)(CX*1)
+	VMOVUPS    384(AX), Z5
+	PREFETCHT0 448(AX)(CX*1)
+	VMOVUPS    448(AX), Z6
+	VUNPCKLPD  Z6, Z5, Z7
+	VUNPCKHPD  Z6, Z5, Z5
+	VSUBPD     Z0, Z7, Z6
+	VCMPPD     $0x07, Z7, Z7, K1
+	VMOVAPD.Z  Z6, K1, Z6
+	VMULPD     Z6, Z6, Z7
+	VSUBPD     Z0, Z5, Z8
+	VCMPPD     $0x07, Z5, Z5, K1
+	VMOVAPD.Z  Z8, K1, Z5
+	VMULPD     Z5, Z5, Z8
+	VADDPD     Z5, Z6, Z5
+	VADDPD     Z8, Z7, Z6
+	VSHUFF32X4 $0x88, Z5, Z3, Z7
+	VSHUFF32X4 $0xdd, Z5, Z3, Z3
+	VADDPD     Z3, Z7, Z3
+	VSHUFF32X4 $0x88, Z6, Z4, Z5
+	VSHUFF32X4 $0xdd, Z6, Z4, Z4
+	VADDPD     Z4, Z5, Z4
+	VSHUFF32X4 $0x88, Z3, Z1, Z5
+	VSHUFF32X4 $0xdd, Z3, Z1, Z1
+	VADDPD     Z1, Z5, Z1
+	VSHUFF32X4 $0x88, Z4, Z2, Z3
+	VSHUFF32X4 $0xdd, Z4, Z2, Z2
+	VADDPD     Z2, Z3, Z2
+	VMOVUPS    Z1, (DX)
+	VMOVUPS    Z2, (BX)
+	ADDQ       R8, AX
+	NEGQ       R8
+	ADDQ       $0x00000200, R8
+	ADDQ       R9, DX
+	NEGQ       R9
+	ADDQ       $0x00000040, R9
+	ADDQ       DI, BX
+	NEGQ       DI
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x00000200, SI
+
+test2:
+	CMPQ SI, $0x00000200
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func classifyKeysSumUint32AVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·classifyKeysSumUint32AVX512(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         dst_base+0(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x8000000080000000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x0000000000000000, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Z1
+	VBROADCASTSS (DX), Z2
+	VBROADCASTSS 8(DX), Z3
+	VXORPS       Z0, Z3, Z3
+	VBROADCASTSS 24(DX), Z4
+	VXORPS       Z0, Z4, Z4
+	VBROADCASTSS 32(DX), Z5
+	VXORPS       Z0, Z5, Z5
+	VBROADCASTSS 40(DX), Z6
+	VXORPS       Z0, Z6, Z0
+	MOVQ         x_len+32(FP), DX
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(BX*1)
+	VMOVUPS    (AX), Z6
+	VPCMPGTD   Z6, Z1, K1
+	VMOVAPS.Z  Z2, K1, Z7
+	VXORPS     Z7, Z6, Z6
+	VPSUBD     Z3, Z6, Z6
+	VPCMPGTD   Z6, Z4, K1
+	KMOVW      K1, SI
+	VPCMPGTD   Z5, Z6, K1
+	KMOVW      K1, DI
+	VPCMPGTD   Z0, Z6, K1
+	KMOVW      K1, R8
+	PREFETCHT0 64(AX)(BX*1)
+	VMOVUPS    64(AX), Z6
+	VPCMPGTD   Z6, Z1, K1
+	VMOVAPS.Z  Z2, K1, Z7
+	VXORPS     Z7, Z6, Z6
+	VPSUBD     Z3, Z6, Z6
+	VPCMPGTD   Z6, Z4, K1
+	KMOVW      K1, R9
+	SHLQ       $0x10, R9
+	ORQ        R9, SI
+	VPCMPGTD   Z5, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x10, R9
+	ORQ        R9, DI
+	VPCMPGTD   Z0, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x10, R9
+	ORQ        R9, R8
+	PREFETCHT0 128(AX)(BX*1)
+	VMOVUPS    128(AX), Z6
+	VPCMPGTD   Z6, Z1, K1
+	VMOVAPS.Z  Z2, K1, Z7
+	VXORPS     Z7, Z6, Z6
+	VPSUBD     Z3, Z6, Z6
+	VPCMPGTD   Z6, Z4, K1
+	KMOVW      K1, R9
+	SHLQ       $0x20, R9
+	ORQ        R9, SI
+	VPCMPGTD   Z5, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x20, R9
+	ORQ        R9, DI
+	VPCMPGTD   Z0, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x20, R9
+	ORQ        R9, R8
+	PREFETCHT0 192(AX)(BX*1)
+	VMOVUPS    192(AX), Z6
+	VPCMPGTD   Z6, Z1, K1
+	VMOVAPS.Z  Z2, K1, Z7
+	VXORPS     Z7, Z6, Z6
+	VPSUBD     Z3, Z6, Z6
+	VPCMPGTD   Z6, Z4, K1
+	KMOVW      K1, R9
+	SHLQ       $0x30, R9
+	ORQ        R9, SI
+	VPCMPGTD   Z5, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x30, R9
+	ORQ        R9, DI
+	VPCMPGTD   Z0, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x30, R9
+	ORQ        R9, R8
+	MOVQ       SI, (CX)
+	MOVQ       DI, 8(CX)
+	MOVQ       R8, 16(CX)
+	ADDQ       $0x18, CX
+	ADDQ       $0x00000100, AX
+	SUBQ       $0x00000100, DX
+
+test2:
+	CMPQ DX, $0x00000100
+	JAE  loop1
+	VZEROUPPER
+	RET
+
+// func classifyKeysSumUint64AVX512(dst []byte, x []byte, y []byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·classifyKeysSumUint64AVX512(SB), NOSPLIT, $0-72
+	MOVQ         x_base+24(FP), AX
+	MOVQ         dst_base+0(FP), CX
+	MOVQ         y_base+48(FP), DX
+	MOVQ         ·prefetchBytes+0(SB), BX
+	MOVQ         $0x8000000000000000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x0000000000000000, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Z1
+	VBROADCASTSD (DX), Z2
+	VBROADCASTSD 8(DX), Z3
+	VXORPS       Z0, Z3, Z3
+	VBROADCASTSD 24(DX), Z4
+	VXORPS       Z0, Z4, Z4
+	VBROADCASTSD 32(DX), Z5
+	VXORPS       Z0, Z5, Z5
+	VBROADCASTSD 40(DX), Z6
+	VXORPS       Z0, Z6, Z0
+	MOVQ         x_len+32(FP), DX
+	JMP          test2
+
+loop1:
+	PREFETCHT0 (AX)(BX*1)
+	VMOVUPS    (AX), Z6
+	VPCMPGTQ   Z6, Z1, K1
+	VMOVAPD.Z  Z2, K1, Z7
+	VXORPS     Z7, Z6, Z6
+	VPSUBQ     Z3, Z6, Z6
+	VPCMPGTQ   Z6, Z4, K1
+	KMOVW      K1, SI
+	VPCMPGTQ   Z5, Z6, K1
+	KMOVW      K1, DI
+	VPCMPGTQ   Z0, Z6, K1
+	KMOVW      K1, R8
+	PREFETCHT0 64(AX)(BX*1)
+	VMOVUPS    64(AX), Z6
+	VPCMPGTQ   Z6, Z1, K1
+	VMOVAPD.Z  Z2, K1, Z7
+	VXORPS     Z7, Z6, Z6
+	VPSUBQ     Z3, Z6, Z6
+	VPCMPGTQ   Z6, Z4, K1
+	KMOVW      K1, R9
+	SHLQ       $0x08, R9
+	ORQ        R9, SI
+	VPCMPGTQ   Z5, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x08, R9
+	ORQ        R9, DI
+	VPCMPGTQ   Z0, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x08, R9
+	ORQ        R9, R8
+	PREFETCHT0 128(AX)(BX*1)
+	VMOVUPS    128(AX), Z6
+	VPCMPGTQ   Z6, Z1, K1
+	VMOVAPD.Z  Z2, K1, Z7
+	VXORPS     Z7, Z6, Z6
+	VPSUBQ     Z3, Z6, Z6
+	VPCMPGTQ   Z6, Z4, K1
+	KMOVW      K1, R9
+	SHLQ       $0x10, R9
+	ORQ        R9, SI
+	VPCMPGTQ   Z5, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x10, R9
+	ORQ        R9, DI
+	VPCMPGTQ   Z0, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x10, R9
+	ORQ        R9, R8
+	PREFETCHT0 192(AX)(BX*1)
+	VMOVUPS    192(AX), Z6
+	VPCMPGTQ   Z6, Z1, K1
+	VMOVAPD.Z  Z2, K1, Z7
+	VXORPS     Z7, Z6, Z6
+	VPSUBQ     Z3, Z6, Z6
+	VPCMPGTQ   Z6, Z4, K1
+	KMOVW      K1, R9
+	SHLQ       $0x18, R9
+	ORQ        R9, SI
+	VPCMPGTQ   Z5, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x18, R9
+	ORQ        R9, DI
+	VPCMPGTQ   Z0, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x18, R9
+	ORQ        R9, R8
+	PREFETCHT0 256(AX)(BX*1)
+	VMOVUPS    256(AX), Z6
+	VPCMPGTQ   Z6, Z1, K1
+	VMOVAPD.Z  Z2, K1, Z7
+	VXORPS     Z7, Z6, Z6
+	VPSUBQ     Z3, Z6, Z6
+	VPCMPGTQ   Z6, Z4, K1
+	KMOVW      K1, R9
+	SHLQ       $0x20, R9
+	ORQ        R9, SI
+	VPCMPGTQ   Z5, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x20, R9
+	ORQ        R9, DI
+	VPCMPGTQ   Z0, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x20, R9
+	ORQ        R9, R8
+	PREFETCHT0 320(AX)(BX*1)
+	VMOVUPS    320(AX), Z6
+	VPCMPGTQ   Z6, Z1, K1
+	VMOVAPD.Z  Z2, K1, Z7
+	VXORPS     Z7, Z6, Z6
+	VPSUBQ     Z3, Z6, Z6
+	VPCMPGTQ   Z6, Z4, K1
+	KMOVW      K1, R9
+	SHLQ       $0x28, R9
+	ORQ        R9, SI
+	VPCMPGTQ   Z5, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x28, R9
+	ORQ        R9, DI
+	VPCMPGTQ   Z0, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x28, R9
+	ORQ        R9, R8
+	PREFETCHT0 384(AX)(BX*1)
+	VMOVUPS    384(AX), Z6
+	VPCMPGTQ   Z6, Z1, K1
+	VMOVAPD.Z  Z2, K1, Z7
+	VXORPS     Z7, Z6, Z6
+	VPSUBQ     Z3, Z6, Z6
+	VPCMPGTQ   Z6, Z4, K1
+	KMOVW      K1, R9
+	SHLQ       $0x30, R9
+	ORQ        R9, SI
+	VPCMPGTQ   Z5, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x30, R9
+	ORQ        R9, DI
+	VPCMPGTQ   Z0, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x30, R9
+	ORQ        R9, R8
+	PREFETCHT0 448(AX)(BX*1)
+	VMOVUPS    448(AX), Z6
+	VPCMPGTQ   Z6, Z1, K1
+	VMOVAPD.Z  Z2, K1, Z7
+	VXORPS     Z7, Z6, Z6
+	VPSUBQ     Z3, Z6, Z6
+	VPCMPGTQ   Z6, Z4, K1
+	KMOVW      K1, R9
+	SHLQ       $0x38, R9
+	ORQ        R9, SI
+	VPCMPGTQ   Z5, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x38, R9
+	ORQ        R9, DI
+	VPCMPGTQ   Z0, Z6, K1
+	KMOVW      K1, R9
+	SHLQ       $0x38, R9
+	ORQ        R9, R8
+	MOVQ       SI, (CX)
+	MOVQ       DI, 8(CX)
+	MOVQ       R8, 16(CX)
+	ADDQ       $0x18, CX
+	ADDQ       $0x00000200, AX
+	SUBQ       $0x00000200, DX
+
+test2:
+	CMPQ DX, $0x00000200
+	JAE  loop1
+	VZEROUPPER
+	RET
+
 // func streamAVX512(dst []byte, x []byte, y []byte)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·streamAVX512(SB), NOSPLIT, $0-72

@@ -264,6 +264,26 @@ func addBatchExactSumFloat32AVX512(dst []byte, x []byte, y []byte)
 
 func addBatchExactSumFloat64AVX512(dst []byte, x []byte, y []byte)
 
+func momentRoundCountedFloat32AVX512(dst []byte, x []byte, y []byte)
+
+func momentRoundCountedFloat64AVX512(dst []byte, x []byte, y []byte)
+
+func momentRoundCountedIgnoreNaNFloat32AVX512(dst []byte, x []byte, y []byte)
+
+func momentRoundCountedIgnoreNaNFloat64AVX512(dst []byte, x []byte, y []byte)
+
+func momentRoundCenteredFloat32AVX512(dst []byte, x []byte, y []byte)
+
+func momentRoundCenteredFloat64AVX512(dst []byte, x []byte, y []byte)
+
+func momentRoundCenteredIgnoreNaNFloat32AVX512(dst []byte, x []byte, y []byte)
+
+func momentRoundCenteredIgnoreNaNFloat64AVX512(dst []byte, x []byte, y []byte)
+
+func classifyKeysSumUint32AVX512(dst []byte, x []byte, y []byte)
+
+func classifyKeysSumUint64AVX512(dst []byte, x []byte, y []byte)
+
 func streamAVX512(dst []byte, x []byte, y []byte)
 
 func prefetchAVX512(dst []byte, x []byte, y []byte)

@@ -30,6 +30,7 @@ type processor struct {
 	job     job
 	workers []*worker // made when first needed; the first runs on the caller's goroutine
 	running sync.WaitGroup
+	finder  finder
 }
 
 // New returns a device that uses up to the given number of goroutines on large spans.
@@ -39,7 +40,7 @@ func New(threads int) device.Device { return &processor{threads: max(threads, 1)
 func (p *processor) Wait() error { return nil }
 
 func (p *processor) Close() error {
-	p.workers = nil
+	p.workers, p.finder = nil, finder{}
 	return nil
 }
 

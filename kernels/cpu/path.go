@@ -81,6 +81,8 @@ const (
 	finishDoubled
 	splitBatch // these two are batchLoops
 	addBatch
+	momentRound  // a moment's round
+	classifyKeys // does what classify does
 )
 
 // vectorLoops is the assembly of one operator. Any of it may be missing.

@@ -54,6 +54,7 @@ type worker struct {
 	rows    [][]byte
 	equal   bounds // of a batch of segments of one length
 	sorting sortSpace
+	finding findSpace
 }
 
 // A buffer is scratch memory that starts on a cache line and grows on demand.

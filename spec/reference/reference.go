@@ -80,6 +80,7 @@ type elementType interface {
 	prefix(op string, x []byte) ([]byte, error)
 	locate(op string, x []byte) int
 	dot(x, y []byte) []byte
+	reals(x []byte) []float64
 }
 
 var types = map[string]elementType{

@@ -48,6 +48,11 @@ var agreed = job.Constants{
 	"tuning.TallyScratch":         tuning.TallyScratch,
 	"tuning.TallyScratchFactor":   tuning.TallyScratchFactor,
 
+	"tuning.SelectFew":       tuning.SelectFew,
+	"tuning.SelectLeastBits": tuning.SelectLeastBits,
+	"tuning.SelectMargin":    tuning.SelectMargin,
+	"tuning.SelectSample":    tuning.SelectSample,
+
 	"tuning.GPUTransposeWindow": tuning.GPUTransposeWindow,
 	"tuning.LeastTransposeTile": tuning.LeastTransposeTile,
 	"tuning.TransposeWindow":    tuning.TransposeWindow,

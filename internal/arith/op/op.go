@@ -11,6 +11,7 @@
 //	MeanIgnoreNaN   the accumulator padded to 8 bytes, then the count as an int64.
 //	Located         the accumulator padded to 8 bytes, then the leaf's index as an
 //	                int64: -1 if every value was ignored.
+//	Counted         the two sums, as float64s; likewise Centered. They are the result too.
 //	ExactSum        a uint64 of the Saw flags, then ExactLimbs int64 limbs. Limb k
 //	                counts units of 2^(32k) of the accumulator's smallest subnormal.
 //	                Limbs may be negative or carry, but stay below 2^61 in magnitude.
@@ -35,6 +36,10 @@ const (
 	Plain   Form = iota
 	Located      // a minimum or maximum with its index
 	Dot          // a Sum of the products of two arrays
+	// Counted and Centered are two Sums, or SumIgnoreNaNs, of elements x rounded to float64. An
+	// ignored NaN is a leaf of +0 in both. Only Fold has them, and only in the order Tree.
+	Counted  // of x, and of 1
+	Centered // of d = x - Center, and of d·d
 	FormCount
 )
 
@@ -75,10 +80,11 @@ func IndexIn(located []byte) *int { return view.At[int](located[8:]) }
 
 // An Op is an operator on one type. It is immutable and safe for concurrent use.
 type Op struct {
-	Kind  Kind
-	Type  Type
-	Form  Form
-	Order Order
+	Kind   Kind
+	Type   Type
+	Form   Form
+	Order  Order
+	Center float64 // of the Centered form; otherwise +0
 
 	ElemSize, PartialSize, ResultSize int
 

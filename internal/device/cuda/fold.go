@@ -38,7 +38,7 @@ func (q *queue) fold(k *builtin, o *op.Op, into *tree.Cover, x, y device.Span) e
 		pieces, count := kernels.Cut(start+done, start+n, length, t.foldLaunch)
 		skipped := uint64(done * o.ElemSize)
 		args := kernels.FoldArgs{
-			Mode: k.mode, Pieces: pieces, Leaf: uint64(into.End()), X: x.Addr() + skipped, Y: y.Addr() + skipped,
+			Mode: k.mode.About(o.Center), Pieces: pieces, Leaf: uint64(into.End()), X: x.Addr() + skipped, Y: y.Addr() + skipped,
 			Totals: uint64(view.Address(q.slots.onHost)), Slots: q.slots.onGPU, Arrivals: q.slots.counters(),
 			Tag: tag, PartBits: uint32(t.partBits),
 		}

@@ -28,6 +28,7 @@ type shapes struct {
 	tallyLaunch      int // values in one launch, unless a row has more
 	tallyWindow      int // bytes of a table that one pass over the pairs adds to
 	tallyWindows     int // passes, at most
+	selectBlocks     int // blocks of a Histogram or a Sift for each multiprocessor
 	chunk            int // bytes of one span that are staged at a time
 	spin             time.Duration
 }
@@ -40,7 +41,8 @@ var tuned = shapes{
 	tallyBlocks: tuning.GPUTallyBlocks, tallyMost: tuning.GPUTallyMost, tallyLaunch: kernels.TallyValues,
 	tallySlots: tuning.GPUTallySlots, tallyReach: tuning.GPUTallyReach,
 	tallyWindow: tuning.GPUTallyWindow, tallyWindows: tuning.GPUTallyWindows,
-	copyGrid: tuning.GPUCopyGrid, chunk: tuning.GPUChunk, spin: tuning.GPUSpin,
+	selectBlocks: tuning.GPUSelectBlocks,
+	copyGrid:     tuning.GPUCopyGrid, chunk: tuning.GPUChunk, spin: tuning.GPUSpin,
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

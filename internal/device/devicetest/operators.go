@@ -63,7 +63,7 @@ func defined(kind op.Kind, t op.Type, form op.Form) bool {
 func combinations(f func(op.Kind, op.Type, op.Form)) {
 	for kind := op.Sum; kind < op.KindCount; kind++ {
 		for t := op.Int8; t < op.TypeCount; t++ {
-			for form := range op.FormCount {
+			for _, form := range []op.Form{op.Plain, op.Located, op.Dot} { // testMoments has the others
 				f(kind, t, form)
 			}
 		}

@@ -54,6 +54,8 @@ const (
 	Transpose
 	RelaxedFetch // a Fetch with InMySync and OutMySync, which has no opening exchange
 	AllReduceAccumulator
+	AllReduceMoments
+	Quantiles
 )
 
 // Traits are what the code that all calls share must know of each kind.
@@ -65,6 +67,7 @@ const (
 	ReadsArray                     // its input is a shared array
 	WritesArray                    // its result is a shared array
 	Keyed                          // its root is that of KeyedRoot
+	Statistic                      // it takes no operator, but its options may change its result
 )
 
 var kinds = [...]struct {
@@ -121,6 +124,8 @@ var kinds = [...]struct {
 	Transpose:    {"Transpose", ReadsArray | WritesArray},
 
 	AllReduceAccumulator: {"Accumulator.AllReduce", Folds},
+	AllReduceMoments:     {"AllReduceMoments", ReadsArray | Statistic},
+	Quantiles:            {"Quantiles", ReadsArray | Statistic},
 }
 
 // Has reports whether calls of this kind have a trait.

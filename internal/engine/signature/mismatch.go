@@ -47,6 +47,12 @@ var fields = []struct {
 		}
 		return fmt.Sprintf("%x", uint32(c.Dst.Array))
 	}},
+	{"list of quantiles", func(c *Claim) string {
+		if c.Kind != Quantiles {
+			return ""
+		}
+		return fmt.Sprintf("%d long with the digest %x", c.Dst.Offset, c.Dst.Array)
+	}},
 	{"other array", func(c *Claim) string { return fmt.Sprintf("%x", uint32(c.Dst.Array)) }},
 	{"view's start", func(c *Claim) string { return strconv.Itoa(c.Src.Offset) }},
 	{"other view's start", func(c *Claim) string { return strconv.Itoa(c.Dst.Offset) }},

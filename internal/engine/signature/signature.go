@@ -21,7 +21,7 @@ type Signature struct {
 	Kind     Kind
 	Type     op.Type
 	Op       op.Kind
-	Options  Options
+	Options  SentOptions
 	ElemSize uint32
 	Count    int
 	Root     int // for NewArray: the block size, EvenLayout or LocalLayout. See also KeyedRoot and MatrixRoot

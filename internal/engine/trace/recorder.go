@@ -46,9 +46,9 @@ func (r *Recorder) Begin(s *signature.Signature) {
 	}
 	if s.Kind.Has(signature.Folds) {
 		r.call.Op = s.Op.String()
-		if s.Options != 0 {
-			r.call.Options = s.Options.String()
-		}
+	}
+	if s.Options != 0 && s.Kind.Has(signature.Folds|signature.Statistic) {
+		r.call.Options = s.Options.String()
 	}
 	r.writer.Begin(&r.call)
 }

@@ -117,6 +117,8 @@ func realRows[T collective.Real]() []row {
 	return append(numberRows[T](),
 		row{"AllReduceLoc", onData, 2, onView(allReduceLoc[T])},
 		row{"Dot", onData, 2, onView(dot[T])},
+		row{"AllReduceMoments", onData, 1, onView(moments[T])},
+		row{"Quantiles", onData, 1, onView(quantiles[T])},
 		row{"Sort", onData, 2, onView(sortKeys[T])},
 		row{"SortByKey", onData, 1, onView(sortByKey[T, int64])},
 		row{"SortByKey", onData, 1, onView(sortByKey[T, line])}, // which a device cannot carry along

@@ -53,12 +53,17 @@ func (e *emitter) foldRows(cursors []cursor, load func(i int) vector, combine fu
 // operands from right ones, and adds. After log2(lanes) levels the totals are in order.
 // dst must not overlap x.
 func (e *emitter) foldRound() {
+	levels := e.roundLevels()
+	src, dst := e.source(), newCursor("dst", e.bytes>>levels)
+	e.walk(append(src.cursors, dst)...).eachByHalves(1<<levels, func() { build.VMOVUPS(e.climb(levels, 0, src.lifted), dst.at(0)) })
+}
+
+func (e *emitter) roundLevels() int {
 	levels := bits.TrailingZeros(uint(e.lanes()))
 	if levels < 3 {
 		levels *= 2 // or the later rounds would add a third to the work
 	}
-	src, dst := e.source(), newCursor("dst", e.bytes>>levels)
-	e.walk(append(src.cursors, dst)...).eachByHalves(1<<levels, func() { build.VMOVUPS(e.climb(levels, 0, src.lifted), dst.at(0)) })
+	return levels
 }
 
 // climb returns what is left after so many levels of the vectors from number first on.
@@ -66,8 +71,12 @@ func (e *emitter) climb(levels, first int, load func(i int) vector) vector {
 	if levels == 0 {
 		return load(first)
 	}
-	a, b := e.climb(levels-1, first, load), e.climb(levels-1, first+1<<(levels-1), load)
-	if cycle := bits.TrailingZeros(uint(e.lanes())); e.lane<<((levels-1)%cycle) < 16 {
+	return e.addLevel(levels, e.climb(levels-1, first, load), e.climb(levels-1, first+1<<(levels-1), load))
+}
+
+// addLevel joins two vectors of the level below. That of the leaves is 0.
+func (e *emitter) addLevel(level int, a, b vector) vector {
+	if cycle := bits.TrailingZeros(uint(e.lanes())); e.lane<<((level-1)%cycle) < 16 {
 		return e.add(e.evensAndOdds(a, b))
 	}
 	return e.addQuarters(a, b)

@@ -63,6 +63,8 @@ var routines = []struct {
 	{"finishDoubled", (*emitter).finishDoubled, "ExactSum", floats},
 	{"splitBatch", (*emitter).splitBatch, "ExactSum", floats},
 	{"addBatch", (*emitter).addBatch, "ExactSum", floats},
+	{"momentRound", (*emitter).momentRound, "Counted CountedIgnoreNaN Centered CenteredIgnoreNaN", floats},
+	{"classifyKeys", (*emitter).classifyKeys, "Sum", []elem{u32, u64}},
 }
 
 const (
@@ -103,8 +105,10 @@ func generate(set isa) []byte {
 		}
 		for kind := range strings.FieldsSeq(r.kinds) {
 			key := "op." + kind + ", op.%s, op.Plain"
-			if kind == "Dot" {
-				key = "op.Sum, op.%s, op.Dot"
+			for _, form := range []string{"Dot", "Counted", "Centered"} { // forms of a sum
+				if rest, ok := strings.CutPrefix(kind, form); ok {
+					key = "op.Sum" + rest + ", op.%s, op." + form
+				}
 			}
 			for _, t := range r.types {
 				name := set.emit(r.shape+kind+t.name, signature, r.template, kind, t)

@@ -11,11 +11,11 @@
 
 struct Mode {
   u64 negative, flip, rotate;  // Extremum's key; Bitwise uses flip
-  u64 floor;                   // Located: the highest key of a NaN that propagates
+  u64 floor;                   // Located: the highest key of a NaN that propagates. Moments: the center
   u64 infinity;                // Extremum: larger magnitudes are NaN
   u64 one;                     // Extremum: true, if the operator is logical
   u32 ignore_nan;
-  u32 step;  // Bitwise: what a merge does
+  u32 step;  // Bitwise: what a merge does. Moments: its flags
 };
 
 enum class Form { plain, dot, located };

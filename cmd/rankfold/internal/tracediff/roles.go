@@ -44,6 +44,8 @@ var roles = map[string]role{
 	"ReduceByKey":          whole,
 	"Sort":                 whole,
 	"SortByKey":            whole,
+	"AllReduceMoments":     whole,
+	"Quantiles":            whole,
 
 	"Accumulator.AllReduce": whole,
 

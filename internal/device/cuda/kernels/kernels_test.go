@@ -65,6 +65,8 @@ func TestEveryOperatorHasItsKernels(t *testing.T) {
 			}
 			if kind == op.Sum && !typ.IsComplex() {
 				check(Fold, kind, typ, op.Dot)
+				check(Fold, kind, typ, op.Counted)
+				check(Fold, kind, typ, op.Centered)
 			}
 		}
 	}
@@ -94,6 +96,7 @@ func TestEveryOperatorHasItsKernels(t *testing.T) {
 	}
 	used[Converter] = true
 	checkTallyKernels(t, used)
+	checkSelectKernels(t, used)
 	embedded := 0
 	for _, ptx := range files() {
 		embedded += strings.Count(ptx, entryPoint)

@@ -49,6 +49,9 @@ func For(shape Shape, kind op.Kind, t op.Type, form op.Form) (Kernel, Mode, bool
 		algebra = "located"
 	case op.Dot:
 		algebra = "dot"
+	case op.Counted, op.Centered:
+		algebra = "moments"
+		format, mode = momentsOf(t, form, mode)
 	}
 	kernel, ok := cut(files()[fileOf(shape, algebra)], shapeNames[shape]+"_"+algebra+"_"+format)
 	return kernel, mode, ok
