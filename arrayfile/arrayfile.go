@@ -20,6 +20,8 @@ package arrayfile
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/arith/elem"
@@ -40,6 +42,31 @@ func Save[T collective.Number](ctx context.Context, path string, a *collective.A
 		return errNoArray
 	}
 	return arrayio.Save(ctx, path, erased(a), elem.Of[T]().Type, nil)
+}
+
+// SaveShaped is [Save] in any number of dimensions, of which the last changes fastest, as in C. A
+// shape that does not hold exactly the elements of a is [collective.ErrInvalid].
+func SaveShaped[T collective.Number](ctx context.Context, path string, a *collective.Array[T], shape ...int) error {
+	if erased(a) == nil {
+		return errNoArray
+	}
+	first, err := agree.First(ctx, a.Team(), shape)
+	if err != nil {
+		return err
+	}
+	count := 1
+	for _, n := range shape {
+		count *= n // a shape that overflows this is refused when its header is made
+	}
+	if !slices.Equal(shape, first) {
+		err = agree.Differs("the shape", fmt.Sprint(shape), fmt.Sprint(first))
+	} else if count != a.Len() {
+		err = fault.Invalid("the shape %v does not hold the array's %d elements", shape, a.Len())
+	}
+	if err := agree.On(ctx, a.Team(), err); err != nil {
+		return err
+	}
+	return arrayio.SaveShaped(ctx, path, erased(a), elem.Of[T]().Type, shape, nil)
 }
 
 // Load returns a new host array with the elements of a file, laid out as opts say. Elements of
@@ -90,12 +117,19 @@ type Info struct {
 
 // Stat describes the file at path, without reading its elements.
 func Stat(ctx context.Context, team *collective.Team, path string) (Info, error) {
+	info, _, err := StatShaped(ctx, team, path)
+	return info, err
+}
+
+// StatShaped is [Stat] that also returns the file's dimensions, of which a scalar has none. They are
+// NumPy's shape, whether the file is in C or in Fortran order.
+func StatShaped(ctx context.Context, team *collective.Team, path string) (info Info, shape []int, err error) {
 	file, err := arrayio.Open(ctx, team, path)
 	if err != nil {
-		return Info{}, err
+		return Info{}, nil, err
 	}
 	defer file.Close()
-	return Info{Len: file.Len(), Type: file.Type().String()}, nil
+	return Info{Len: file.Len(), Type: file.Type().String()}, file.Shape(), nil
 }
 
 func open[T collective.Number](ctx context.Context, team *collective.Team, path string) (*arrayio.File, error) {

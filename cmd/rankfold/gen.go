@@ -54,8 +54,8 @@ func newGenCommand() *cobra.Command {
 					return err
 				}
 				bar := newRankProgress(team, "writing")
-				err := arrayio.Generate(ctx, team, f.output, t, f.count, bar.set, fill)
-				bar.finish()
+				err := arrayio.Generate(ctx, team, f.output, t, f.count, bar.Set, fill)
+				bar.Finish()
 				if err == nil && team.Rank() == 0 {
 					fmt.Fprintf(os.Stderr, "wrote %s to %s\n", counted(f.count, t.String()+" value"), f.output)
 				}

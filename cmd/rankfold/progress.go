@@ -1,7 +1,6 @@
 package main
 
 import (
-	"io"
 	"os"
 	"time"
 
@@ -36,8 +35,8 @@ func newRankProgress(team *collective.Team, what string) *progress {
 	return newProgress(what)
 }
 
-// set tells how much is done. A total of -1 is unknown, and then done counts bytes.
-func (p *progress) set(done, total int) {
+// Set tells how much is done. A total of -1 is unknown, and then done counts bytes.
+func (p *progress) Set(done, total int) {
 	if p == nil || p.bar == nil && (done == total || time.Since(p.began) < longWait) {
 		return
 	}
@@ -54,29 +53,9 @@ func (p *progress) set(done, total int) {
 	_ = p.bar.Set(done) // the work goes on without its bar
 }
 
-// finish wipes the bar.
-func (p *progress) finish() {
+// Finish wipes the bar.
+func (p *progress) Finish() {
 	if p != nil && p.bar != nil {
 		_ = p.bar.Finish() // the work is done, whatever becomes of its bar
 	}
-}
-
-// reader returns r, with its size bytes as the work.
-func (p *progress) reader(r io.Reader, size int) io.Reader {
-	return &progressReader{Reader: r, progress: p, size: size}
-}
-
-type progressReader struct {
-	io.Reader
-	*progress
-	done, size int
-}
-
-func (r *progressReader) Read(b []byte) (int, error) {
-	n, err := r.Reader.Read(b)
-	r.done += n
-	if n > 0 {
-		r.set(r.done, r.size)
-	}
-	return n, err
 }

@@ -2,66 +2,118 @@ package main
 
 import (
 	"context"
+	"encoding/csv"
+	"errors"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rankfold/rankfold/cmd/rankfold/internal/dataset"
+	"github.com/rankfold/rankfold/cmd/rankfold/internal/summary"
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/files/arrayio"
 )
 
+type reduceFlags struct {
+	foldFlags
+	columns string
+	axis    int
+	csv     bool
+}
+
 func newReduceCommand() *cobra.Command {
-	var f foldFlags
+	var f reduceFlags
+	operators := slices.Concat(choices["op"], summary.Statistics)
 	cmd := &cobra.Command{
-		Use:   "reduce FILE [flags]",
-		Short: "Fold the numbers of a file to one value",
-		Long: `Fold the numbers of FILE to one value, with the same bits for every -n, --block, --transport
-and --device. FILE is an .npy file or a text table, or - for standard input.` +
-			listChoices("Operators", choices["op"]) + listChoices("Types", choices["type"]),
+		Use:   "reduce FILE... [flags]",
+		Short: "Fold the numbers of files to one value, or to a table of them",
+		Long: `Fold the numbers of the FILEs, end to end, with the same bits for every -n, --block, --transport
+and --device. A FILE is an .npy file or a text table, perhaps gzipped, or - for standard input.` +
+			listChoices("Operators", operators) + "\n  percentiles, such as p99 and p2.5-ignore-nan" + listChoices("Types", choices["type"]),
 		Example: `  rankfold reduce readings.csv --column temperature --op max-ignore-nan
+  rankfold reduce jan.csv.gz feb.csv.gz --by site --columns rain,wind --op mean,std,p99
   rankfold reduce big.npy -n 4 --json
+  rankfold reduce matrix.npy --axis 0 --op median --csv
   seq 100 | rankfold reduce - --op mean`,
-		Args: oneFile,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("reduce takes at least one FILE, or - for standard input")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.parse(cmd); err != nil {
 				return err
 			}
 			return f.runRanks(cmd, func(ctx context.Context, team *collective.Team) error {
-				return f.reduce(ctx, team, args[0])
+				return f.reduce(ctx, team, args)
 			})
 		},
 	}
-	f.register(cmd)
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.opNames, "op", "sum", "`OPERATORS` from the list above, with commas between")
+	flags.StringVar(&f.column, "column", "", "`COLUMN` to read: a name, or a number from 1")
+	flags.StringVar(&f.columns, "columns", "", "several `COLUMNS`, with commas between")
+	flags.StringVar(&f.input.By, "by", "", "give a result for each distinct cell of this `COLUMN`")
+	flags.IntVar(&f.axis, "axis", 0, "`AXIS` of a 2-D .npy file: 0 gives a result for each column, and 1 for each row")
+	flags.BoolVar(&f.json, "json", false, "print each result as one JSON object on a line")
+	flags.BoolVar(&f.csv, "csv", false, "print the results as a CSV table")
+	f.registerInput(cmd)
+	cmd.MarkFlagsMutuallyExclusive("column", "columns", "axis")
+	cmd.MarkFlagsMutuallyExclusive("by", "axis")
+	cmd.MarkFlagsMutuallyExclusive("json", "csv")
+	completeWith(cmd, "op", operators)
 	return cmd
 }
 
-func (f *foldFlags) reduce(ctx context.Context, team *collective.Team, path string) error {
-	in, err := f.load(ctx, team, path, false)
+func (f *reduceFlags) parse(cmd *cobra.Command) (err error) {
+	if cmd.Flags().Changed("columns") {
+		list := csv.NewReader(strings.NewReader(f.columns))
+		list.TrimLeadingSpace = true
+		if f.input.Columns, err = list.Read(); err != nil || slices.Contains(f.input.Columns, "") {
+			return usagef(`--columns takes names or numbers with commas between, as in a,3,"b, c"; not %.80q`, f.columns)
+		}
+	}
+	switch {
+	case !cmd.Flags().Changed("axis"):
+		f.input.Axis = dataset.NoAxis
+	case f.axis == 0:
+		f.input.Axis = dataset.DownColumns
+	case f.axis == 1:
+		f.input.Axis = dataset.AlongRows
+	default:
+		return usagef("--axis is 0 for a result for each column, or 1 for each row; not %d", f.axis)
+	}
+	return f.foldFlags.parse(cmd, strings.Split(strings.ReplaceAll(f.opNames, ", ", ","), ","))
+}
+
+func (f *reduceFlags) reduce(ctx context.Context, team *collective.Team, paths []string) error {
+	j, err := f.open(ctx, team, paths)
 	if err != nil {
 		return err
 	}
-	defer in.close()
-
-	var value []byte
-	var index, missing int
-	if f.kind.IsExtremum() {
-		value, index, err = in.Locate(ctx, f.kind)
-	} else {
-		value, err = in.Reduce(ctx, f.kind)
+	defer j.set.Close()
+	inArrays, err := j.needsArrays(ctx)
+	if err != nil {
+		return err
 	}
-	// Counting takes another pass, which is needless if a NaN would have shown.
-	if _, showsNaN := ignoringNaN[f.kind]; err == nil && (!showsNaN || isNaN(in.Type(), value)) {
-		missing, err = arrayio.CountNaN(ctx, in.Erased(), in.Type())
-	}
+	summaries, err := j.plan.Summarize(ctx, team, j.set, j.place, inArrays)
 	if err != nil || team.Rank() != 0 {
 		return err
 	}
 
-	o := f.outcomeOf(in, value, missing)
-	if f.kind.IsExtremum() {
-		o.Index = &index
-		if index >= 0 && in.column != nil {
-			o.Line = in.column.Line(index)
-		}
+	r := report{foldJob: j, summaries: summaries, severalFiles: len(paths) > 1}
+	switch {
+	case f.json:
+		err = r.printJSON()
+	case f.csv:
+		err = r.printCSV()
+	case j.set.By != "" || j.set.Axis != dataset.NoAxis || len(f.operators)*j.set.Width() > 1:
+		err = r.printTable()
+	default:
+		err = r.outcome(0, 0).print(false)
 	}
-	return o.print(f.json)
+	r.printNotes()
+	return err
 }

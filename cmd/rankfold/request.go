@@ -21,7 +21,7 @@ type request struct {
 // uncompared has the flags that may differ between ranks. Any other, a new one too, may not.
 var uncompared = []string{
 	"ranks", "device", "transport", "nats", // how one rank takes part
-	"json", "plot", // how rank 0 reports
+	"json", "csv", "plot", // how rank 0 reports
 	"output", // hosts may have their own names for one file, so package arrayio compares the files
 }
 
@@ -35,8 +35,10 @@ func requestOf(cmd *cobra.Command) request {
 			r.Flags[flag.Name] = flag.Value.String()
 		}
 	})
-	if !cmd.Flags().Changed("block") { // its default is not --block 0
-		delete(r.Flags, "block")
+	for _, name := range []string{"block", "axis"} { // leaving these out is not giving 0
+		if !cmd.Flags().Changed(name) {
+			delete(r.Flags, name)
+		}
 	}
 	return r
 }

@@ -34,6 +34,8 @@ func TestRanksThatWereAskedDifferentThingsSaySo(t *testing.T) {
 		{"reduce a.csv", "reduce absent.csv", `the input is "absent.csv"`},
 		{"reduce a.csv", "reduce a.csv --skip 1", "--skip"},
 		{"reduce a.csv --block 0", "reduce a.csv", `--block is not given here, and "0" on rank 0`},
+		{"reduce in.npy --axis 0", "reduce in.npy", `--axis is not given here`},
+		{"reduce a.csv", "reduce a.csv a.csv", `the number of files is "2" here`},
 		{"reduce a.csv", "verify", `the command is "verify"`},
 		{"prefix a.csv -o x.csv", "prefix a.csv -o y.csv", `the output is "y.csv"`},
 		{"prefix a.csv -o x.npy", "prefix a.csv -o x.npy --exclusive", "--exclusive"},

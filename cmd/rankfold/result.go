@@ -4,63 +4,49 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-
-	"github.com/rankfold/rankfold/internal/arith/number"
-	"github.com/rankfold/rankfold/internal/arith/op"
 )
 
 // An outcome is what reduce and prefix print.
 type outcome struct {
-	Op      string `json:"op"`
-	Type    string `json:"type"`
-	Column  string `json:"column,omitempty"`
-	Count   int    `json:"count"`
-	Missing int    `json:"missing"`
-	Value   string `json:"value"`
-	Bits    string `json:"bits"`
+	Op      string  `json:"op"`
+	Type    string  `json:"type"`
+	Column  string  `json:"column,omitempty"`
+	Group   *string `json:"group,omitempty"` // with --by; it may be empty
+	Row     int     `json:"row,omitempty"`   // with --axis 1, from 1
+	Count   int     `json:"count"`
+	Missing int     `json:"missing"`
+	Value   string  `json:"value"`
+	Bits    string  `json:"bits"`
 
-	Index *int `json:"index,omitempty"` // of a minimum or maximum
-	Line  int  `json:"line,omitempty"`
+	Index *int   `json:"index,omitempty"` // of a minimum or maximum
+	Line  int    `json:"line,omitempty"`
+	File  string `json:"file,omitempty"` // if there are several
 
 	Output    string `json:"output,omitempty"` // of a prefix, whose last element is Value
 	Exclusive bool   `json:"exclusive,omitempty"`
-
-	advice string
 }
 
-// ignoringNaN has the operators whose result any NaN makes NaN, and for each the nearest that ignores them.
-var ignoringNaN = map[op.Kind]op.Kind{
-	op.Sum: op.SumIgnoreNaN, op.ExactSum: op.SumIgnoreNaN, op.Mean: op.MeanIgnoreNaN,
-	op.Min: op.MinIgnoreNaN, op.Max: op.MaxIgnoreNaN,
-}
-
-func isNaN(t op.Type, value []byte) bool { return number.CountNaN(t, value) > 0 }
-
-func (f *foldFlags) outcomeOf(in *input, value []byte, missing int) *outcome {
-	t := in.Type()
-	o := &outcome{
-		Op: f.kind.String(), Type: t.String(), Column: f.columnName(in), Count: in.Len(), Missing: missing,
-		Value: number.Format(t, value), Bits: number.Hex(t, value),
-	}
-	if missing > 0 && isNaN(t, value) {
-		o.advice = fmt.Sprintf("the result is NaN, with %d of %d values missing", missing, in.Len())
-		if other, ok := ignoringNaN[f.kind]; ok && other.Accepts(t) && missing < in.Len() {
-			o.advice += fmt.Sprintf("; --op %v ignores them", other)
-		}
-	}
-	return o
-}
-
-func (o *outcome) print(asJSON bool) (err error) {
+func (o *outcome) print(asJSON bool) error {
 	if asJSON {
-		err = json.NewEncoder(os.Stdout).Encode(o)
-	} else {
-		_, err = fmt.Println(o)
+		return json.NewEncoder(os.Stdout).Encode(o)
 	}
-	if o.advice != "" {
-		fmt.Fprintln(os.Stderr, "rankfold:", o.advice)
-	}
+	_, err := fmt.Println(o)
 	return err
+}
+
+// title tells o from the other results of its command.
+func (o *outcome) title() string {
+	title := o.Op
+	if o.Column != "" {
+		title += fmt.Sprintf(" of column %q", o.Column)
+	}
+	if o.Row > 0 {
+		title += fmt.Sprintf(" of row %d", o.Row)
+	}
+	if o.Group != nil {
+		title += fmt.Sprintf(" in group %q", *o.Group)
+	}
+	return title
 }
 
 // String returns the value on a line of its own, and then what it is.
@@ -81,6 +67,9 @@ func (o *outcome) String() string {
 	}
 	if o.Line > 0 {
 		text += fmt.Sprintf(", line %d", o.Line)
+	}
+	if o.File != "" {
+		text += " in " + o.File
 	}
 	text += "; bits " + o.Bits
 	if o.Output != "" {

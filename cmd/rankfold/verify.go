@@ -57,9 +57,9 @@ func runVectors(ctx context.Context, team *collective.Team, config verify.Config
 		return err
 	}
 	bar := newRankProgress(team, "verifying")
-	config.Progress = bar.set
+	config.Progress = bar.Set
 	report, err := verify.Run(ctx, team, config)
-	bar.finish()
+	bar.Finish()
 	if err != nil {
 		return err
 	}

@@ -105,6 +105,9 @@ func (t *Team) HostRank() (count int) {
 // HostOf returns the job's lowest rank on the host of one of the team's.
 func (t *Team) HostOf(rank int) int { return t.world.topology.Places[t.members[rank]].Host }
 
+// Threads returns how many cores fall to this rank.
+func (t *Team) Threads() int { return t.world.topology.Threads }
+
 // Log returns where this rank tells of its choice of device, and of other fallbacks.
 func (t *Team) Log() *slog.Logger {
 	if t.isNone() {

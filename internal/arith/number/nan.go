@@ -18,13 +18,35 @@ func CountNaN(t op.Type, b []byte) int {
 	case t == op.Complex128:
 		return countUnequal(view.As[complex128](b))
 	}
-	// Without its sign, a NaN is larger than infinity: adding the gap between infinity
+	return countAbove(t, b, floatBits(t, math.Inf(1)))
+}
+
+// Census returns [CountNaN], and how many elements or parts of them are infinite.
+func Census(t op.Type, b []byte) (nans, infinities int) {
+	if t.IsInteger() {
+		return 0, 0
+	}
+	part := Part(t)
+	notFinite := countAbove(part, b, floatBits(part, math.Inf(1))-1)
+	if notFinite == 0 {
+		return 0, 0
+	}
+	nans = CountNaN(part, b)
+	if t.IsComplex() {
+		return CountNaN(t, b), notFinite - nans
+	}
+	return nans, notFinite - nans
+}
+
+// countAbove returns how many floats have, without their sign, larger bits than the limit.
+func countAbove(t op.Type, b []byte, limit uint64) int {
+	// Without its sign, a NaN is larger than infinity: adding the gap between the limit
 	// and the largest magnitude carries into the sign bit. That works on a word of
 	// elements at once, and NaNs are rare enough to look for before counting them.
 	width := 8 * t.Size()
 	ones := uint64(math.MaxUint64) / (math.MaxUint64 >> (64 - width))
 	signs := ones << (width - 1)
-	gap := ^signs - ones*floatBits(t, math.Inf(1))
+	gap := ^signs - ones*limit
 	count := 0
 	for ; len(b) >= 64; b = b[64:] {
 		w := (*[8]uint64)(view.As[uint64](b))
@@ -36,12 +58,12 @@ func CountNaN(t op.Type, b []byte) int {
 			}
 		}
 	}
-	return count + countNaNPlain(t, b)
+	return count + countAbovePlain(t, b, limit)
 }
 
-func countNaNPlain(t op.Type, b []byte) (count int) {
+func countAbovePlain(t op.Type, b []byte, limit uint64) (count int) {
 	for ; len(b) >= t.Size(); b = b[t.Size():] {
-		if math.IsNaN(floatValue(t, bitsAt(b, t))) {
+		if bitsAt(b, t)&^(1<<(8*t.Size()-1)) > limit {
 			count++
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -159,8 +160,19 @@ func TestConvertNamesTheElement(t *testing.T) {
 func TestCountNaN(t *testing.T) {
 	for typ := op.Float16; typ <= op.Float64; typ++ {
 		data := append(parseAll(t, typ, "inf", "-inf", "nan", "-0"), randomBytes(50_003*typ.Size())...)
-		if got, want := CountNaN(typ, data), countNaNPlain(typ, data); got != want || want < 2 {
+		var want, wantInfinite int
+		for element := range slices.Chunk(data, typ.Size()) {
+			if value := floatValue(typ, bitsAt(element, typ)); math.IsNaN(value) {
+				want++
+			} else if math.IsInf(value, 0) {
+				wantInfinite++
+			}
+		}
+		if got := CountNaN(typ, data); got != want || want < 2 {
 			t.Errorf("%v: %d NaNs, want %d", typ, got, want)
+		}
+		if nans, infinities := Census(typ, data); nans != want || infinities != wantInfinite {
+			t.Errorf("%v: %d NaNs and %d infinities, want %d and %d", typ, nans, infinities, want, wantInfinite)
 		}
 	}
 	if got := CountNaN(op.Complex64, parseAll(t, op.Complex64, "1", "nan+nani", "1+nani")); got != 2 {
@@ -183,5 +195,24 @@ func BenchmarkWidenInt32(b *testing.B) {
 		if err := Convert(dst, op.Int64, src, op.Int32); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestShortNumbersHaveTheBitsOfTheLongWay(t *testing.T) {
+	random, short := rand.New(rand.NewPCG(1, 2)), 0
+	for range 200_000 {
+		text := make([]byte, random.IntN(18))
+		for i := range text {
+			text[i] = "012345678901234567890123456789099..-"[random.IntN(36)]
+		}
+		if got, ok := parseShort(string(text)); ok {
+			short++
+			if want, err := parseFloat(op.Float64, string(text)); err != nil || math.Float64bits(got) != want {
+				t.Fatalf("%s gives %v, want the bits %x (%v)", text, got, want, err)
+			}
+		}
+	}
+	if short < 50_000 {
+		t.Errorf("only %d numbers were short", short)
 	}
 }

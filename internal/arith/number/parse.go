@@ -1,6 +1,7 @@
 package number
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -28,6 +29,12 @@ var (
 // parentheses, or either part alone. The error is one of this package's, unwrapped, so
 // that asking whether a text is a number is cheap; Explain words it for a user.
 func Parse(dst []byte, t op.Type, s string) error {
+	if t == op.Float64 {
+		if f, ok := parseShort(s); ok {
+			binary.LittleEndian.PutUint64(dst, math.Float64bits(f))
+			return nil
+		}
+	}
 	if t.IsComplex() {
 		part := Part(t)
 		re, im := splitComplex(s)
@@ -71,14 +78,44 @@ func splitComplex(s string) (re, im string) {
 	return "0", s
 }
 
+var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14}
+
+// parseShort is parseFloat for most numbers of a table: up to 15 characters after any minus, all digits but
+// for a point. Their digits and the power of ten are exact as floats, so the one division rounds correctly.
+func parseShort(s string) (f float64, ok bool) {
+	negative := s != "" && s[0] == '-'
+	if negative {
+		s = s[1:]
+	}
+	if s == "" || s == "." || len(s) > len(powersOfTen) {
+		return 0, false
+	}
+	var digits int64
+	decimals := -1
+	for i := range len(s) {
+		if digit := s[i] - '0'; digit <= 9 {
+			digits = 10*digits + int64(digit)
+		} else if s[i] == '.' && decimals < 0 {
+			decimals = len(s) - 1 - i
+		} else {
+			return 0, false
+		}
+	}
+	f = float64(digits) / powersOfTen[max(decimals, 0)]
+	if negative {
+		return -f, true
+	}
+	return f, true
+}
+
 func parseFloat(t op.Type, s string) (uint64, error) {
 	if len(s) > MaxText {
 		return 0, ErrSyntax
 	}
-	for i := range len(s) {
-		if c := s[i]; c > '9' && (c == '_' || c == 'x' || c == 'X') {
-			return 0, ErrSyntax // Go's own literals, which in a data file are labels
-		}
+	// Go's own literals are labels in a data file.
+	isHex := len(s) > 2 && (s[1]|0x20 == 'x' || s[2]|0x20 == 'x') // in either case, and after any sign
+	if isHex || strings.IndexByte(s, '_') >= 0 {
+		return 0, ErrSyntax
 	}
 	precision := 64
 	if t == op.Float32 {

@@ -93,6 +93,30 @@ func First[T any](ctx context.Context, team *collective.Team, mine T) (first T, 
 	return first, err
 }
 
+// Gather is collective. On rank 0 it returns every rank's value, in order.
+func Gather[T any](ctx context.Context, team *collective.Team, mine T) ([]T, error) {
+	all := []T{mine}
+	var encoded []byte
+	var err error
+	if team.Rank() != 0 {
+		if encoded, err = msgpack.Marshal(mine); err != nil {
+			return nil, err
+		}
+	}
+	data, sizes, err := collective.GatherV(ctx, team, nil, encoded, 0)
+	if err != nil || team.Rank() != 0 {
+		return nil, err
+	}
+	for _, size := range sizes[1:] {
+		var theirs T
+		if err := msgpack.Unmarshal(data[:size], &theirs); err != nil {
+			return nil, err
+		}
+		all, data = append(all, theirs), data[size:]
+	}
+	return all, nil
+}
+
 // Differs returns the [collective.ErrMismatch] of a rank that was not given what rank 0 was.
 func Differs(what, mine, first string) error {
 	return fmt.Errorf("%w: %s is %s here, and %s on rank 0", collective.ErrMismatch, what, spell(mine), spell(first))

@@ -9,7 +9,6 @@ import (
 	"github.com/rankfold/rankfold/internal/engine"
 	"github.com/rankfold/rankfold/internal/engine/rma"
 	"github.com/rankfold/rankfold/internal/files/agree"
-	"github.com/rankfold/rankfold/internal/files/npy"
 )
 
 const (
@@ -29,8 +28,8 @@ type pages struct {
 	header  int // its length, in elements
 }
 
-func pagesOf(t op.Type, count int) pages {
-	return pages{count: count, perPage: pageBytes / t.Size(), header: npy.HeaderBytes / t.Size()}
+func pagesOf(t op.Type, count, headerBytes int) pages {
+	return pages{count: count, perPage: pageBytes / t.Size(), header: headerBytes / t.Size()}
 }
 
 // around returns the elements on the page of element i.
@@ -46,12 +45,12 @@ func (p pages) endAfter(border int) int {
 }
 
 // writePages is collective, and gives write all of a, each page on one rank.
-func writePages(ctx context.Context, a *engine.Array, t op.Type, progress Progress, write pieceFunc) error {
+func writePages(ctx context.Context, a *engine.Array, t op.Type, p pages, progress Progress, write PieceFunc) error {
 	if hasSmallBlocks(a, t) {
-		return transferRegrouped(ctx, a, t, rma.Get, progress, write)
+		return transferRegrouped(ctx, a, t, p, rma.Get, progress, write)
 	}
 	n, team := a.Len(), teamOf(a)
-	w := pageWriter{pages: pagesOf(t, n), array: a, write: write, edges: make([][]byte, team.Size())}
+	w := pageWriter{pages: p, array: a, write: write, edges: make([][]byte, team.Size())}
 	round := n
 	if a.Layout().Rows() > 1 {
 		round = max(roundBytes/t.Size(), a.Layout().Block()) * team.Size()
@@ -75,7 +74,7 @@ func writePages(ctx context.Context, a *engine.Array, t op.Type, progress Progre
 type pageWriter struct {
 	pages
 	array *engine.Array
-	write pieceFunc
+	write PieceFunc
 	edges [][]byte // by writer; each is its first index and its size in 8 bytes each, and then its elements
 }
 

@@ -83,7 +83,7 @@ func saveWatched[T uint8 | int64](t *testing.T, transport jobtest.Transport, ran
 			if err := enter(ctx, shown); err != nil {
 				return err
 			}
-			return writePages(ctx, shown, typ, nil, func(at int, piece []byte) error {
+			return writePages(ctx, shown, typ, pagesOf(typ, shown.Len(), npy.HeaderBytes), nil, func(at int, piece []byte) error {
 				file.write(team.Rank(), at, piece)
 				return nil
 			})
@@ -120,7 +120,7 @@ func TestAFailedWriteOfAnothersElementsFailsEveryRank(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		err = writePages(ctx, (*engine.Typed[int64])(a).Erased(), op.Int64, nil, func(at int, _ []byte) error {
+		err = writePages(ctx, (*engine.Typed[int64])(a).Erased(), op.Int64, pagesOf(op.Int64, a.Len(), npy.HeaderBytes), nil, func(at int, _ []byte) error {
 			if a.Owner(at) != team.Rank() {
 				return full
 			}

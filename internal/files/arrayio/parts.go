@@ -36,14 +36,14 @@ func (p Progress) tell(done, total int) {
 
 func teamOf(a *engine.Array) *collective.Team { return (*collective.Team)(a.Team()) }
 
-// A pieceFunc reads or writes the bytes of consecutive elements, the first of which has index at.
-type pieceFunc func(at int, piece []byte) error
+// A PieceFunc reads or writes the bytes of consecutive elements, the first of which has index at.
+type PieceFunc func(at int, piece []byte) error
 
 // transfer has the ranks share out all of a in large pieces. To Get, f receives their
 // elements; to Put, it supplies them.
-func transfer(ctx context.Context, a *engine.Array, t op.Type, d rma.Direction, progress Progress, f pieceFunc) error {
+func transfer(ctx context.Context, a *engine.Array, t op.Type, d rma.Direction, progress Progress, f PieceFunc) error {
 	if hasSmallBlocks(a, t) {
-		return transferRegrouped(ctx, a, t, d, progress, f)
+		return transferRegrouped(ctx, a, t, pagesOf(t, a.Len(), 0), d, progress, f)
 	}
 	return agree.On(ctx, teamOf(a), transferOwn(ctx, a, d, progress, f))
 }
@@ -54,7 +54,7 @@ func hasSmallBlocks(a *engine.Array, t op.Type) bool {
 }
 
 // transferOwn does this rank's own elements, and is not collective.
-func transferOwn(ctx context.Context, a *engine.Array, d rma.Direction, progress Progress, f pieceFunc) error {
+func transferOwn(ctx context.Context, a *engine.Array, d rma.Direction, progress Progress, f PieceFunc) error {
 	local, size := a.Local(), a.ElemSize
 	if local.Err != nil {
 		return local.Err
@@ -86,7 +86,7 @@ func transferOwn(ctx context.Context, a *engine.Array, d rma.Direction, progress
 	return nil
 }
 
-func transferStaged(ctx context.Context, a *engine.Array, d rma.Direction, at int, staged []byte, f pieceFunc) error {
+func transferStaged(ctx context.Context, a *engine.Array, d rma.Direction, at int, staged []byte, f PieceFunc) error {
 	if d == rma.Put {
 		if err := f(at, staged); err != nil {
 			return err
@@ -101,9 +101,8 @@ func transferStaged(ctx context.Context, a *engine.Array, d rma.Direction, at in
 
 // transferRegrouped slides a window along a. The window is an array too, of which each
 // rank holds one piece. It starts at the header, so that the pieces are whole pages of a saved file.
-func transferRegrouped(ctx context.Context, a *engine.Array, t op.Type, d rma.Direction, progress Progress, f pieceFunc) (err error) {
+func transferRegrouped(ctx context.Context, a *engine.Array, t op.Type, p pages, d rma.Direction, progress Progress, f PieceFunc) (err error) {
 	team, n := a.Team(), a.Len()
-	p := pagesOf(t, n)
 	pagesEach := (p.header+n)/p.perPage/team.Size() + 1
 	piece := make([]byte, min(pieceBytes, pagesEach*pageBytes))
 	window, err := team.Wrap(ctx, &elem.Info{Type: t, Size: t.Size()}, engine.Buffer{Span: device.HostSpan(piece)})
@@ -142,18 +141,20 @@ func Stopped(ctx context.Context, team *collective.Team) error {
 	return cmp.Or(ctx.Err(), team.Err())
 }
 
-// CountNaN returns how many elements of a, on all ranks together, are NaN or have a part that is.
-func CountNaN(ctx context.Context, a *engine.Array, t op.Type) (int, error) {
+// Census is [number.Census] of the elements of a, on all ranks together.
+func Census(ctx context.Context, a *engine.Array, t op.Type) (nans, infinities int, err error) {
 	if t.IsInteger() {
-		return 0, nil
+		return 0, 0, nil
 	}
-	count := 0
-	err := transfer(ctx, a, t, rma.Get, nil, func(_ int, piece []byte) error {
-		count += number.CountNaN(t, piece)
+	counts := make([]int, 2)
+	err = transfer(ctx, a, t, rma.Get, nil, func(_ int, piece []byte) error {
+		nans, infinities := number.Census(t, piece)
+		counts[0] += nans
+		counts[1] += infinities
 		return nil
 	})
-	if err != nil {
-		return 0, err
+	if err == nil {
+		err = collective.AllReduceEach(ctx, teamOf(a), counts, counts, collective.Sum)
 	}
-	return collective.AllReduceValue(ctx, teamOf(a), count, collective.Sum)
+	return counts[0], counts[1], err
 }

@@ -128,7 +128,7 @@ func (f *File) ReadInto(ctx context.Context, a *engine.Array, t op.Type, progres
 // until Close. It reports false unless every rank is willing and can map its part.
 func (f *File) MapParts(ctx context.Context, willing bool) (part []byte, ok bool, err error) {
 	if willing && f.Mappable() {
-		holdStill(f.file)
+		f.HoldStill()
 		lo, hi := EvenPart(f.team, f.Len())
 		f.mapping, err = f.Map(lo, hi-lo)
 		if err == nil {
@@ -138,6 +138,10 @@ func (f *File) MapParts(ctx context.Context, willing bool) (part []byte, ok bool
 	ok, err = collective.All(ctx, f.team, ok)
 	return part, ok, err
 }
+
+// HoldStill comes before any mapping of the file, and keeps others from shortening it where that can
+// be done. It is not collective.
+func (f *File) HoldStill() { holdStill(f.file) }
 
 // EvenPart returns the indices that this rank holds of n, in the default layout.
 func EvenPart(team *collective.Team, n int) (lo, hi int) {

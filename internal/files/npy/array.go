@@ -11,7 +11,7 @@ import (
 
 // An Array is the elements of a file, or one column of them, in the order of NumPy's
 // ravel: the last index changes fastest, however the file is laid out. Its methods may
-// be called concurrently.
+// be called concurrently, unless it is a [Stream]'s.
 type Array struct {
 	file io.ReaderAt
 	encoding
@@ -35,13 +35,25 @@ func Open(file io.ReaderAt, size int64) (*Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Array{file: file, encoding: h.encoding, offset: h.offset, shape: h.shape, count: h.count()}
-	switch want, have := int64(a.count*a.elem.Size()), size-h.offset; {
-	case have < want:
-		return nil, fmt.Errorf("the file is cut short: %d elements of %v need %d bytes, but %d follow the header", a.count, a.elem, want, have)
-	case have > want:
-		return nil, fmt.Errorf("%d bytes follow the array's last element; the file is damaged or holds several arrays", have-want)
+	a := newArray(file, h)
+	if err := a.checkSize(size); err != nil {
+		return nil, err
 	}
+	return a, nil
+}
+
+func (a *Array) checkSize(size int64) error {
+	switch want, have := int64(a.count*a.elem.Size()), size-a.offset; {
+	case have < want:
+		return fmt.Errorf("the file is cut short: %d elements of %v need %d bytes, but %d follow the header", a.count, a.elem, want, have)
+	case have > want:
+		return fmt.Errorf("%d bytes follow the array's last element; the file is damaged or holds several arrays", have-want)
+	}
+	return nil
+}
+
+func newArray(file io.ReaderAt, h header) *Array {
+	a := &Array{file: file, encoding: h.encoding, offset: h.offset, shape: h.shape, count: h.count()}
 	if h.fortran && a.count > 1 {
 		before := 1
 		for _, n := range h.shape {
@@ -53,7 +65,7 @@ func Open(file io.ReaderAt, size int64) (*Array, error) {
 	} else {
 		a.axes = []axis{{a.count, 1, 1}}
 	}
-	return a, nil
+	return a
 }
 
 // Type returns the type of the stored elements. NumPy's bool is Uint8.

@@ -36,24 +36,30 @@ type header struct {
 	offset  int64 // of the first element, in bytes
 }
 
-// HeaderBytes is the length of what [Header] returns.
+// HeaderBytes is the length of what [Header] returns, unless the shape has very many dimensions.
 const HeaderBytes = 128
 
-// Header returns the start of a file that holds count elements of type t in one dimension.
-// The elements follow as they lie in memory.
-func Header(t op.Type, count int) ([]byte, error) {
+// Header returns the start of a file that holds elements of type t in the given shape. The
+// elements follow as they lie in memory, with the last index changing fastest.
+func Header(t op.Type, shape ...int) ([]byte, error) {
 	if t == op.Opaque || t >= op.TypeCount {
 		return nil, errors.New("an .npy file holds only numeric types")
 	}
-	if count < 0 {
-		return nil, fmt.Errorf("an .npy file cannot hold %d elements", count)
+	tuple := strings.ReplaceAll(strings.Trim(fmt.Sprint(shape), "[]"), " ", ", ")
+	if len(shape) == 1 {
+		tuple += ","
 	}
-	const textLength = HeaderBytes - len(Magic) - 4
+	tuple = "(" + tuple + ")"
+	if _, err := parseShape(tuple); err != nil {
+		return nil, fmt.Errorf("an .npy file cannot have the shape %.100s", tuple)
+	}
 	order := "<"
 	if t.Size() == 1 {
 		order = "|"
 	}
-	text := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': (%d,), }", order+typeCodes[t], count)
+	text := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': %s, }", order+typeCodes[t], tuple)
+	const textStart = len(Magic) + 4
+	textLength := (textStart+len(text))/HeaderBytes*HeaderBytes + HeaderBytes - textStart
 	head := binary.LittleEndian.AppendUint16([]byte(Magic+"\x01\x00"), uint16(textLength))
 	return fmt.Appendf(head, "%-*s\n", textLength-1, text), nil
 }

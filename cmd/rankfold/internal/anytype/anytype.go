@@ -27,11 +27,15 @@ type Array interface {
 	Fill(whole []byte) error
 	Get(ctx context.Context, dst []byte, at int) error
 	CopyFrom(ctx context.Context, src Array) error
+	TransposeOf(ctx context.Context, src Array, rows, columns int) error
+	SortBy(ctx context.Context, keys *collective.Array[int64]) error
 
 	Reduce(ctx context.Context, kind op.Kind) ([]byte, error)
 	PrefixOf(ctx context.Context, src Array, kind op.Kind, exclusive bool) error
 	Locate(ctx context.Context, kind op.Kind) (value []byte, index int, err error)
 	Dot(ctx context.Context, y Array) ([]byte, error)
+	Moments(ctx context.Context, opts ...collective.Option) (collective.Moments, error)
+	Quantiles(ctx context.Context, qs []float64, opts ...collective.Option) ([]float64, error)
 }
 
 // New is ongpu.NewArray: a nil dev is the host.
@@ -60,12 +64,17 @@ type array[T collective.Number] struct {
 	*collective.Array[T]
 
 	// Nil for complex types.
-	locate func(context.Context, *collective.Array[T], collective.Op, ...collective.Option) (T, int, error)
-	dot    func(context.Context, *collective.Array[T], *collective.Array[T], ...collective.Option) (T, error)
+	locate    func(context.Context, *collective.Array[T], collective.Op, ...collective.Option) (T, int, error)
+	dot       func(context.Context, *collective.Array[T], *collective.Array[T], ...collective.Option) (T, error)
+	moments   func(context.Context, *collective.Array[T], ...collective.Option) (collective.Moments, error)
+	quantiles func(context.Context, *collective.Array[T], []float64, ...collective.Option) ([]float64, error)
 }
 
 func ordered[T collective.Real]() array[T] {
-	return array[T]{locate: collective.AllReduceLoc[T], dot: collective.Dot[T]}
+	return array[T]{
+		locate: collective.AllReduceLoc[T], dot: collective.Dot[T],
+		moments: collective.AllReduceMoments[T], quantiles: collective.Quantiles[T],
+	}
 }
 
 func (a array[T]) allocate(ctx context.Context, team *collective.Team, dev *gpu.Device, n int, opts []collective.ArrayOption) (_ Array, err error) {
@@ -100,6 +109,14 @@ func (a array[T]) CopyFrom(ctx context.Context, src Array) error {
 	return collective.Copy(ctx, a.Array, src.(array[T]).Array)
 }
 
+func (a array[T]) TransposeOf(ctx context.Context, src Array, rows, columns int) error {
+	return collective.Transpose(ctx, a.Array, src.(array[T]).Array, rows, columns)
+}
+
+func (a array[T]) SortBy(ctx context.Context, keys *collective.Array[int64]) error {
+	return collective.SortByKey(ctx, keys, a.Array)
+}
+
 func (a array[T]) Reduce(ctx context.Context, kind op.Kind) ([]byte, error) {
 	value, err := collective.AllReduce(ctx, a.Array, collective.Op(kind))
 	return view.Of(&value), err
@@ -113,7 +130,7 @@ func (a array[T]) PrefixOf(ctx context.Context, src Array, kind op.Kind, exclusi
 	return collective.PrefixReduce(ctx, a.Array, src.(array[T]).Array, collective.Op(kind), opts...)
 }
 
-var errComplex = fault.Invalid("complex numbers have no location and no dot product")
+var errComplex = fault.Invalid("complex numbers have no location, dot product, variance or quantiles")
 
 func (a array[T]) Locate(ctx context.Context, kind op.Kind) ([]byte, int, error) {
 	if a.locate == nil {
@@ -129,4 +146,18 @@ func (a array[T]) Dot(ctx context.Context, y Array) ([]byte, error) {
 	}
 	value, err := a.dot(ctx, a.Array, y.(array[T]).Array)
 	return view.Of(&value), err
+}
+
+func (a array[T]) Moments(ctx context.Context, opts ...collective.Option) (collective.Moments, error) {
+	if a.moments == nil {
+		return collective.Moments{}, errComplex
+	}
+	return a.moments(ctx, a.Array, opts...)
+}
+
+func (a array[T]) Quantiles(ctx context.Context, qs []float64, opts ...collective.Option) ([]float64, error) {
+	if a.quantiles == nil {
+		return nil, errComplex
+	}
+	return a.quantiles(ctx, a.Array, qs, opts...)
 }

@@ -41,15 +41,17 @@ func isAmount(cell string) bool {
 // gapWords are what other programs write for a missing or failed value.
 var gapWords = []string{"n/a", "#n/a", "null", "none", "nil", "missing", "error", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "-", "--", "?", "."}
 
+func isGapWord(cell string) bool { return slices.Contains(gapWords, strings.ToLower(cell)) }
+
 // isName reports whether cell could name a column and is unlike data, which dates and
 // mistyped numbers are not.
 func isName(cell string) bool {
 	bare := strings.TrimLeft(cell, "+-−.,<>~($€£ ")
-	return cell != "" && (bare == "" || !isDigit(bare[0])) && !isValue(cell) && !slices.Contains(gapWords, strings.ToLower(cell))
+	return cell != "" && (bare == "" || !isDigit(bare[0])) && !isValue(cell) && !isGapWord(cell)
 }
 
-// sameName compares column names, whatever their case and spacing. An underscore is a space.
-func sameName(a, b string) bool {
+// SameName compares column names, whatever their case and spacing. An underscore is a space.
+func SameName(a, b string) bool {
 	tidy := func(name string) string {
 		return strings.Join(strings.Fields(strings.ReplaceAll(strings.TrimLeft(name, "'# "), "_", " ")), " ")
 	}

@@ -24,7 +24,7 @@ func (ln line) isCommentInAnyTable() bool {
 
 // errTooManyComments is for a sample that filled up before it showed any data.
 func errTooManyComments(sample []line) error {
-	return fmt.Errorf("no data starts in the first %d lines, which is past the limit on comments and blank lines; remove them, or drop them with --skip", sample[len(sample)-1].number)
+	return fmt.Errorf("no data starts in the first %d lines, which is past the limit on comments and blank lines; remove them", sample[len(sample)-1].number)
 }
 
 func commentError(ln line) error {

@@ -12,7 +12,7 @@ func TestRowsAreFoundBelowManyComments(t *testing.T) {
 		"below the header": "k;v\n" + comments + "a;1\nb;2\n",
 		"blank lines":      strings.Repeat("\n", 300_000) + "1\n2\n",
 	} {
-		if c, err := Read(strings.NewReader(text), auto); err != nil || spell(c) != "1 2" {
+		if c, err := readColumn(strings.NewReader(text), auto); err != nil || spell(c) != "1 2" {
 			t.Errorf("%s: got %+v, %v", name, c, err)
 		}
 	}
@@ -31,7 +31,7 @@ func (e *endless) Read(b []byte) (int, error) {
 }
 
 func TestEndlessCommentsAreRefused(t *testing.T) {
-	_, err := Read(&endless{line: "# " + strings.Repeat("x", 10_000) + "\n"}, auto)
+	_, err := readColumn(&endless{line: "# " + strings.Repeat("x", 10_000) + "\n"}, auto)
 	if err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("got %v", err)
 	}

@@ -3,7 +3,6 @@ package table
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/rankfold/rankfold/internal/arith/number"
@@ -46,8 +45,6 @@ func (p *parser) parse(dst []byte, cell string, lineNumber int) error {
 		return fmt.Errorf("%.40q is not a number with the decimal mark %q; check --decimal", cell, p.mark)
 	case errors.Is(err, number.ErrSyntax) && isNumber(cell):
 		return fmt.Errorf("%.40q is not a real number; use --type complex128", cell)
-	case slices.Contains(gapWords, strings.ToLower(cell)):
-		return fmt.Errorf("%w, and only an empty cell, NA or NaN counts as missing", number.Explain(err, p.elem, cell))
 	case errors.Is(err, number.ErrFraction) && !p.proved:
 		return fmt.Errorf("%w; if its mark groups thousands, %s", number.Explain(err, p.elem, cell), decimalAdvice)
 	}
@@ -93,7 +90,7 @@ func markOf(cell string) (mark byte, proved bool) {
 // finish reports a mark that the column never proved, unless the other columns show the
 // same one. A point also gets the benefit of the doubt where nothing hints at commas.
 // Semicolons do, and so does UTF-16, which Excel writes with tabs in every locale.
-func (p *parser) finish(l *layout, utf16 bool) error {
+func (p *parser) finish(l *layout, column int, utf16 bool) error {
 	if p.mark == 0 || p.proved {
 		return nil
 	}
@@ -110,5 +107,5 @@ func (p *parser) finish(l *layout, utf16 bool) error {
 	if !shown['.'+','-p.mark] && (shown[p.mark] || p.mark == '.' && !hintsAtCommas) {
 		return nil
 	}
-	return l.errorAt(p.first.number, fmt.Errorf("in %q, %q may be a decimal mark or group thousands; %s", p.first.text, p.mark, decimalAdvice))
+	return l.errorAt(p.first.number, column, fmt.Errorf("in %q, %q may be a decimal mark or group thousands; %s", p.first.text, p.mark, decimalAdvice))
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rankfold/rankfold/internal/arith/number"
 	"github.com/rankfold/rankfold/internal/memory/view"
 	"github.com/rankfold/rankfold/internal/testing/shareddata"
 )
@@ -25,7 +26,7 @@ func load(t *testing.T, path string) []byte {
 
 func readFile(t *testing.T, path string, o Options) (c *Column, sum float64) {
 	t.Helper()
-	c, err := Read(bytes.NewReader(load(t, path)), o)
+	c, err := readColumn(bytes.NewReader(load(t, path)), o)
 	if err != nil {
 		t.Fatalf("%s: %v", path, err)
 	}
@@ -46,7 +47,7 @@ func TestCertifiedMeans(t *testing.T) {
 	} {
 		path := shareddata.Path(t, "nist/"+name+".txt")
 		preamble := cmp.Or(map[string]int{"Lew": 52, "Lottery": 43}[name], 60)
-		if _, err := Read(bytes.NewReader(load(t, path)), auto); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("--skip %d,", preamble)) {
+		if _, err := readColumn(bytes.NewReader(load(t, path)), auto); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("--skip %d,", preamble)) {
 			t.Errorf("%s without --skip: %v", name, err)
 		}
 		c, sum := readFile(t, path, Options{Skip: preamble})
@@ -65,15 +66,15 @@ func TestPublicTables(t *testing.T) {
 		{"co2.csv", "co2", 2284, 59, 756816.5},
 		{"penguins.csv", "body_mass_g", 344, 2, 1437000},
 	} {
-		c, sum := readFile(t, shareddata.Path(t, "csv/"+want.file), Options{Column: want.column})
-		if c.Len() != want.count || c.Missing != want.missing || sum != want.sum {
-			t.Errorf("%d rows, %d missing, sum %v; want %+v", c.Len(), c.Missing, sum, want)
+		c, sum := readFile(t, shareddata.Path(t, "csv/"+want.file), Options{Columns: []string{want.column}})
+		if c.Len() != want.count || number.CountNaN(c.Type, c.Data) != want.missing || sum != want.sum {
+			t.Errorf("%d rows, %d missing, sum %v; want %+v", c.Len(), number.CountNaN(c.Type, c.Data), sum, want)
 		}
 	}
 }
 
 func TestSample(t *testing.T) {
-	if c, _ := readFile(t, "../../../../examples/data/sensors.csv", Options{Column: "temperature"}); c.Len() != 200 || c.Missing != 5 {
-		t.Errorf("%d rows, %d missing", c.Len(), c.Missing)
+	if c, _ := readFile(t, "../../../../examples/data/sensors.csv", Options{Columns: []string{"temperature"}}); c.Len() != 200 || number.CountNaN(c.Type, c.Data) != 5 {
+		t.Errorf("%d rows, %d missing", c.Len(), number.CountNaN(c.Type, c.Data))
 	}
 }

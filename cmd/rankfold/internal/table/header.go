@@ -1,6 +1,8 @@
 package table
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,31 +16,89 @@ import (
 const headerAdvice = "use --header yes or --header no"
 
 // findHeader divides the sample's rows into the top and the data.
-func (l *layout) findHeader(rows []row, o Options) {
+func (l *layout) findHeader(sample []line, rows []row, o Options) error {
 	l.data = rows
-	if o.Header == "no" {
-		return
+	at, err := l.headerRow(sample, rows, o)
+	if err != nil {
+		return err
 	}
-	at := l.namedRow(rows, o.Column)
 	if at < 0 {
-		at = slices.IndexFunc(rows, func(r row) bool { return !l.isTitle(r) })
-		if at < 0 || !l.fits(rows[at]) || o.Header != "yes" && !isHeader(rows[at]) {
-			at = -1
+		if o.Units > 0 {
+			return errors.New("--units drops rows below a header, and none was found")
 		}
+		return nil
+	}
+	l.header = rows[at]
+	last := at
+	if last+1 < len(rows) && isRule(rows[last+1]) {
+		last++
+	}
+	last = min(last+o.Units, len(rows)-1)
+	if last+1 < len(rows) && o.Units > 0 && isRule(rows[last+1]) {
+		last++
+	}
+	l.top, l.data = rows[last].number, rows[last+1:]
+	if strings.Contains(rows[last].text, `"`) {
+		l.top += strings.Count(strings.Join(rows[last].cells, ""), "\n")
+	}
+	return nil
+}
+
+// headerRow returns the index of the header among rows, or -1.
+func (l *layout) headerRow(sample []line, rows []row, o Options) (int, error) {
+	if o.Header == "no" {
+		return -1, nil
+	}
+	for _, name := range o.names() {
+		if at := l.namedRow(rows, name); at >= 0 {
+			return at, nil
+		}
+	}
+	at := slices.IndexFunc(rows, func(r row) bool { return !l.isTitle(r) })
+	if at > 0 && l.standsOverRowNames(rows[at-1], rows[at:]) {
+		return at - 1, l.widenHeader(&rows[at-1], o)
+	}
+	if at < 0 || !l.fits(rows[at]) || o.Header != "yes" && !isHeader(rows[at]) {
+		at = -1
 	}
 	if o.Header == "yes" && (at < 0 || rows[at].has(isValue) && l.fits(rows[0]) && rows[0].extent() > 1) {
 		at = 0
 	}
-	if at < 0 {
-		return
+	if at == 0 && rows[0].has(isValue) && l.checkTop(o) == nil && isHeader(l.commentAbove(rows[0], sample)) {
+		return -1, nil // the header that the user means is that comment
 	}
-	l.header, l.top, l.data = rows[at], rows[at].number, rows[at+1:]
-	if strings.Contains(l.header.text, `"`) {
-		l.top += strings.Count(strings.Join(l.header.cells, ""), "\n")
+	return at, nil
+}
+
+// standsOverRowNames reports whether header lacks just the first cell, and the rows below start
+// with their names, as R writes a table.
+func (l *layout) standsOverRowNames(header row, below []row) bool {
+	if len(header.cells) != l.width-1 || !isHeader(header) || !below[0].has(isValue) {
+		return false
 	}
-	if len(l.data) > 0 && isRule(l.data[0]) {
-		l.top, l.data = l.data[0].number, l.data[1:]
+	if isName(below[0].cell(0)) && isNumbering(row{cells: below[0].cells[1:]}) {
+		return false // a title, above a header of years
 	}
+	if strings.HasPrefix(header.text, `"`) && strings.HasPrefix(below[0].text, `"`) {
+		return true
+	}
+	for i, r := range below {
+		if name := r.cell(0); !isName(name) && name != strconv.Itoa(i+1) {
+			return false
+		}
+	}
+	return l.separator != ',' // or the extra cell may be half of a number
+}
+
+// widenHeader gives a header above row names the cell that it lacks, if the user vouches for it.
+func (l *layout) widenHeader(header *row, o Options) error {
+	named := header.has(func(cell string) bool { return o.hasName(cell) })
+	if !named && o.Header != "yes" {
+		return fmt.Errorf("line %d is one cell short of the rows below it: %.60q; if it is a header above row names, as R writes, use --header yes, and if it is a title, --skip %d",
+			header.number, header.text, header.number)
+	}
+	header.cells = slices.Insert(header.cells, 0, "")
+	return nil
 }
 
 // namedRow returns the row that holds the column name that the user gave, or -1.
@@ -48,7 +108,7 @@ func (l *layout) namedRow(rows []row, name string) int {
 	}
 	titled := true // only titles lie above
 	for i, r := range rows {
-		named := r.has(func(cell string) bool { return sameName(cell, name) })
+		named := r.has(func(cell string) bool { return SameName(cell, name) })
 		if named && l.fits(r) && (r.extent() > 1 || l.used == 1) && (titled || isHeader(r)) {
 			return i
 		}
@@ -93,31 +153,18 @@ func eraseBanners(sample []line) {
 	}
 }
 
-// skipAdvice suggests how to pass over a preamble that includes the given line, if the
-// sample ends in an unbroken stretch of values below it.
-func (l *layout) skipAdvice(lineNumber int) string {
-	i := len(l.data)
-	for i > 0 && (l.data[i-1].has(isValue) || l.data[i-1].has(isMissing)) && len(l.data[i-1].cells) == len(l.data[len(l.data)-1].cells) {
-		i--
-	}
-	if i == len(l.data) || l.data[i].number <= lineNumber {
-		return ""
-	}
-	start := l.data[i].number
-	return fmt.Sprintf("; if the numbers start on line %d, use --skip %d, or less to keep a header above them", start, start-1)
-}
-
-// findCommentedHeader takes names from a comment just above the data, where
-// numpy.savetxt puts them.
-func (l *layout) findCommentedHeader(sample []line) {
-	i := slices.IndexFunc(sample, func(ln line) bool { return ln.number == l.data[0].number-1 })
+// commentAbove returns the comment just above r if it has a cell for each column, as the names that
+// numpy.savetxt writes do. Otherwise it returns a row without cells.
+func (l *layout) commentAbove(r row, sample []line) row {
+	i := slices.IndexFunc(sample, func(ln line) bool { return ln.number == r.number-1 })
 	if i < 0 || !sample[i].isComment(l.separator) {
-		return
+		return row{}
 	}
 	bare := line{number: sample[i].number, text: strings.TrimLeft(sample[i].text, "# ")}
 	if rows := splitSample([]line{bare}, l.separator); len(rows) == 1 && len(rows[0].cells) == l.width {
-		l.header = rows[0]
+		return rows[0]
 	}
+	return row{}
 }
 
 // checkTop refuses a first row of data that could be a title or a header.
@@ -127,8 +174,12 @@ func (l *layout) checkTop(o Options) error {
 	}
 	first, rest := l.data[0], l.data[1:]
 	if !l.fits(first) {
-		return fmt.Errorf("line %d is neither the header nor a row of %d cells: %.60q; check --separator and --decimal%s",
-			first.number, l.width, first.text, l.skipAdvice(first.number))
+		advice := "check --separator and --decimal"
+		// A short header may show that commas lie inside the numbers below it.
+		if l.separator != ',' || len(first.cells) == 1 || !isHeader(first) {
+			advice = cmp.Or(l.skipAdvice(first.number), advice)
+		}
+		return fmt.Errorf("line %d is neither the header nor a row of %d cells: %.60q; %s", first.number, l.width, first.text, advice)
 	}
 	if l.width == 1 || len(rest) == 0 {
 		return nil
@@ -142,7 +193,7 @@ func (l *layout) checkTop(o Options) error {
 		}
 	}
 	if doubtful {
-		return fmt.Errorf("line %d could be a header or data: %.60q; %s, or --skip %d if it is a title", first.number, first.text, headerAdvice, first.number)
+		return fmt.Errorf("line %d could be a header or data: %.60q; %s", first.number, first.text, headerAdvice)
 	}
 	return nil
 }
@@ -158,31 +209,45 @@ func isNumbering(r row) bool {
 	return err == nil && (start == 0 || 1900 <= start && start <= 2100)
 }
 
-// passesForData reports whether r has the table's shape, and a value in the chosen column.
-func (l *layout) passesForData(r row) bool { return l.fits(r) && isValue(r.cell(l.column)) }
+// passesForData reports whether r has the table's shape, and a value in a chosen column.
+func (l *layout) passesForData(r row) bool {
+	return l.fits(r) && slices.ContainsFunc(l.columns, func(i int) bool { return isValue(r.cell(i)) })
+}
 
 // checkTitles refuses to drop, as a title, a row that would pass for data.
 func (l *layout) checkTitles(rows []row) error {
 	for _, r := range rows {
 		if r.number < l.header.number && l.passesForData(r) {
-			return fmt.Errorf("line %d looks like data, but lies above the header on line %d: %.60q; use --skip %d to drop all above the header",
+			return fmt.Errorf("line %d looks like data, but lies above the header on line %d: %.60q; if it is data, move the header to the top, and if it only describes the table, use --skip %d to drop all above the header",
 				r.number, l.header.number, r.text, l.header.number-1)
 		}
 	}
 	return nil
 }
 
-// checkHeader refuses a guessed header that could be data with a gap or a slip in the
+// checkHeader refuses a guessed header that could be data with a gap or a slip in a
 // chosen column.
 func (l *layout) checkHeader(o Options) error {
-	name := l.header.cell(l.column)
-	if len(name) > MaxName {
-		return fmt.Errorf("line %d: the name of column %d is longer than the limit of %d bytes", l.header.number, l.column+1, MaxName)
+	for _, column := range l.columns {
+		if err := l.checkName(column, o); err != nil {
+			return err
+		}
 	}
-	if l.header.cells == nil || l.header.number > l.top || o.Header == "yes" || sameName(name, o.Column) {
+	return nil
+}
+
+func (l *layout) checkName(column int, o Options) error {
+	name := l.header.cell(column)
+	if len(name) > MaxName {
+		return fmt.Errorf("line %d: the name of column %d is longer than the limit of %d bytes", l.header.number, column+1, MaxName)
+	}
+	if l.header.cells == nil || l.header.number > l.top || o.Header == "yes" || o.hasName(name) {
 		return nil
 	}
 	first := l.header.cell(0)
+	if isGapWord(name) {
+		return l.errorAt(l.header.number, column, fmt.Errorf("%.40q is not a name; %s", name, missingAdvice(name)))
+	}
 	if !isName(name) || first != "" && isDigit(first[0]) {
 		return fmt.Errorf("line %d could be a header or data: %.60q; %s", l.header.number, l.header.text, headerAdvice)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // sampleLines is how many lines, besides blank ones and comments, show a file's layout.
@@ -22,8 +23,15 @@ type layout struct {
 	header    row   // without cells if there is none
 	data      []row // the sample's rows of data
 	top       int   // the last line before the data
-	column    int   // the chosen column, from 0
+	model     row   // a typical one of them
+	columns   []int // those chosen, from 0
+	key       int   // the column of Options.By, or -1
 	unseen    []int // columns with only gaps so far, which could still rival a guessed one
+
+	// From the options:
+	marks       []string
+	units       int
+	skipRemarks bool
 }
 
 // findLayout looks at the lines ahead, and consumes those above the data.
@@ -32,7 +40,7 @@ func findLayout(lines *lineReader, o Options) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &layout{separator: separators[o.Separator]}
+	l := &layout{separator: separators[o.Separator], key: -1, marks: o.Missing, units: o.Units, skipRemarks: o.Remarks == "skip"}
 	if len(sample) > 0 && declaredSeparator(sample[0].text) != 0 {
 		if l.separator == 0 {
 			l.separator = declaredSeparator(sample[0].text)
@@ -54,12 +62,15 @@ func findLayout(lines *lineReader, o Options) (*layout, error) {
 		}
 		return nil, cmp.Or(l.checkOnlyComments(sample, o), errors.New("the input holds no rows"))
 	}
+	spellGaps(rows, o.Missing)
 	l.measure(rows)
-	l.findHeader(rows, o)
+	if err := l.findHeader(sample, rows, o); err != nil {
+		return nil, err
+	}
 	if err := l.checkOnlyComments(sample, o); err != nil {
 		return nil, err
 	}
-	if l.guessed && l.separator == ',' && !l.fits(l.header) && o.Column != "2" && commasMayBeMarks(l.valueRows()) {
+	if l.guessed && l.separator == ',' && !l.fits(l.header) && !slices.Contains(o.Columns, "2") && o.By == "" && commasMayBeMarks(l.valueRows()) {
 		r := l.valueRows()[0]
 		return nil, fmt.Errorf("line %d: the commas in %.40q may separate columns or lie inside numbers; use --separator comma for columns, --decimal comma for decimal commas, or --separator none --decimal point for thousands", r.number, r.text)
 	}
@@ -67,9 +78,9 @@ func findLayout(lines *lineReader, o Options) (*layout, error) {
 		return nil, err
 	}
 	if l.header.cells == nil && o.Header != "no" {
-		l.findCommentedHeader(sample)
+		l.header = l.commentAbove(l.data[0], sample)
 	}
-	if err := l.chooseColumn(o.Column); err != nil {
+	if err := l.chooseColumns(o); err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(l.checkTitles(rows), l.checkHeader(o)); err != nil {
@@ -77,6 +88,17 @@ func findLayout(lines *lineReader, o Options) (*layout, error) {
 	}
 	lines.replay = slices.DeleteFunc(lines.replay, func(ln line) bool { return ln.number <= l.top })
 	return l, nil
+}
+
+// spellGaps writes the user's marks of a missing value as NA, so that they count as data.
+func spellGaps(rows []row, marks []string) {
+	for _, r := range rows {
+		for i := range r.cells {
+			if slices.Contains(marks, r.cell(i)) {
+				r.cells[i] = "NA"
+			}
+		}
+	}
 }
 
 // measure takes the width from the commonest row with a value in it.
@@ -94,6 +116,9 @@ func (l *layout) measure(rows []row) {
 	for _, r := range rows {
 		if len(r.cells) == l.width {
 			l.used = max(l.used, r.extent())
+			if r.countValues() >= l.model.countValues() {
+				l.model = r
+			}
 		}
 	}
 }
@@ -102,21 +127,35 @@ func (l *layout) valueRows() []row {
 	return slices.DeleteFunc(slices.Clone(l.data), func(r row) bool { return !r.has(isValue) })
 }
 
-// chooseColumn takes a number as a position if there is such a column, and else as a name.
-func (l *layout) chooseColumn(wanted string) error {
-	if wanted == "" {
+func (l *layout) chooseColumns(o Options) (err error) {
+	if o.By != "" {
+		if l.key, err = l.find(o.By, "--by"); err != nil {
+			return err
+		}
+	}
+	if len(o.Columns) == 0 {
 		return l.guessColumn()
 	}
+	l.columns = make([]int, len(o.Columns))
+	for i, wanted := range o.Columns {
+		if l.columns[i], err = l.find(wanted, "--column"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// find takes a number as a position if there is such a column, and else as a name.
+func (l *layout) find(wanted, flag string) (int, error) {
 	if n, ok := l.position(wanted); ok {
-		l.column = n - 1
-		return nil
+		return n - 1, nil
 	}
 	var all, exact, alike []int
 	for i := range l.width {
 		all = append(all, i)
 		if name := l.header.cell(i); name == wanted {
 			exact = append(exact, i)
-		} else if sameName(name, wanted) {
+		} else if SameName(name, wanted) {
 			alike = append(alike, i)
 		}
 	}
@@ -125,14 +164,16 @@ func (l *layout) chooseColumn(wanted string) error {
 	}
 	switch {
 	case len(alike) > 1:
-		return fmt.Errorf("several columns are named %q: %s; give --column a number", wanted, l.list(alike))
+		return 0, fmt.Errorf("several columns are named %q: %s; give %s a number", wanted, l.list(alike), flag)
 	case len(alike) == 1:
-		l.column = alike[0]
-		return nil
+		return alike[0], nil
 	case l.header.cells == nil:
-		return fmt.Errorf("there is no column %q: the file has no header, so give --column a number from 1 to %d", wanted, l.width)
+		return 0, fmt.Errorf("there is no column %q: the file has no header, so give %s a number from 1 to %d", wanted, flag, l.width)
+	case !utf8.ValidString(l.header.text):
+		return 0, fmt.Errorf("no column is named %q in UTF-8, but line %d is in another encoding, such as Latin-1; save the file as UTF-8, or give %s a number: %s",
+			wanted, l.header.number, flag, l.list(all))
 	}
-	return fmt.Errorf("there is no column %q; line %d has %s", wanted, l.header.number, l.list(all))
+	return 0, fmt.Errorf("there is no column %q; line %d has %s", wanted, l.header.number, l.list(all))
 }
 
 func (l *layout) position(wanted string) (int, bool) {
@@ -143,6 +184,9 @@ func (l *layout) position(wanted string) (int, bool) {
 func (l *layout) guessColumn() error {
 	var numeric []int
 	for i := range l.width {
+		if i == l.key {
+			continue
+		}
 		if slices.ContainsFunc(l.data, func(r row) bool { return isAmount(r.cell(i)) }) {
 			numeric = append(numeric, i)
 		} else if !slices.ContainsFunc(l.data, func(r row) bool { return !isMissing(r.cell(i)) }) {
@@ -153,11 +197,11 @@ func (l *layout) guessColumn() error {
 	case len(numeric) > 1:
 		return l.severalColumns(numeric)
 	case len(numeric) == 1:
-		l.column = numeric[0]
+		l.columns = numeric
 	case l.width > 1:
-		return errors.New("no column starts with numbers; choose one with --column, or check --separator and --skip")
+		return errors.New("no column starts with numbers; choose one with --column, or check --separator")
 	default:
-		l.unseen = nil
+		l.columns, l.unseen = []int{0}, nil
 	}
 	return nil
 }
@@ -183,24 +227,22 @@ func (l *layout) list(columns []int) string {
 	return strings.Join(labels, ", ")
 }
 
-// errorAt places err in the chosen column of a line.
-func (l *layout) errorAt(lineNumber int, err error) error {
-	return fmt.Errorf("line %d, column %s: %w", lineNumber, l.list([]int{l.column}), err)
+// errorAt places err in a cell.
+func (l *layout) errorAt(lineNumber, column int, err error) error {
+	return fmt.Errorf("line %d, column %s: %w", lineNumber, l.list([]int{column}), err)
 }
 
 // checkRow refuses a row whose cells may have slipped into the wrong columns.
-func (l *layout) checkRow(r row) error {
+func (l *layout) checkRow(r *row) error {
 	switch {
-	case len(r.cells) != l.width:
-		return fmt.Errorf("line %d has %d cells where other rows have %d: %.60q; mend it, or check --separator, --decimal and --skip", r.number, len(r.cells), l.width, r.text)
-	case l.guessed && l.separator == noSeparator && strings.Contains(r.cell(0), " ") && isNumber(r.cell(0)):
+	case l.guessed && l.separator == noSeparator && strings.IndexByte(r.text, ' ') >= 0 && strings.Contains(r.cell(0), " ") && isNumber(r.cell(0)):
 		return fmt.Errorf("line %d: the space in %.40q may separate columns or group thousands; use --separator space or --separator none", r.number, r.text)
-	case l.header.cells != nil && r.extent() > len(l.header.cells):
-		return fmt.Errorf("line %d has %d cells, but the header on line %d has %d; check --separator, --decimal and --skip", r.number, r.extent(), l.header.number, len(l.header.cells))
+	case l.header.cells != nil && len(l.header.cells) < l.width && r.extent() > len(l.header.cells):
+		return fmt.Errorf("line %d has %d cells, but the header on line %d has %d; check --separator and --decimal", r.number, r.extent(), l.header.number, len(l.header.cells))
 	}
 	for _, i := range l.unseen {
 		if isAmount(r.cell(i)) {
-			return l.severalColumns([]int{min(i, l.column), max(i, l.column)})
+			return l.severalColumns([]int{min(i, l.columns[0]), max(i, l.columns[0])})
 		}
 	}
 	return nil

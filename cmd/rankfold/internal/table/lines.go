@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -24,6 +25,7 @@ type line struct {
 	number  int // from 1
 	text    string
 	literal bool // never a comment
+	bare    bool // known to hold no quote
 }
 
 // A lineReader splits text at LF, CRLF or CR. Its lines are slices of one string for
@@ -33,13 +35,16 @@ type lineReader struct {
 	source  io.Reader // nil once it has ended
 	chunk   []byte
 	text    string // read, but not yet returned
+	beyond  [4]int // for each byte that find looks for, the length of text from its next place on
 	count   int
+	footer  int    // how many lines at the end are never returned
+	held    []line // the latest so many
 	utf16   bool
 	literal bool // no line is a comment
 }
 
 func newLineReader(r io.Reader) (*lineReader, error) {
-	raw := bufio.NewReader(r)
+	raw := bufio.NewReaderSize(r, 64<<10) // the decoder asks for a page at a time
 	start, err := raw.Peek(2)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
@@ -58,11 +63,24 @@ func (r *lineReader) next() (line, error) {
 		r.replay = r.replay[1:]
 		return l, nil
 	}
-	for {
-		text, end := r.text, 0
-		for end < len(text) && (text[end] > '\r' || text[end] != '\n' && text[end] != '\r' && text[end] != 0) {
-			end++
+	if r.footer == 0 {
+		return r.read()
+	}
+	for len(r.held) <= r.footer {
+		l, err := r.read()
+		if err != nil {
+			return line{}, err
 		}
+		r.held = append(r.held, l)
+	}
+	l := r.held[0]
+	r.held = r.held[1:]
+	return l, nil
+}
+
+func (r *lineReader) read() (line, error) {
+	for {
+		text, end := r.text, min(r.find(0, '\n'), r.find(1, '\r'), r.find(2, 0))
 		switch {
 		case end < len(text) && text[end] == 0:
 			return line{}, fmt.Errorf("line %d holds a zero byte, so this is not a text table; save it as CSV, in UTF-8 or in UTF-16 with a byte-order mark", r.count+1)
@@ -76,12 +94,29 @@ func (r *lineReader) next() (line, error) {
 		case text == "":
 			return line{}, io.EOF
 		}
+		bare := r.find(3, '"') >= end
 		r.text = text[min(end+1, len(text)):]
-		if strings.HasPrefix(text[end:], "\r\n") {
+		if end+1 < len(text) && text[end] == '\r' && text[end+1] == '\n' {
 			r.text = r.text[1:]
 		}
 		r.count++
-		return line{r.count, text[:end], r.literal}, nil
+		return line{r.count, text[:end], r.literal, bare}, nil
+	}
+}
+
+// find returns the index in the text of c, which always comes with the same k, or the text's length. It searches
+// again only once the last place has been passed, so a byte that never comes costs one search for each chunk.
+func (r *lineReader) find(k int, c byte) int {
+	if r.beyond[k] > len(r.text) {
+		r.search(k, c)
+	}
+	return len(r.text) - r.beyond[k]
+}
+
+func (r *lineReader) search(k int, c byte) {
+	r.beyond[k] = 0
+	if i := strings.IndexByte(r.text, c); i >= 0 {
+		r.beyond[k] = len(r.text) - i
 	}
 }
 
@@ -99,6 +134,7 @@ func (r *lineReader) fill() error {
 		}
 	}
 	r.text += string(r.chunk[:filled])
+	r.beyond = [4]int{math.MaxInt, math.MaxInt, math.MaxInt, math.MaxInt}
 	return nil
 }
 

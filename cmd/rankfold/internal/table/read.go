@@ -1,4 +1,4 @@
-// Package table reads one column of numbers from delimited or aligned text, as people and
+// Package table reads columns of numbers from delimited or aligned text, as people and
 // spreadsheets save it, and writes one. Where a file could mean two things, reading it is
 // an error that names the flag that settles it.
 package table
@@ -8,143 +8,213 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
-	"sort"
+	"strings"
+	"unicode/utf8"
 
-	"github.com/rankfold/rankfold/internal/arith/number"
 	"github.com/rankfold/rankfold/internal/arith/op"
 )
 
-// A Column is what Read found.
-type Column struct {
-	Name    string // "" without a header
-	Number  int    // from 1
-	Type    op.Type
-	Data    []byte // the elements, aligned for Type
-	Missing int    // cells that were empty, NA or NaN, and are NaN in Data
+// batchRows is how many rows [Scan] keeps, so few that their elements stay in cache.
+const batchRows = 1 << 14
 
-	runs []run
+// A Table is the chosen columns of some rows.
+type Table struct {
+	Columns []*Column
+
+	// With Options.By:
+	KeyName string // "" without a header
+	Groups
 }
 
-// A run is a stretch of elements on evenly spaced lines. Most files are a single run.
-type run struct{ index, line, step int }
-
-// Len returns the number of elements.
-func (c *Column) Len() int { return len(c.Data) / c.Type.Size() }
-
-// Line returns the line, from 1, on which the row of element i starts.
-func (c *Column) Line(i int) int {
-	r := c.runs[sort.Search(len(c.runs), func(k int) bool { return c.runs[k].index > i })-1]
-	return r.line + (i-r.index)*r.step
+// Groups sort rows by a text, their key.
+type Groups struct {
+	Keys    []string // the distinct ones, in the order of their first rows
+	GroupOf []int64  // for each row, the place of its key in Keys
+	places  map[string]int64
 }
 
-// add makes room for the element of a line, and returns it.
-func (c *Column) add(lineNumber int) []byte {
-	index, size := c.Len(), c.Type.Size()
-	if n := len(c.runs); n > 0 && index == c.runs[n-1].index+1 {
-		c.runs[n-1].step = lineNumber - c.runs[n-1].line
-	} else if n == 0 || lineNumber != c.runs[n-1].line+(index-c.runs[n-1].index)*c.runs[n-1].step {
-		c.runs = append(c.runs, run{index: index, line: lineNumber})
+// Add adds a row.
+func (g *Groups) Add(key string) {
+	place, known := g.places[key]
+	if !known {
+		if g.places == nil {
+			g.places = map[string]int64{}
+		}
+		key = strings.Clone(key) // or it would keep the text around it in memory
+		place = int64(len(g.Keys))
+		g.places[key] = place
+		g.Keys = append(g.Keys, key)
 	}
-	if cap(c.Data)-len(c.Data) < size {
-		c.Data = slices.Grow(c.Data, max(len(c.Data), 4096))
-	}
-	c.Data = c.Data[:len(c.Data)+size]
-	return c.Data[index*size:]
+	g.GroupOf = append(g.GroupOf, place)
 }
 
-// Read reads one column of r, in one pass. It keeps the column and a sample of the first
-// lines, not the text.
-func Read(r io.Reader, o Options) (*Column, error) {
+// Read reads r in one pass. It keeps the chosen columns and a sample of the first lines, not the text.
+func Read(r io.Reader, o Options) (whole *Table, err error) {
+	err = scan(r, o, math.MaxInt, func(t *Table) error {
+		whole = t
+		return nil
+	})
+	return whole, err
+}
+
+// Scan is [Read] in bounded memory, without Options.By. It gives visit the rows in batches, at least
+// one, each of which lasts until visit returns. An error may follow batches that seemed right.
+func Scan(r io.Reader, o Options, visit func(*Table) error) error {
+	return scan(r, o, batchRows, visit)
+}
+
+func scan(r io.Reader, o Options, batch int, visit func(*Table) error) error {
 	if err := o.Validate(); err != nil {
-		return nil, err
+		return err
 	}
 	lines, err := newLineReader(r)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	lines.literal = o.Comments == "keep"
+	lines.literal, lines.footer = o.Comments == "keep", o.Footer
 	for range o.Skip {
 		if _, err := lines.next(); errors.Is(err, io.EOF) {
-			return nil, fmt.Errorf("the input has only %d lines, fewer than --skip %d", lines.count, o.Skip)
+			return fmt.Errorf("the input has only %d lines, fewer than --skip %d", lines.count, o.Skip)
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 	}
 	l, err := findLayout(lines, o)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	rows := newRowReader(lines, l.separator)
-	if o.Comments != "skip" {
-		rows.checkComment = l.checkComment
-	}
-	return readData(rows, l, o)
+	return newDataReader(lines, l, o).read(batch, visit)
 }
 
-func readData(rows *rowReader, l *layout, o Options) (*Column, error) {
-	c := &Column{Name: l.header.cell(l.column), Number: l.column + 1, Type: cmp.Or(o.Type, op.Float64)}
-	mark := decimalMarks[o.Decimal]
-	p := parser{elem: c.Type, mark: mark, given: mark != 0, proved: mark != 0}
-	watchTotals := o.Totals != "keep" && l.width > 1
-	var labels labelWatch
-	var lastRow string
+// A dataReader reads the rows below a table's top.
+type dataReader struct {
+	*layout
+	Table
+	rows       *rowReader
+	skipTotals bool
+	seeTotals  bool
+
+	count   int // rows so far
+	lastRow string
+	labels  labelWatch
+}
+
+func newDataReader(lines *lineReader, l *layout, o Options) *dataReader {
+	d := &dataReader{layout: l, rows: newRowReader(lines, l.separator)}
+	d.skipTotals, d.seeTotals = o.Totals == "skip", o.Totals != "keep" && l.width > 1
+	if o.Comments != "skip" {
+		d.rows.checkComment = l.checkComment
+	}
+	for _, i := range l.columns {
+		d.Columns = append(d.Columns, newColumn(l.header.cell(i), i, cmp.Or(o.Type, op.Float64), o))
+	}
+	if l.key >= 0 {
+		d.KeyName = l.header.cell(l.key)
+	}
+	return d
+}
+
+func (d *dataReader) read(batch int, visit func(*Table) error) error {
 	for {
-		r, err := rows.next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
+		r, err := d.rows.next()
+		if err != nil {
+			if errors.Is(err, io.EOF) {
+				break
+			}
+			return err
 		}
-		if watchTotals && hasTotalsLabel(r) {
-			if o.Totals == "skip" {
+		if d.seeTotals && hasTotalsLabel(r) {
+			if d.skipTotals {
 				continue
 			}
-			return nil, totalsError(r.number)
+			return totalsError(r.number)
 		}
-		if err := l.checkRow(r); err != nil {
-			return nil, err
+		// A batch goes only once another row has come, since the last row may have to be taken back.
+		if d.count > 0 && d.count%batch == 0 {
+			if err := d.handOver(visit); err != nil {
+				return err
+			}
 		}
-		labels.see(r.cell(0))
-		lastRow = r.text
-		if err := c.addCell(&p, r.cell(l.column), r.number); err != nil {
-			return nil, l.errorAt(r.number, adviseOnTop(err, l, c.Len()-1))
+		if err := d.add(r); err != nil {
+			return err
 		}
 	}
-	standsOut := hasSumWord(lastRow) || l.column > 0 && labels.unusual && c.Len() > 2
-	if watchTotals && standsOut && c.endsInItsSum() {
-		if o.Totals != "skip" {
-			return nil, totalsError(c.Line(c.Len() - 1))
+	if err := d.finish(); err != nil {
+		return err
+	}
+	return visit(&d.Table)
+}
+
+func (d *dataReader) handOver(visit func(*Table) error) error {
+	err := visit(&d.Table)
+	for _, c := range d.Columns {
+		if d.seeTotals {
+			c.sum.add(c.Type, c.Data)
 		}
+		c.Data, c.runs, c.count = c.Data[:0], c.runs[:0], 0
+	}
+	return err
+}
+
+func (d *dataReader) add(r *row) error {
+	if len(r.cells) != d.width && (!d.skipRemarks || !d.endsInRemark(*r)) {
+		return d.widthError(*r)
+	}
+	if err := d.checkRow(r); err != nil {
+		return err
+	}
+	if d.seeTotals {
+		d.labels.see(r.cell(0))
+		d.lastRow = r.text
+	}
+	for _, c := range d.Columns {
+		cell := r.cell(c.Number - 1)
+		if err := c.addCell(cell, r.number); err != nil {
+			return d.cellError(*r, c.Number-1, err)
+		}
+	}
+	d.count++
+	if d.key < 0 {
+		return nil
+	}
+	key := r.cell(d.key)
+	if !utf8.ValidString(key) {
+		return d.errorAt(r.number, d.key, fmt.Errorf("%.40q is in another encoding than UTF-8; save the file as UTF-8", key))
+	}
+	d.Add(key)
+	return nil
+}
+
+// finish settles what only the whole table shows.
+func (d *dataReader) finish() error {
+	isTotal := func(c *Column) bool {
+		standsOut := hasSumWord(d.lastRow) || c.Number > 1 && d.labels.unusual && d.count > 2
+		return standsOut && c.endsInItsSum()
+	}
+	if d.seeTotals && slices.ContainsFunc(d.Columns, isTotal) {
+		if first := d.Columns[0]; !d.skipTotals {
+			return totalsError(first.Line(first.Len() - 1))
+		}
+		d.dropLastRow()
+	}
+	for _, c := range d.Columns {
+		if err := c.parser.finish(d.layout, c.Number-1, d.rows.lines.utf16); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Table) dropLastRow() {
+	for _, c := range t.Columns {
 		c.Data = c.Data[:len(c.Data)-c.Type.Size()]
 	}
-	if err := p.finish(l, rows.lines.utf16); err != nil {
-		return nil, err
+	if last := len(t.GroupOf) - 1; last >= 0 {
+		if slices.Index(t.GroupOf, t.GroupOf[last]) == last {
+			t.Keys = t.Keys[:len(t.Keys)-1]
+		}
+		t.GroupOf = t.GroupOf[:last]
 	}
-	return c, nil
-}
-
-func (c *Column) addCell(p *parser, cell string, lineNumber int) error {
-	element := c.add(lineNumber)
-	switch {
-	case cell != "" && isDigit(cell[0]), !isMissing(cell):
-		return p.parse(element, cell, lineNumber)
-	case c.Type.IsInteger():
-		return fmt.Errorf("the value is missing, and %v has no NaN to stand for it; use --type float64", c.Type)
-	}
-	c.Missing++
-	return number.Parse(element, c.Type, "NaN")
-}
-
-// adviseOnTop adds the way out for a word in row i of the data, if only text lies above it.
-func adviseOnTop(err error, l *layout, i int) error {
-	switch {
-	case !errors.Is(err, number.ErrSyntax) || i >= len(l.data):
-		return err
-	case i == 0 && l.header.cells == nil:
-		return fmt.Errorf("%w; if this line is the header, use --header yes", err)
-	case slices.ContainsFunc(l.data[:i], func(r row) bool { return isValue(r.cell(0)) }), l.data[i].has(isValue):
-		return err
-	}
-	return fmt.Errorf("%w%s", err, l.skipAdvice(l.data[i].number))
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -23,6 +24,14 @@ func spell(c *Column) string {
 	return strings.Join(texts, " ")
 }
 
+func readColumn(r io.Reader, o Options) (*Column, error) {
+	t, err := Read(r, o)
+	if err != nil {
+		return nil, err
+	}
+	return t.Columns[0], nil
+}
+
 func utf16(order unicode.Endianness, bom unicode.BOMPolicy, s string) string {
 	encoded, _ := unicode.UTF16(order, bom).NewEncoder().String(s)
 	return encoded
@@ -36,8 +45,8 @@ type example struct {
 
 var (
 	auto   = Options{}
-	named  = Options{Column: "v"}
-	second = Options{Column: "2"}
+	named  = Options{Columns: []string{"v"}}
+	second = Options{Columns: []string{"2"}}
 )
 
 var readable = []example{
@@ -68,17 +77,17 @@ var readable = []example{
 	{"sep=;\nk;v\na;1,5\n", auto, "1.5"},
 	{"Weekly report\n\nk,v\na,1\n", auto, "1"},
 	{"Report,,\n,,\nk,v,w\na,1,x\n", auto, "1"},
-	{"Station,42\nHeight,19\nk, V \na,1\n", Options{Column: "v", Skip: 2}, "1"},
+	{"Station,42\nHeight,19\nk, V \na,1\n", Options{Columns: []string{"v"}, Skip: 2}, "1"},
 	{"Station,north\nYear,2024,final\nk,v\na,1\nb,2\n", named, "1 2"},
 	{"Report\nv\n1\n", named, "1"},
 	{"# note\n#more\nk,v\n#1,5\n# b,6\nc,7\n", Options{Comments: "skip"}, "5 7"},
 	{"# note\n#more\nk,v\n#1,5\n# checked, twice\n# 1,2,3\nc,7\n", auto, "5 7"},
-	{"# seed 42\n1 2 3\n4 5 6\n", Options{Column: "3"}, "3 6"},
+	{"# seed 42\n1 2 3\n4 5 6\n", Options{Columns: []string{"3"}}, "3 6"},
 	{"# note\nk,v\n# of visits,12\nb,2\nc,3\n", Options{Comments: "keep"}, "12 2 3"},
 	{"k v\n#ff0000 5\n#00ff00 6\n", Options{Comments: "keep"}, "5 6"},
 	{"v\n# nothing yet\n", auto, ""},
 	{"########################\n# note\nv\n1\n", auto, "1"},
-	{"k,Body Mass\n1,2\n", Options{Column: "body_mass"}, "2"},
+	{"k,Body Mass\n1,2\n", Options{Columns: []string{"body_mass"}}, "2"},
 	{"k v\n1 100\n2 200\n", named, "100 200"},
 	{"v\n1 100\n2\n", Options{Separator: "none"}, "1100 2"},
 	{"k;v\na;1.234,5\nb;3.000\nc;3,000\n", auto, "1234.5 3000 3"},
@@ -87,7 +96,7 @@ var readable = []example{
 	{"k,v\na,1,\nb,2,\n", auto, "1 2"},
 	{",v\n0,1.5\n1,2\n", named, "1.5 2"},
 	{"2024-01-01,\n2024-01-02,3\n", auto, "NaN 3"},
-	{"k,2019,2020\na,1,2\n", Options{Column: "2020"}, "2"},
+	{"k,2019,2020\na,1,2\n", Options{Columns: []string{"2020"}}, "2"},
 	{"k,2019\na,1\n", Options{Header: "yes"}, "1"},
 	{"a,3\nb,4\n", Options{Header: "no"}, "3 4"},
 	{"k,v\na,1\nb,2\nc,3\n", auto, "1 2 3"},
@@ -127,7 +136,7 @@ var refused = []example{
 	{"k,v\n" + strings.Repeat("1,\n", sampleLines) + "1,2\n", auto, "several columns hold"},
 	{"v,v\n1,2\n", named, "several columns are named"},
 	{"a,b\n1,2\n", named, `no column "v"; line 1 has 1 ("a"), 2 ("b")`},
-	{"1,234\n2,345\n", Options{Column: "1"}, "--separator comma"},
+	{"1,234\n2,345\n", Options{Columns: []string{"1"}}, "--separator comma"},
 	{"v\n1,5\n2,5\n", named, "--decimal comma"},
 	{"a 1,5\nb 2,5\n", auto, "--decimal comma"},
 	{"k,v\na,\"1,234\"\nb,5\n", auto, "group thousands"},
@@ -169,11 +178,11 @@ var refused = []example{
 
 func TestReadable(t *testing.T) {
 	for _, e := range readable {
-		c, err := Read(iotest.OneByteReader(strings.NewReader(e.text)), e.o)
+		c, err := readColumn(iotest.OneByteReader(strings.NewReader(e.text)), e.o)
 		if err != nil {
 			t.Errorf("%q: %v", e.text, err)
-		} else if spell(c) != e.want || c.Missing != strings.Count(e.want, "NaN") {
-			t.Errorf("%q gives %q with %d missing, want %q", e.text, spell(c), c.Missing, e.want)
+		} else if spell(c) != e.want || number.CountNaN(c.Type, c.Data) != strings.Count(e.want, "NaN") {
+			t.Errorf("%q gives %q with %d missing, want %q", e.text, spell(c), number.CountNaN(c.Type, c.Data), e.want)
 		}
 	}
 }
@@ -184,7 +193,7 @@ func TestRefused(t *testing.T) {
 		{strings.Repeat("v", MaxName+1) + "\n1\n", auto, "longer than the limit"},
 		{"v\n1\n\"" + strings.Repeat(strings.Repeat("x", 999)+"\n", 1100), auto, "not closed within the limit"},
 	}, refused...) {
-		if _, err := Read(strings.NewReader(e.text), e.o); err == nil || !strings.Contains(err.Error(), e.want) {
+		if _, err := readColumn(strings.NewReader(e.text), e.o); err == nil || !strings.Contains(err.Error(), e.want) {
 			t.Errorf("%.60q: got %v, want %q", e.text, err, e.want)
 		}
 	}
@@ -192,7 +201,7 @@ func TestRefused(t *testing.T) {
 
 func TestTruncatedSourceIsAnError(t *testing.T) {
 	r := io.MultiReader(strings.NewReader("1\n2\n"), iotest.ErrReader(io.ErrUnexpectedEOF))
-	if _, err := Read(r, auto); !errors.Is(err, io.ErrUnexpectedEOF) {
+	if _, err := readColumn(r, auto); !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -205,7 +214,7 @@ func TestLineOfEachElement(t *testing.T) {
 		}
 		text.WriteString("\r\n")
 	}
-	c, err := Read(strings.NewReader(text.String()), auto)
+	c, err := readColumn(strings.NewReader(text.String()), auto)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -221,7 +230,7 @@ func TestLineOfEachElement(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	for _, e := range slices.Concat(readable, refused) {
-		f.Add(e.text, e.o.Column, uint16(0))
+		f.Add(e.text, strings.Join(e.o.Columns, ""), uint16(0))
 	}
 	f.Fuzz(func(t *testing.T, text, column string, flags uint16) {
 		pick := func(choices ...string) string {
@@ -229,9 +238,9 @@ func FuzzRead(f *testing.F) {
 			flags /= uint16(len(choices))
 			return choice
 		}
-		o := Options{Column: column, Header: pick("", "yes", "no"), Decimal: pick("", ".", ","), Totals: pick("", "skip"), Comments: pick("", "keep"), Separator: pick("", ",", "tab", "space", "none")}
+		o := Options{Columns: strings.Fields(column), Header: pick("", "yes", "no"), Decimal: pick("", ".", ","), Totals: pick("", "skip"), Comments: pick("", "keep"), Separator: pick("", ",", "tab", "space", "none")}
 		o.Type = op.Type(flags % uint16(op.TypeCount))
-		c, err := Read(strings.NewReader(text), o)
+		c, err := readColumn(strings.NewReader(text), o)
 		if err != nil {
 			return
 		}
@@ -252,8 +261,21 @@ func BenchmarkRead(b *testing.B) {
 	}
 	b.SetBytes(int64(text.Len()))
 	for b.Loop() {
-		if _, err := Read(strings.NewReader(text.String()), named); err != nil {
+		if err := Scan(strings.NewReader(text.String()), named, func(*Table) error { return nil }); err != nil {
 			b.Fatal(err)
+		}
+	}
+}
+
+func TestSplitIsThatOfTheLibrary(t *testing.T) {
+	random, reader := rand.New(rand.NewPCG(1, 2)), newRowReader(nil, ',')
+	for range 20_000 {
+		text := make([]byte, random.IntN(40))
+		for i := range text {
+			text[i] = ",,-+\xac\x001a"[random.IntN(8)]
+		}
+		if reader.split(string(text)); !slices.Equal(reader.row.cells, strings.Split(string(text), ",")) {
+			t.Fatalf("%q gives %q", text, reader.row.cells)
 		}
 	}
 }

@@ -1,10 +1,12 @@
 package table
 
 import (
+	"encoding/binary"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"strings"
 )
 
@@ -16,15 +18,21 @@ type row struct {
 }
 
 // cell returns cell i without surrounding space, or "" if the row is shorter.
-func (r row) cell(i int) string {
+func (r *row) cell(i int) string {
 	if i >= len(r.cells) {
 		return ""
 	}
-	return strings.TrimSpace(r.cells[i])
+	cell := r.cells[i]
+	if cell != "" && isGraphic(cell[0]) && isGraphic(cell[len(cell)-1]) {
+		return cell
+	}
+	return strings.TrimSpace(cell)
 }
 
+func isGraphic(c byte) bool { return '!' <= c && c <= '~' }
+
 // extent returns the number of cells up to the last that is not empty.
-func (r row) extent() int {
+func (r *row) extent() int {
 	n := len(r.cells)
 	for n > 0 && r.cell(n-1) == "" {
 		n--
@@ -33,7 +41,7 @@ func (r row) extent() int {
 }
 
 // has reports whether any cell passes the test.
-func (r row) has(test func(cell string) bool) bool {
+func (r *row) has(test func(cell string) bool) bool {
 	for i := range r.cells {
 		if test(r.cell(i)) {
 			return true
@@ -42,8 +50,17 @@ func (r row) has(test func(cell string) bool) bool {
 	return false
 }
 
+func (r *row) countValues() (count int) {
+	for i := range r.cells {
+		if isValue(r.cell(i)) {
+			count++
+		}
+	}
+	return count
+}
+
 func isBlank(text string) bool {
-	return text == "" || !isDigit(text[0]) && strings.TrimLeft(text, " \t,;|\u00a0\x1a") == ""
+	return text == "" || !isDigit(text[0]) && text[0] != '-' && strings.TrimLeft(text, " \t,;|\u00a0\x1a") == ""
 }
 
 // A rowReader splits lines into cells, and passes over blank rows and comments.
@@ -51,7 +68,7 @@ func isBlank(text string) bool {
 type rowReader struct {
 	lines        *lineReader
 	separator    byte
-	cells        []string
+	row          row
 	quoted       *csv.Reader
 	feed         feed
 	checkComment func(line) error // may be nil
@@ -70,27 +87,28 @@ func newRowReader(lines *lineReader, separator byte) *rowReader {
 	return r
 }
 
-// next returns the next row, whose cells last until the next call, or io.EOF.
-func (r *rowReader) next() (row, error) {
+// next returns the next row, which lasts until the next call, or io.EOF.
+func (r *rowReader) next() (*row, error) {
 	for {
 		l, err := r.lines.next()
 		if err != nil {
-			return row{}, err
+			return nil, err
 		}
 		if isBlank(l.text) {
 			continue
 		}
-		if l.isComment(r.separator) {
+		if l.text[0] <= '#' && l.isComment(r.separator) {
 			if r.checkComment != nil {
 				if err := r.checkComment(l); err != nil {
-					return row{}, err
+					return nil, err
 				}
 			}
 			continue
 		}
-		plain := row{l, r.split(l.text)}
-		if strings.IndexByte(l.text, '"') < 0 || !plain.has(func(cell string) bool { return strings.HasPrefix(cell, `"`) }) {
-			return plain, nil
+		r.row.line = l
+		r.split(l.text)
+		if l.bare || !r.row.has(func(cell string) bool { return strings.HasPrefix(cell, `"`) }) {
+			return &r.row, nil
 		}
 		r.feed.start(l.text)
 		cells, err := r.quoted.Read()
@@ -98,17 +116,17 @@ func (r *rowReader) next() (row, error) {
 			err = bad.Err
 		}
 		if err != nil {
-			return row{line: l}, fmt.Errorf("line %d: %w; mend the quotes, or check --separator and --skip", l.number, err)
+			return nil, fmt.Errorf("line %d: %w; mend the quotes, or check --separator", l.number, err)
 		}
 		// A lone "" is how writers tell a missing value from a blank line.
 		if quoted := (row{l, cells}); len(cells) == 1 || quoted.extent() > 0 {
-			return quoted, nil
+			return &quoted, nil
 		}
 	}
 }
 
-func (r *rowReader) split(text string) []string {
-	cells, start := r.cells[:0], 0
+func (r *rowReader) split(text string) {
+	cells, start := r.row.cells[:0], 0
 	switch r.separator {
 	case noSeparator:
 	case spaces:
@@ -122,15 +140,27 @@ func (r *rowReader) split(text string) []string {
 			}
 		}
 	default:
-		for i := range len(text) {
-			if text[i] == r.separator {
-				cells = append(cells, text[start:i])
-				start = i + 1
+		at := 0
+		for ; at+8 <= len(text); at += 8 {
+			for found := matches(text[at:], r.separator); found != 0; found &= found - 1 {
+				end := at + bits.TrailingZeros64(found)/8
+				cells, start = append(cells, text[start:end]), end+1
+			}
+		}
+		for ; at < len(text); at++ {
+			if text[at] == r.separator {
+				cells, start = append(cells, text[start:at]), at+1
 			}
 		}
 	}
-	r.cells = append(cells, text[start:])
-	return r.cells
+	r.row.cells = append(cells, text[start:])
+}
+
+// matches returns the high bit of each of the first 8 bytes of s that is c.
+func matches(s string, c byte) uint64 {
+	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	x := binary.LittleEndian.Uint64([]byte(s[:8])) ^ ones*uint64(c)
+	return ^(x&low + low | x | low)
 }
 
 // A feed hands encoding/csv one line at a time, so that it takes no more than one row.

@@ -31,12 +31,15 @@ func totalsError(lineNumber int) error {
 
 // hasTotalsLabel reports whether the first thing in r is a word such as "Total".
 // Further along, those words are often categories of ordinary data, but "Subtotal" is not.
-func hasTotalsLabel(r row) bool {
+func hasTotalsLabel(r *row) bool {
 	const subtotal = "subtotal"
 	for _, cell := range r.cells {
-		if len(cell) >= len(subtotal) && strings.EqualFold(strings.TrimSpace(cell), subtotal) {
+		if len(cell) >= len(subtotal) && !isDigit(cell[len(cell)-1]) && strings.EqualFold(strings.TrimSpace(cell), subtotal) {
 			return true
 		}
+	}
+	if first := r.cells[0]; first != "" && isDigit(first[len(first)-1]) { // as most rows start, and no such word ends
+		return false
 	}
 	for i := range r.cells {
 		if label := strings.TrimSuffix(r.cell(i), ":"); label != "" {
@@ -64,21 +67,30 @@ func (w *labelWatch) see(label string) {
 	w.sawEmpty, w.sawWord = w.sawEmpty || empty, w.sawWord || word
 }
 
-// endsInItsSum reports whether the last element is, to the digits that a spreadsheet
-// shows, the sum of the others.
-func (c *Column) endsInItsSum() bool {
-	var sum, last float64
+// A runningSum is the latest element of a column, and the sum of those before it.
+type runningSum struct{ sum, last float64 }
+
+func (s *runningSum) add(t op.Type, elements []byte) {
 	buffer := make([]float64, 1024)
-	for chunk := range slices.Chunk(c.Data, len(buffer)*c.Type.Size()) {
-		if number.Convert(view.Bytes(buffer), op.Float64, chunk, c.Type) != nil {
-			return false
+	for chunk := range slices.Chunk(elements, len(buffer)*t.Size()) {
+		if number.Convert(view.Bytes(buffer), op.Float64, chunk, t) != nil {
+			s.sum = math.NaN()
 		}
-		for _, v := range buffer[:len(chunk)/c.Type.Size()] {
+		sum, last := s.sum, s.last
+		for _, v := range buffer[:len(chunk)/t.Size()] {
 			if !math.IsNaN(last) {
 				sum += last
 			}
 			last = v
 		}
+		s.sum, s.last = sum, last
 	}
-	return math.Abs(last-sum) < 1e-3*math.Abs(sum)
+}
+
+// endsInItsSum reports whether the last element is, to the digits that a spreadsheet
+// shows, the sum of the others.
+func (c *Column) endsInItsSum() bool {
+	s := c.sum
+	s.add(c.Type, c.Data)
+	return math.Abs(s.last-s.sum) < 1e-3*math.Abs(s.sum)
 }

@@ -35,6 +35,14 @@ func WriteHeader(w io.Writer, name string) error {
 	return err
 }
 
+// Defuse puts an apostrophe before a cell that a spreadsheet would run as a formula.
+func Defuse(cell string) string {
+	if strings.IndexAny(cell, "=+-@") == 0 && !isNumber(cell) {
+		return "'" + cell
+	}
+	return cell
+}
+
 // WriteValues writes elements of type t, one a line, and may be called again for more.
 // Read with the same type gives back the same bits, but every NaN as the canonical one.
 func WriteValues(w io.Writer, t op.Type, data []byte) error {

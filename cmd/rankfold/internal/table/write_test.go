@@ -19,7 +19,7 @@ func expectRoundTrip(t *testing.T, name string, typ op.Type, data []byte) {
 	if err := errors.Join(WriteHeader(&text, name), WriteValues(&text, typ, data)); err != nil {
 		t.Fatal(err)
 	}
-	c, err := Read(&text, Options{Type: typ})
+	c, err := readColumn(&text, Options{Type: typ})
 	if err != nil {
 		t.Fatalf("%v named %q: %v", typ, name, err)
 	}
