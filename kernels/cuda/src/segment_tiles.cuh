@@ -58,7 +58,8 @@ template <class A, int W, bool scans, Speed speed> struct SegmentTile {
   INLINE void run() {
     __shared__ u32 ticket;
     DECLARE_TILE(piece_length);
-    if constexpr (scans) prefetch();
+    if constexpr (scans) prefetch_rows();
+    if (speed == Speed::full && args.cuts && warp_id() == 1) prefetch_offsets();
     if (warp_id() == 0) {
       u32 next = args.tickets && lane_id() == 0 ? atomicAdd(args.tickets, 1) : blockIdx.x;
       next = from_lane(next, 0);
@@ -77,12 +78,22 @@ template <class A, int W, bool scans, Speed speed> struct SegmentTile {
     }
   }
 
-  // Tiles spend most of their time waiting, for their cuts and for each other. This keeps memory busy meanwhile.
-  INLINE void prefetch() const {
-    constexpr u32 tiles_ahead = 256, per_line = 128 / sizeof(E);
+  // Tiles spend most of their time waiting, for their cuts and for each other. These keep memory busy meanwhile.
+  static constexpr u32 tiles_ahead = 256;
+
+  static INLINE void prefetch(const void *line) { asm volatile("prefetch.global.L2 [%0];" ::"l"(line)); }
+
+  INLINE void prefetch_rows() const {
+    constexpr u32 per_line = 128 / sizeof(E);
     u64 row = (blockIdx.x + u64(tiles_ahead)) * args.stride + threadIdx.x * per_line;
-    if (threadIdx.x * per_line >= args.stride || row >= args.segments.rows) return;
-    asm volatile("prefetch.global.L2 [%0];" ::"l"((const E *)args.src + row));
+    if (threadIdx.x * per_line < args.stride && row < args.segments.rows) prefetch((const E *)args.src + row);
+  }
+
+  INLINE void prefetch_offsets() const {
+    if (blockIdx.x + tiles_ahead >= gridDim.x) return;
+    const Cut *cuts = args.cuts + 2ull * (blockIdx.x + tiles_ahead);
+    u64 size = 4 << args.segments.offsets.wide, at = cuts[0].segment * size + 128 * lane_id();
+    if (at <= cuts[2].segment * size) prefetch((const char *)args.segments.offsets.at + at);
   }
 
   INLINE Cut find_equal_cut(u64 number) const {
