@@ -74,6 +74,38 @@ func TestEveryFunctionIsItsNamesake(t *testing.T) {
 	})
 }
 
+// Rules: PLAN-1, MSG-1, MSG-4.
+func TestHalosStayOnTheGPUAndMessagesReachIt(t *testing.T) {
+	dev := gputest.Open(t)
+	jobtest.Processes(t, launch.Config{Ranks: 2}, func(ctx context.Context, team *collective.Team) error {
+		const width = 1 << 16
+		me, peer := team.Rank(), 1-team.Rank()
+		a, err := ongpu.Generate(ctx, team, dev, 6*width, func(i int) int32 { return int32(i / width) })
+		plan, planned := collective.NewPlan(ctx, a, []int{3*peer + 2, 3 * peer}, collective.Width(width))
+		if err := errors.Join(err, planned); err != nil {
+			return err
+		}
+		halo, before := upload(t, dev, make([]int32, 2*width)...), (*engine.Team)(team).Traffic().Bytes
+		err = holds("Fetch", ongpu.Fetch(ctx, plan, halo, a), halo.Slice(width-1, width+1), int32(3*peer+2), int32(3*peer))
+		if sent := (*engine.Team)(team).Traffic().Bytes - before; sent > width {
+			err = errors.Join(err, fmt.Errorf("%d bytes went through the host", sent))
+		}
+
+		src, dst := upload(t, dev, int32(me), 7), upload[int32](t, dev, 0, 0, 0)
+		got, failed := ongpu.SendRecv(ctx, team, dst, src, peer, peer)
+		err = errors.Join(err, holds("SendRecv", failed, got, int32(peer), 7))
+		other, duplicated := team.Dup(ctx)
+		if me == 0 {
+			return errors.Join(err, duplicated, ongpu.Send(ctx, team, src.Slice(1, 2), 1), ongpu.Send(ctx, other, src, 1))
+		}
+		got, failed = ongpu.Recv(ctx, team, dst, 0)
+		if _, short := ongpu.Recv(ctx, other, dst.Slice(0, 1), 0); !errors.Is(short, collective.ErrInvalid) {
+			err = errors.Join(err, fmt.Errorf("a short dst: %w", short))
+		}
+		return errors.Join(err, duplicated, holds("Recv", failed, got, 7))
+	})
+}
+
 func TestTwoRanksShareAGPUAndACPURankJoinsIn(t *testing.T) {
 	dev := gputest.Open(t)
 	jobtest.Processes(t, launch.Config{Ranks: 3}, func(ctx context.Context, world *collective.Team) error {
