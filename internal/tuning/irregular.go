@@ -9,7 +9,7 @@ const (
 	MostInline = 64 << 10
 	// MostInHead is what a longer one has in its header's frame. It is more than a direct link reads between
 	// two packets, so the next frame does not begin to arrive before the receiver has said where.
-	MostInHead = 8 << 10
+	MostInHead = 32 << 10
 
 	// LeastRead is the least of a halo that a rank reads from its owner's part, at the cost of a receipt.
 	LeastRead = 8 << 10
@@ -27,6 +27,10 @@ const (
 	// such batches under way.
 	IndexedBatchBytes = 256 << 10
 	IndexedBatches    = 4
+
+	// A gather or scatter prefetches so many rows ahead, among rows that do not fit the second cache.
+	RowsAhead           = 128
+	LeastPrefetchedRows = 2 << 20
 
 	// BusyPlaces is how many scattered elements a rank serves at once before it sleeps rather than polls for more.
 	BusyPlaces = 2048

@@ -12013,6 +12013,50 @@ TEXT ·fenceAVX2(SB), NOSPLIT, $0
 	VZEROUPPER
 	RET
 
+// func prefetchRows4AVX2(rows []byte, index []byte, first int, rowBytes int)
+// Requires: AVX, MMX+
+TEXT ·prefetchRows4AVX2(SB), NOSPLIT, $0-64
+	MOVQ  rows_base+0(FP), AX
+	MOVQ  index_base+24(FP), CX
+	MOVQ  index_len+32(FP), DX
+	MOVQ  first+48(FP), BX
+	MOVQ  rowBytes+56(FP), SI
+	ADDQ  CX, DX
+	IMULQ SI, BX
+	SUBQ  BX, AX
+
+next1:
+	MOVL       (CX), BX
+	IMULQ      SI, BX
+	PREFETCHT1 (AX)(BX*1)
+	ADDQ       $0x04, CX
+	CMPQ       CX, DX
+	JB         next1
+	VZEROUPPER
+	RET
+
+// func prefetchRows8AVX2(rows []byte, index []byte, first int, rowBytes int)
+// Requires: AVX, MMX+
+TEXT ·prefetchRows8AVX2(SB), NOSPLIT, $0-64
+	MOVQ  rows_base+0(FP), AX
+	MOVQ  index_base+24(FP), CX
+	MOVQ  index_len+32(FP), DX
+	MOVQ  first+48(FP), BX
+	MOVQ  rowBytes+56(FP), SI
+	ADDQ  CX, DX
+	IMULQ SI, BX
+	SUBQ  BX, AX
+
+next1:
+	MOVQ       (CX), BX
+	IMULQ      SI, BX
+	PREFETCHT1 (AX)(BX*1)
+	ADDQ       $0x08, CX
+	CMPQ       CX, DX
+	JB         next1
+	VZEROUPPER
+	RET
+
 // func zip4AVX2(dst []byte, x []byte, y []byte)
 // Requires: AVX
 TEXT ·zip4AVX2(SB), NOSPLIT, $0-72

@@ -290,6 +290,10 @@ func prefetchAVX2(dst []byte, x []byte, y []byte)
 
 func fenceAVX2()
 
+func prefetchRows4AVX2(rows []byte, index []byte, first int, rowBytes int)
+
+func prefetchRows8AVX2(rows []byte, index []byte, first int, rowBytes int)
+
 func zip4AVX2(dst []byte, x []byte, y []byte)
 
 func zip8AVX2(dst []byte, x []byte, y []byte)

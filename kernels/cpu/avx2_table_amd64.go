@@ -154,10 +154,11 @@ func avx2() instructionSet {
 			{finishDoubled, op.ExactSum, op.Float32, op.Plain}:  finishDoubledExactSumFloat32AVX2,
 			{finishDoubled, op.ExactSum, op.Float64, op.Plain}:  finishDoubledExactSumFloat64AVX2,
 		},
-		stream:   streamAVX2,
-		prefetch: prefetchAVX2,
-		fence:    fenceAVX2,
-		zip:      [9]loop{4: zip4AVX2, 8: zip8AVX2},
-		unzip:    [9]loop{4: unzip4AVX2, 8: unzip8AVX2},
+		stream:       streamAVX2,
+		prefetch:     prefetchAVX2,
+		fence:        fenceAVX2,
+		prefetchRows: [9]rowsLoop{4: prefetchRows4AVX2, 8: prefetchRows8AVX2},
+		zip:          [9]loop{4: zip4AVX2, 8: zip8AVX2},
+		unzip:        [9]loop{4: unzip4AVX2, 8: unzip8AVX2},
 	}
 }

@@ -290,6 +290,10 @@ func prefetchAVX512(dst []byte, x []byte, y []byte)
 
 func fenceAVX512()
 
+func prefetchRows4AVX512(rows []byte, index []byte, first int, rowBytes int)
+
+func prefetchRows8AVX512(rows []byte, index []byte, first int, rowBytes int)
+
 func zip4AVX512(dst []byte, x []byte, y []byte)
 
 func zip8AVX512(dst []byte, x []byte, y []byte)

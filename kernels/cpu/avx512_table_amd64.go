@@ -154,10 +154,11 @@ func avx512() instructionSet {
 			{finishDoubled, op.ExactSum, op.Float32, op.Plain}:  finishDoubledExactSumFloat32AVX512,
 			{finishDoubled, op.ExactSum, op.Float64, op.Plain}:  finishDoubledExactSumFloat64AVX512,
 		},
-		stream:   streamAVX512,
-		prefetch: prefetchAVX512,
-		fence:    fenceAVX512,
-		zip:      [9]loop{4: zip4AVX512, 8: zip8AVX512},
-		unzip:    [9]loop{4: unzip4AVX512, 8: unzip8AVX512},
+		stream:       streamAVX512,
+		prefetch:     prefetchAVX512,
+		fence:        fenceAVX512,
+		prefetchRows: [9]rowsLoop{4: prefetchRows4AVX512, 8: prefetchRows8AVX512},
+		zip:          [9]loop{4: zip4AVX512, 8: zip8AVX512},
+		unzip:        [9]loop{4: unzip4AVX512, 8: unzip8AVX512},
 	}
 }

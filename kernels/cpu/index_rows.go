@@ -2,9 +2,11 @@ package cpu
 
 import (
 	"cmp"
+	"iter"
 
 	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/memory/view"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 func (p *processor) Gather(dst, src device.Span, index device.Words, first, rowBytes int) error {
@@ -13,7 +15,9 @@ func (p *processor) Gather(dst, src device.Span, index device.Words, first, rowB
 	}
 	typed := typedWords(index)
 	p.runEach(p.share(index.Len(), dst.Size(), 1), func(_ int, w *worker) {
-		typed.gather(w.lo, w.hi, dst.Bytes(), src.Bytes(), first, rowBytes)
+		for lo, hi := range prefetching(w.lo, w.hi, src, index, first, rowBytes) {
+			typed.gather(lo, hi, dst.Bytes(), src.Bytes(), first, rowBytes)
+		}
 	})
 	return nil
 }
@@ -24,9 +28,32 @@ func (p *processor) Scatter(dst, src device.Span, index device.Words, first, row
 	}
 	typed := typedWords(index)
 	p.runEach(p.share(index.Len(), src.Size(), 1), func(_ int, w *worker) {
-		typed.scatter(w.lo, w.hi, dst.Bytes(), src.Bytes(), first, rowBytes)
+		for lo, hi := range prefetching(w.lo, w.hi, dst, index, first, rowBytes) {
+			typed.scatter(lo, hi, dst.Bytes(), src.Bytes(), first, rowBytes)
+		}
 	})
 	return nil
+}
+
+// prefetching yields the words [lo, hi) of an index in pieces, and before each asks for the rows of the next.
+// A plain loop has few misses under way, since each holds up all instructions after it.
+func prefetching(lo, hi int, rows device.Span, index device.Words, first, rowBytes int) iter.Seq2[int, int] {
+	return func(yield func(lo, hi int) bool) {
+		prefetch := active.prefetchRows[index.Type.Size()]
+		if prefetch == nil || rows.Size() < tuning.LeastPrefetchedRows {
+			yield(lo, hi)
+			return
+		}
+		for start := lo; start < hi; start += tuning.RowsAhead {
+			end := min(start+tuning.RowsAhead, hi)
+			if end < hi {
+				prefetch(rows.Bytes(), index.Part(end, min(end+tuning.RowsAhead, hi)).Bytes(), first, rowBytes)
+			}
+			if !yield(start, end) {
+				return
+			}
+		}
+	}
 }
 
 // Rows that fit a register have loops of their own, since calling copy would cost more than the copy.

@@ -25,15 +25,19 @@ func capped(sets []instructionSet, limit string) instructionSet {
 
 // An instructionSet is the generated assembly for one width of vector.
 type instructionSet struct {
-	name        string
-	vectorBytes int
-	routines    map[routine]loop
-	counted     map[routine]countedLoop
-	stream      loop // copies whole lines to an aligned dst, bypassing the cache
-	prefetch    loop // asks for as many lines as x has, some way ahead of it
-	fence       func()
-	zip, unzip  [9]loop // interleave x and y into dst, and the inverse; indexed by block size
+	name         string
+	vectorBytes  int
+	routines     map[routine]loop
+	counted      map[routine]countedLoop
+	stream       loop // copies whole lines to an aligned dst, bypassing the cache
+	prefetch     loop // asks for as many lines as x has, some way ahead of it
+	fence        func()
+	prefetchRows [9]rowsLoop // asks for the rows that an index names; indexed by the size of its words
+	zip, unzip   [9]loop     // interleave x and y into dst, and the inverse; indexed by block size
 }
+
+// A rowsLoop works on row index[k]-first of rows, for each k.
+type rowsLoop func(rows, index []byte, first, rowBytes int)
 
 var plainGo = instructionSet{name: "go"}
 

@@ -71,6 +71,7 @@ const (
 	constraint       = "amd64 && !purego"
 	loopSignature    = "func(dst, x, y []byte)"
 	countedSignature = "func(dst, x []byte, count int)"
+	rowsSignature    = "func(rows, index []byte, first, rowBytes int)"
 )
 
 func main() {
@@ -125,6 +126,11 @@ func generate(set isa) []byte {
 	fmt.Fprintf(&table, "stream: %s,\n", set.emit("stream", loopSignature, (*emitter).stream, "", f32))
 	fmt.Fprintf(&table, "prefetch: %s,\n", set.emit("prefetch", loopSignature, (*emitter).prefetch, "", f32))
 	fmt.Fprintf(&table, "fence: %s,\n", set.emit("fence", "func()", (*emitter).fence, "", f32))
+	fmt.Fprint(&table, "prefetchRows: [9]rowsLoop{")
+	for _, t := range []elem{u32, u64} {
+		fmt.Fprintf(&table, "%d: %s, ", t.size, set.emit(fmt.Sprint("prefetchRows", t.size), rowsSignature, (*emitter).prefetchRows, "", t))
+	}
+	fmt.Fprintln(&table, "},")
 	for _, direction := range []struct {
 		name     string
 		template func(*emitter)

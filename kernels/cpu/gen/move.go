@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 )
 
 func (e *emitter) stream() {
@@ -16,6 +17,28 @@ func (e *emitter) stream() {
 func (e *emitter) prefetch() {
 	x, ahead := e.partials("x"), nearAhead()
 	e.walk(x).eachLine(func(i int) { x.prefetch(i, ahead) })
+}
+
+// prefetchRows asks the second cache for the start of each row that index names. It has at least one word.
+func (e *emitter) prefetchRows() {
+	param := func(name string) reg.Register { return build.Load(build.Param(name), build.GP64()) }
+	rows, index := newCursor("rows", 0).base, newCursor("index", 0).base
+	end, first, rowBytes := build.Load(build.Param("index").Len(), build.GP64()), param("first"), param("rowBytes")
+	build.ADDQ(index, end)
+	build.IMULQ(rowBytes, first)
+	build.SUBQ(first, rows)
+	next, word := e.label("next"), build.GP64()
+	place(next)
+	if e.size == 4 {
+		build.MOVL(operand.Mem{Base: index}, word.As32())
+	} else {
+		build.MOVQ(operand.Mem{Base: index}, word)
+	}
+	build.IMULQ(rowBytes, word)
+	build.PREFETCHT1(operand.Mem{Base: rows, Index: word, Scale: 1})
+	build.ADDQ(operand.U8(e.size), index)
+	build.CMPQ(index, end)
+	build.JB(next)
 }
 
 func (e *emitter) fence() { build.SFENCE() }

@@ -8,8 +8,9 @@ import (
 )
 
 // stagingSize is what one read takes between packets. A small packet comes whole in it, and the
-// bulk of a large one is read straight into its own buffer.
-const stagingSize = 4 << 10
+// bulk of a large one is read straight into its own buffer. Copying this much takes about as long as a second
+// read: with 4 KiB, 16 KiB there and back took 1.07 times as long. tuning.MostInHead must be more.
+const stagingSize = 24 << 10
 
 // A packetReader cuts a stream's bytes into packets. It does no I/O: its user reads into room,
 // and calls advance.
