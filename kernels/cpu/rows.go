@@ -33,8 +33,12 @@ func (w *worker) foldRows(j *job) {
 	fold, limit := rowFolder(j, len(total)/j.PartialSize*j.ElemSize)
 	for i := w.lo; i < w.hi; {
 		n := nextLen(w.into, tree.BlockLen(0, min(w.hi-i, limit)))
-		fold(w, j, total, j.x[i*j.stride:], n)
-		w.into.Push(n, total)
+		if rows := j.x[i*j.stride:]; n == 1 && j.lift == nil {
+			w.into.Push(1, rows[:len(total)]) // it is its own total
+		} else {
+			fold(w, j, total, rows, n)
+			w.into.Push(n, total)
+		}
 		i += n
 	}
 	clear(w.rows[:cap(w.rows)])
