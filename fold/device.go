@@ -66,10 +66,14 @@ func shortSum[T Number](x []T) T {
 	case 3:
 		return (x[0] + x[1]) + x[2]
 	case 4:
-		return (x[0] + x[1]) + (x[2] + x[3])
+		return sum4(x)
 	case 8:
-		return ((x[0] + x[1]) + (x[2] + x[3])) + ((x[4] + x[5]) + (x[6] + x[7]))
+		return sum4(x) + sum4(x[4:])
+	case 16:
+		return (sum4(x) + sum4(x[4:])) + (sum4(x[8:]) + sum4(x[12:]))
 	}
 	split := 1 << (bits.Len(uint(len(x)-1)) - 1)
 	return shortSum(x[:split]) + shortSum(x[split:])
 }
+
+func sum4[T Number](x []T) T { return (x[0] + x[1]) + (x[2] + x[3]) }

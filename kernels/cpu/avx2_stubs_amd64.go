@@ -202,6 +202,10 @@ func foldRoundSumIgnoreNaNFloat32AVX2(dst []byte, x []byte, y []byte)
 
 func foldRoundSumIgnoreNaNFloat64AVX2(dst []byte, x []byte, y []byte)
 
+func foldQuartersSumFloat32AVX2(dst []byte, x []byte, y []byte)
+
+func foldQuartersSumFloat64AVX2(dst []byte, x []byte, y []byte)
+
 func addNeighboursSumFloat32AVX2(dst []byte, x []byte, y []byte)
 
 func addNeighboursSumFloat64AVX2(dst []byte, x []byte, y []byte)

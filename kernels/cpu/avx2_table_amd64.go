@@ -78,6 +78,8 @@ func avx2() instructionSet {
 			{foldRound, op.Sum, op.Float64, op.Dot}:                 foldRoundDotFloat64AVX2,
 			{foldRound, op.SumIgnoreNaN, op.Float32, op.Plain}:      foldRoundSumIgnoreNaNFloat32AVX2,
 			{foldRound, op.SumIgnoreNaN, op.Float64, op.Plain}:      foldRoundSumIgnoreNaNFloat64AVX2,
+			{foldQuarters, op.Sum, op.Float32, op.Plain}:            foldQuartersSumFloat32AVX2,
+			{foldQuarters, op.Sum, op.Float64, op.Plain}:            foldQuartersSumFloat64AVX2,
 			{addNeighbours, op.Sum, op.Float32, op.Plain}:           addNeighboursSumFloat32AVX2,
 			{addNeighbours, op.Sum, op.Float64, op.Plain}:           addNeighboursSumFloat64AVX2,
 			{addSegments, op.Sum, op.Int32, op.Plain}:               addSegmentsSumInt32AVX2,

@@ -202,6 +202,10 @@ func foldRoundSumIgnoreNaNFloat32AVX512(dst []byte, x []byte, y []byte)
 
 func foldRoundSumIgnoreNaNFloat64AVX512(dst []byte, x []byte, y []byte)
 
+func foldQuartersSumFloat32AVX512(dst []byte, x []byte, y []byte)
+
+func foldQuartersSumFloat64AVX512(dst []byte, x []byte, y []byte)
+
 func addNeighboursSumFloat32AVX512(dst []byte, x []byte, y []byte)
 
 func addNeighboursSumFloat64AVX512(dst []byte, x []byte, y []byte)

@@ -78,6 +78,8 @@ func avx512() instructionSet {
 			{foldRound, op.Sum, op.Float64, op.Dot}:                 foldRoundDotFloat64AVX512,
 			{foldRound, op.SumIgnoreNaN, op.Float32, op.Plain}:      foldRoundSumIgnoreNaNFloat32AVX512,
 			{foldRound, op.SumIgnoreNaN, op.Float64, op.Plain}:      foldRoundSumIgnoreNaNFloat64AVX512,
+			{foldQuarters, op.Sum, op.Float32, op.Plain}:            foldQuartersSumFloat32AVX512,
+			{foldQuarters, op.Sum, op.Float64, op.Plain}:            foldQuartersSumFloat64AVX512,
 			{addNeighbours, op.Sum, op.Float32, op.Plain}:           addNeighboursSumFloat32AVX512,
 			{addNeighbours, op.Sum, op.Float64, op.Plain}:           addNeighboursSumFloat64AVX512,
 			{addSegments, op.Sum, op.Int32, op.Plain}:               addSegmentsSumInt32AVX512,

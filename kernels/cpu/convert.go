@@ -2,15 +2,17 @@ package cpu
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/device"
+	"github.com/rankfold/rankfold/internal/memory/view"
 	"github.com/rankfold/rankfold/internal/tuning"
 )
 
-// Convert has no loops of its own. A sum of one value is that value, so it lifts with the sum of one
-// type and finishes with that of the other. Where their accumulators differ it takes the short exact
-// sums, whose partials are alike for all types, and are rounded once.
+// Convert borrows the loops of sums. A sum of one value is that value, so it lifts with the sum of one
+// type and finishes with that of the other. Between accumulators it takes the short exact sums, whose
+// partials are alike for all types, and are rounded once. Those have no assembly that writes halves.
 func (p *processor) Convert(dst, src device.Span, c device.Conversion) error {
 	if err := cmp.Or(c.Check(dst, src), checkSpans(dst.Size(), dst), checkSpans(src.Size(), src)); err != nil {
 		return err
@@ -19,17 +21,32 @@ func (p *processor) Convert(dst, src device.Span, c device.Conversion) error {
 	if c.Count > 0 {
 		to = active.defined(op.Mean, c.To)
 	}
-	if c.From.Accumulator() != c.To.Accumulator() {
+	skipsFloat32 := c.From == op.Float64 && c.To != c.To.Accumulator()
+	if c.From.Accumulator() != c.To.Accumulator() && !skipsFloat32 {
 		from, to = shortSumOf(c.From), shortSumOf(c.To)
 	}
 	w := p.firstWorkers(1)[0]
 	for out, in := dst.Bytes(), src.Bytes(); len(in) > 0; {
 		n := min(len(in)/from.ElemSize, tuning.StagedLen)
 		elems := in[:n*from.ElemSize]
-		to.Finish(out[:n*to.ElemSize], from.lifted(&w.partials, elems, elems), c.Count)
+		partials := from.lifted(&w.partials, elems, elems)
+		if skipsFloat32 {
+			partials = w.partials.sized(4 * n)
+			cutForHalves(view.As[float32](partials), view.As[uint64](elems))
+		}
+		to.Finish(out[:n*to.ElemSize], partials, c.Count)
 		out, in = out[n*to.ElemSize:], in[len(elems):]
 	}
 	return nil
+}
+
+// cutForHalves rounds float64s to odd at 13 bits, two more than a half has, so that narrowing them rounds
+// once. A float32 holds so few bits exactly, down to where both halves are 0.
+func cutForHalves(dst []float32, src []uint64) {
+	const cut = 1<<40 - 1
+	for i, raw := range src {
+		dst[i] = float32(math.Float64frombits((raw | (raw&cut + cut)) &^ cut))
+	}
 }
 
 func shortSumOf(t op.Type) *kernels {

@@ -15,6 +15,9 @@ func (p *processor) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {
 	if err != nil || x.Size() == 0 {
 		return err
 	}
+	if k.fromMemory != nil && x.Whole() >= tuning.StreamBytes {
+		k = k.fromMemory
+	}
 	n := x.Size() / k.ElemSize
 	if n <= k.foldLen && x.Size() <= tuning.FlatBytes && k.Order != op.Sequential && nextLen(into, n) == n {
 		w := p.firstWorkers(1)[0] // one piece is not worth a job

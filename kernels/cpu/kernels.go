@@ -38,6 +38,8 @@ type kernels struct {
 	vector   vectorLoops
 	exact    exactLoops // nil but for ExactSum
 	short    shortLoops // nil but in the order op.Short
+
+	fromMemory *kernels // the same for a Fold of a buffer too large for the caches, if that differs
 }
 
 // algebra holds the loops over one kind of partial.
@@ -63,7 +65,24 @@ func (k *kernels) complete() *op.Op {
 	if k.fold == nil {
 		k.fold, k.foldLen = k.defaultFold()
 	}
+	if k.Order == op.Tree && k.vector.quarters != nil {
+		k.fromMemory = k.readingQuarters()
+	}
 	return &k.Op
+}
+
+// readingQuarters returns k with the first round that suits memory.
+func (k *kernels) readingQuarters() *kernels {
+	far, v := *k, &k.vector
+	far.fold, far.foldLen = far.foldTree, lenFor(tuning.FarTreeBytes, k.PartialSize)
+	far.vector.firstRound = func(dst, x, y []byte) {
+		if len(x) < 4*v.roundBytes {
+			v.firstRound(dst, x, y)
+		} else {
+			v.quarters(dst, x, y)
+		}
+	}
+	return &far
 }
 
 // defaultFold returns the fold of an operator that has none of its own, and the most elements that it takes.

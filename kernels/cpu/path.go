@@ -72,6 +72,7 @@ const (
 	finishLines
 	foldLanes
 	foldRound
+	foldQuarters
 	addNeighbours
 	addSegments
 	scanTile
@@ -108,6 +109,8 @@ type vectorLoops struct {
 	// roundBytes. The first round lifts them from elements.
 	firstRound, round       loop
 	roundLevels, roundBytes int
+	// quarters is firstRound for elements that come from memory, and takes a multiple of 4·roundBytes.
+	quarters loop
 	// neighbours is a round of one level, for whole cache lines of partials. dst may be x.
 	neighbours loop
 	// segments does what sumSegments does, with the bounds in y.
@@ -156,6 +159,7 @@ func (p *path) vectorLoops(kind op.Kind, t op.Type, form op.Form) vectorLoops {
 		lanes:      onElements(foldLanes),
 		quads:      p.counted[routine{mergeQuads, merges, t.Accumulator(), op.Plain}],
 		firstRound: onElements(foldRound),
+		quarters:   onElements(foldQuarters),
 		round:      onPartials(foldRound),
 		neighbours: onPartials(addNeighbours),
 		segments:   onPartials(addSegments),

@@ -33,7 +33,7 @@ var private = strings.Fields(`
 
 	tuning.TallyChunk tuning.ThreadTable tuning.GPUTallyBlocks tuning.GPUTallyMost tuning.GPUTallySlots tuning.GPUTallyReach tuning.GPUTallyWindow tuning.GPUTallyWindows
 	tuning.LeastMappedPiece tuning.TransposePiece tuning.PatchBytes tuning.PatchRunBytes
-	tuning.AccumulatorStrip tuning.GPUAccumulatorStrip tuning.LeastResidentRow tuning.StagedLen tuning.ShortFoldLen
+	tuning.AccumulatorStrip tuning.GPUAccumulatorStrip tuning.LeastResidentRow tuning.FarTreeBytes tuning.StagedLen tuning.ShortFoldLen
 	tuning.SelectSifted tuning.SelectBatch tuning.SelectGuideBits tuning.GPUSelectBlocks
 	tuning.ShortGroupBytes tuning.ShortGroupRows
 	tuning.ShortFold tuning.ShortScan tuning.ShortExactFold tuning.ShortSum tuning.SegmentBatch tuning.SegmentPrefetchBytes

@@ -50,6 +50,7 @@ var routines = []struct {
 	{"foldLanes", (*emitter).foldLanes, "SumIgnoreNaN MinIgnoreNaN MaxIgnoreNaN", floats},
 	{"foldRound", (*emitter).foldRound, "Sum", reals},
 	{"foldRound", (*emitter).foldRound, "Dot SumIgnoreNaN", floats},
+	{"foldQuarters", (*emitter).foldQuarters, "Sum", floats},
 	{"addNeighbours", (*emitter).addNeighbours, "Sum", floats},
 	{"addSegments", (*emitter).addSegments, "Sum", addable},
 	{"scanTile", (*emitter).scanTile, "Sum", floats},
