@@ -37,7 +37,7 @@ func newBenchCommand() *cobra.Command {
 
   COLLECTIVE                                            its size is that of
   all-reduce, all-reduce-loc, dot, prefix-reduce, copy,
-  transpose                                             one whole shared array
+  transpose, all-reduce-moments, median, percentiles    one whole shared array
   all-reduce-each, prefix-reduce-each, reduce-each,
   reduce-scatter, broadcast, permute, all-to-all,
   route                                                 one rank's input

@@ -45,9 +45,11 @@ func onPath(t *testing.T, name string, test func(t *testing.T)) {
 func TestConformance(t *testing.T) {
 	onEveryPath(t, func(t *testing.T) {
 		devicetest.Run(t, devicetest.Subject{
-			Host:    func() device.Device { return New(3) },
-			Builtin: Builtin,
-			Func:    Func[devicetest.Record],
+			Host:     func() device.Device { return New(3) },
+			Builtin:  Builtin,
+			Counted:  Counted,
+			Centered: Centered,
+			Func:     Func[devicetest.Record],
 		})
 	})
 }

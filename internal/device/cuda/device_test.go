@@ -18,10 +18,12 @@ import (
 
 func TestConformance(t *testing.T) {
 	devicetest.Run(t, devicetest.Subject{
-		Host:    func() device.Device { return cpu.New(1) },
-		GPU:     openGPU(t),
-		Builtin: cpu.Builtin,
-		Func:    cpu.Func[devicetest.Record],
+		Host:     func() device.Device { return cpu.New(1) },
+		GPU:      openGPU(t),
+		Builtin:  cpu.Builtin,
+		Counted:  cpu.Counted,
+		Centered: cpu.Centered,
+		Func:     cpu.Func[devicetest.Record],
 	})
 }
 

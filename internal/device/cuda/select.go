@@ -2,7 +2,6 @@ package cuda
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
@@ -11,12 +10,10 @@ import (
 	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
-var errKeysOnHost = errors.New("the spans of a selection are not all on the GPU")
-
 // Histogram makes a pass for as many ranges as have their bins in shared memory. Atomics on global memory
 // would need but one, yet crawl where many keys are equal.
 func (q *queue) Histogram(key op.Type, keys device.Span, bins device.Bins, counts []int) error {
-	if err := device.CheckHistogram(key, keys, bins, counts); err != nil || keys.Size() == 0 {
+	if err := cmp.Or(device.CheckHistogram(key, keys, bins, counts), checkOnGPU(keys)); err != nil || keys.Size() == 0 {
 		return err
 	}
 	total := 0
@@ -39,11 +36,8 @@ func (q *queue) Histogram(key op.Type, keys device.Span, bins device.Bins, count
 }
 
 func (q *queue) Sift(key op.Type, dst, keys device.Span, ranges []device.Range) (int, error) {
-	if err := device.CheckSift(key, dst, keys, ranges); err != nil || keys.Size() == 0 {
+	if err := cmp.Or(device.CheckSift(key, dst, keys, ranges), checkOnGPU(dst, keys)); err != nil || keys.Size() == 0 {
 		return 0, err
-	}
-	if dst.Size() > 0 && dst.OnHost() {
-		return 0, errKeysOnHost
 	}
 	found, err := q.selectKeys(key, keys, ranges, &kernels.SelectArgs{Dst: dst.Addr(), Room: uint64(dst.Size() / key.Size())}, 0)
 	if err != nil {
@@ -55,9 +49,6 @@ func (q *queue) Sift(key op.Type, dst, keys device.Span, ranges []device.Range) 
 // selectKeys completes args and makes one pass. It returns the two totals and then the bins, until the
 // stage is next used.
 func (q *queue) selectKeys(key op.Type, keys device.Span, ranges []device.Range, args *kernels.SelectArgs, bins int) ([]int, error) {
-	if keys.OnHost() {
-		return nil, errKeysOnHost
-	}
 	k, err := q.named(kernels.Selector(key))
 	if err != nil {
 		return nil, err

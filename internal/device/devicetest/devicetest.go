@@ -17,6 +17,9 @@ type Subject struct {
 	GPU device.GPU
 	// Builtin returns an operator, or nil if the combination is undefined.
 	Builtin func(kind op.Kind, t op.Type, form op.Form, order op.Order) *op.Op
+	// Counted and Centered return the operators of those forms.
+	Counted  func(kind op.Kind, t op.Type) *op.Op
+	Centered func(kind op.Kind, t op.Type, center float64) *op.Op
 	// Func returns the operator of a user's function.
 	Func func(f func(left, right Record) Record, order op.Order) *op.Op
 }
@@ -49,6 +52,8 @@ func Run(t *testing.T, s Subject) {
 		{"Combine", testCombine},
 		{"Sort", testSort},
 		{"SortSizes", testSortSizes},
+		{"Moments", testMoments},
+		{"Selector", testSelector},
 		{"Indexer", testIndexer},
 		{"Transpose", testTranspose},
 		{"Convert", testConvert},

@@ -85,7 +85,7 @@ func collectives[T collective.Real]() []Collective {
 		{name: "put", takes: moving, bus: once, prepare: put[T]},
 		{name: "scattered-put", takes: moving, bus: once, prepare: scatteredPut[T]},
 		{name: "atomic-add", fixed: 1, bus: once, prepare: atomicAdd},
-	}, segmentCollectives[T](), indexCollectives[T](), sortCollectives[T](), rearrangingCollectives[T](), irregularCollectives[T]())
+	}, segmentCollectives[T](), indexCollectives[T](), sortCollectives[T](), statisticCollectives[T](), rearrangingCollectives[T](), irregularCollectives[T]())
 }
 
 var byType = map[op.Type]func() []Collective{

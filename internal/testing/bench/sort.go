@@ -36,23 +36,10 @@ func sortByKey[T collective.Real](t *trial) call {
 // belong at some places of the sorted array.
 func sortedArray[T collective.Real](t *trial, elementsAt func(dst []byte, places []uint64)) *collective.Array[T] {
 	size := view.SizeOf[T]()
-	part := func(placeOf func(index uint64) uint64) source {
-		return func(dst []byte, at int) {
-			places := make([]uint64, min(len(dst)/size, 4096))
-			for local := at / size; len(dst) > 0; local += len(places) {
-				places = places[:min(len(places), len(dst)/size)]
-				for i := range places {
-					places[i] = placeOf(uint64(t.globalIndex(local + i)))
-				}
-				elementsAt(dst[:len(places)*size], places)
-				dst = dst[len(places)*size:]
-			}
-		}
-	}
 	a, local := newArray[T](t, t.count, t.Block)
-	t.outputs = append(t.outputs, output{local, size, part(func(index uint64) uint64 { return index })})
+	t.outputs = append(t.outputs, output{local, size, t.placed(size, elementsAt, func(index uint64) uint64 { return index })})
 	shuffled, shuffledLocal := newArray[T](t, t.count, t.Block)
-	t.input(shuffledLocal, part(t.shuffle))
+	t.input(shuffledLocal, t.placed(size, elementsAt, t.shuffle))
 	others := t.restore
 	t.restore = func() error {
 		if others != nil {
@@ -62,6 +49,21 @@ func sortedArray[T collective.Real](t *trial, elementsAt func(dst []byte, places
 		return t.err
 	}
 	return a
+}
+
+// placed returns this rank's part of an array whose element at an index is the one that belongs at placeOf(index).
+func (t *trial) placed(size int, elementsAt func(dst []byte, places []uint64), placeOf func(index uint64) uint64) source {
+	return func(dst []byte, at int) {
+		places := make([]uint64, min(len(dst)/size, 4096))
+		for local := at / size; len(dst) > 0; local += len(places) {
+			places = places[:min(len(places), len(dst)/size)]
+			for i := range places {
+				places[i] = placeOf(uint64(t.globalIndex(local + i)))
+			}
+			elementsAt(dst[:len(places)*size], places)
+			dst = dst[len(places)*size:]
+		}
+	}
 }
 
 // globalIndex returns the index of one of this rank's elements. Like local, it does not ask the runtime.
