@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -166,18 +167,20 @@ func (f *finder) candidates(s *findSpace, x []byte, groups []group) []uint64 {
 	return codes[:n]
 }
 
-// rangeOf returns the first range that does not end before a candidate.
+// rangeOf returns the first range that does not end before a candidate. That is nearly always the first of
+// its cell, since ranges mostly end where cells do.
 func (f *finder) rangeOf(code uint64) int {
 	cell := min(uint(f.cellOf(code)), uint(len(f.touched)-1))
-	lo, hi := f.firsts[cell], f.firsts[cell+1]
-	for lo < hi {
-		if middle := (lo + hi) / 2; f.bins.Ranges[middle].Hi < code {
-			lo = middle + 1
-		} else {
-			hi = middle
-		}
+	if first := f.firsts[cell]; code <= f.bins.Ranges[first].Hi {
+		return int(first)
 	}
-	return int(lo)
+	return f.search(cell, code)
+}
+
+func (f *finder) search(cell uint, code uint64) int {
+	first := int(f.firsts[cell])
+	i, _ := slices.BinarySearchFunc(f.bins.Ranges[first:f.firsts[cell+1]], code, func(r device.Range, code uint64) int { return cmp.Compare(r.Hi, code) })
+	return first + i
 }
 
 // count adds a batch to the counts of a Histogram.
