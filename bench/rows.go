@@ -31,7 +31,7 @@ func allRows() (groups []group) {
 	for _, rows := range []func(typ string) []group{cpuArrayRows, sharedMemoryRows, natsRows, fileRows, gpuRows} {
 		groups = slices.Concat(groups, rows("float32"), rows("float64"))
 	}
-	return slices.Concat(groups, directLinkRows(), movementRows(), oneSidedRows(), irregularRows(), elasticRows(), segmentRows(), indexRows(), sortRows(), transposeRows(), exactColumnRows(), streamRows(), statisticsRows(), nasRows(), tableRows(), scalingRows(), startRows())
+	return slices.Concat(groups, directLinkRows(), movementRows(), oneSidedRows(), irregularRows(), elasticRows(), segmentRows(), indexRows(), sortRows(), transposeRows(), exactColumnRows(), streamRows(), statisticRows(), nasRows(), tableRows(), scalingRows(), startRows())
 }
 
 // against returns the row that compares w with peers.
