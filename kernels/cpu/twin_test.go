@@ -199,3 +199,58 @@ func TestInterleave(t *testing.T) {
 		}
 	})
 }
+
+// TestSumsFromMemory has the sizes at which the first round changes, and more than one of its largest blocks.
+func TestSumsFromMemory(t *testing.T) {
+	const most = 2*tuning.FarTreeBytes + 8*1001
+	plain, memory, dev := newPath(plainGo), guarded(t), New(1)
+	last := func(size int) device.Span { return device.HostSpan(memory).Slice(len(memory)-size, len(memory)) }
+	sum := func(o *op.Op, size int) []byte {
+		var cover tree.Cover
+		cover.Reset(o.Rule(1), 0)
+		must(t, dev.Fold(o, &cover, last(size), device.Span{}))
+		return finished(o, &cover)
+	}
+	for _, typ := range []op.Type{op.Float32, op.Float64} {
+		for name, value := range hardValues(typ) {
+			random, data := rand.New(rand.NewPCG(7, 8)), last(most).Bytes()
+			for i := range most / typ.Size() {
+				if v := value(random); typ == op.Float32 {
+					view.As[float32](data)[i] = float32(v)
+				} else {
+					view.As[float64](data)[i] = v
+				}
+			}
+			onVectorPaths(t, func(t *testing.T) {
+				fast, twin := Builtin(op.Sum, typ, op.Plain, op.Tree), plain.operators[op.Sum][typ][op.Plain].tree
+				if fast.Arithmetic.(*kernels).fromMemory == nil {
+					t.Fatalf("%s has no loop for memory", describe(fast))
+				}
+				for _, size := range []int{256, 512, 1 << 10, 2 << 10, 4 << 10, 8 << 10, 64<<10 - 8, most} {
+					if got, want := sum(fast, size), sum(twin, size); !bytes.Equal(got, want) {
+						t.Errorf("%d bytes of %v with %s: got %x, want %x", size, typ, name, got, want)
+					}
+				}
+			})
+		}
+	}
+}
+
+// hardValues returns sources of values whose sums show how they were grouped, or meet the edges of a type.
+func hardValues(t op.Type) map[string]func(*rand.Rand) float64 {
+	least, most, halfUnit := math.SmallestNonzeroFloat64, math.MaxFloat64, 0x1p-53
+	if t == op.Float32 {
+		least, most, halfUnit = math.SmallestNonzeroFloat32, math.MaxFloat32, 0x1p-24
+	}
+	return map[string]func(*rand.Rand) float64{
+		"subnormals": func(r *rand.Rand) float64 { return least * float64(r.IntN(9)-4) },
+		"ties":       func(r *rand.Rand) float64 { return [...]float64{1, -1, halfUnit, 3 * halfUnit}[r.IntN(4)] },
+		"overflow":   func(r *rand.Rand) float64 { return most / 32 * (2*r.Float64() - 1) },
+		"NaN payloads": func(r *rand.Rand) float64 {
+			if r.IntN(5000) == 0 {
+				return math.Float64frombits(r.Uint64() | 0x7ff0000000000001)
+			}
+			return r.Float64()
+		},
+	}
+}

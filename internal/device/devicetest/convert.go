@@ -80,6 +80,10 @@ func conversions(r *rig, to, from floatFormat) (x, want []byte) {
 			add(tie, below+below%2)
 			add(tie-1, to.nearest(from.value(tie-1)))
 			add(tie+1, to.nearest(from.value(tie+1)))
+			if r.random.IntN(8) == 0 { // any one bit breaks a tie, whichever a step on the way would drop
+				above := tie + 1<<r.random.IntN(from.fraction-to.fraction-1)
+				add(above, to.nearest(from.value(above)))
+			}
 		}
 	}
 	return x, want
