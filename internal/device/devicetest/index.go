@@ -11,6 +11,7 @@ import (
 	"github.com/rankfold/rankfold/internal/memory/layout"
 	"github.com/rankfold/rankfold/internal/memory/view"
 	"github.com/rankfold/rankfold/internal/testing/sorttest"
+	"github.com/rankfold/rankfold/internal/tuning"
 )
 
 var wordTypes = []op.Type{op.Int32, op.Uint32, op.Int64, op.Uint64}
@@ -34,6 +35,8 @@ func testIndexer(r *rig) {
 		for _, rowBytes := range []int{1, 2, 3, 4, 6, 8, 12, 16, 40, 48, 1024, 5001} {
 			r.checkRows(t, 1+r.random.IntN(1+60_000/rowBytes), rowBytes)
 		}
+		rowBytes := oneOf(r, 8, 40, 1024)
+		r.checkRows(t, tuning.LeastPrefetchedRows/rowBytes+r.random.IntN(tuning.RowsAhead), rowBytes)
 	}
 	for size := 1; size <= 16; size *= 2 {
 		for _, n := range []int{0, 1, 2, 3, 15, 16, 17, r.random.IntN(9000), pick(9<<20, 1<<20)/size + 1} {
