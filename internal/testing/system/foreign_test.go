@@ -45,7 +45,7 @@ func (f *foreignRank) subscribe(subject string) {
 }
 
 func (f *foreignRank) publish(subject, kind string, m fields) {
-	m["version"], m["kind"], m["attempt"] = 2, kind, "0"
+	m["version"], m["kind"], m["attempt"] = 3, kind, "0"
 	m["session"], m["rank"], m["instance"] = f.session, f.rank, foreignInstance
 	data, err := msgpack.Marshal(m)
 	must(f.t, errors.Join(err, f.conn.Publish("rankfold.test."+subject, data)))

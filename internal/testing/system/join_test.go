@@ -92,12 +92,12 @@ func TestOtherProtocolVersionsAreRefusedByName(t *testing.T) {
 	p := plan{program: "once", size: 2, nats: s.Address()}
 	first := p.start(t, 0)
 	hellos(helloOf(0))
-	for _, version := range []int{1, 3} {
+	for _, version := range []int{1, 2, 4} {
 		hello, err := msgpack.Marshal(map[string]any{
 			"version": version, "kind": "hello", "attempt": "0", "rank": 1, "size": 2, "instance": 0xab, "novelty": true,
 		})
 		must(t, errors.Join(err, conn.Publish("rankfold.test.hello", hello)))
-		want := controlMessage{Kind: "refused", Text: fmt.Sprintf("rank 1 speaks protocol version %d, and rank 0 version 2", version)}
+		want := controlMessage{Kind: "refused", Text: fmt.Sprintf("rank 1 speaks protocol version %d, and rank 0 version 3", version)}
 		if got := replies(func(controlMessage) bool { return true }); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

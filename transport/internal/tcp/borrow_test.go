@@ -79,7 +79,7 @@ func TestWithdrawKeepsAFrameThatHasArrived(t *testing.T) {
 }
 
 func TestWithdrawKeepsAFrameThatIsArriving(t *testing.T) {
-	data := make([]byte, tuning.LeastLent)
+	data := make([]byte, stagingSize+tuning.LeastLent)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	packet := packetOf(reliable.Header{Kind: reliable.Frame}, data)
 	for _, cut := range []int{reliable.HeaderSize, reliable.HeaderSize + 1, stagingSize, len(packet) - 1} {

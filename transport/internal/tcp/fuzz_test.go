@@ -21,7 +21,8 @@ func packetOf(h reliable.Header, data []byte) []byte {
 
 // readInSteps gives a packet reader some bytes, so many at a time, until it refuses them.
 func readInSteps(stream []byte, step int, deliver func(reliable.Header, *reliable.Buffer, []byte)) error {
-	return feed(&packetReader{frame: 2 * stagingSize, deliver: deliver}, stream, step)
+	unaimed := func(reliable.Header) []byte { return nil }
+	return feed(&packetReader{frame: 2 * stagingSize, placeFor: unaimed, deliver: deliver}, stream, step)
 }
 
 func feed(r *packetReader, stream []byte, step int) error {

@@ -107,7 +107,7 @@ func awaitRelay(t testing.TB, a, b *rank) {
 
 // Rules: LINK-5, LINK-6.
 func TestAResetAtAnyPointOfAFrameLosesNothing(t *testing.T) {
-	const small, large = 30, 20_000 // the latter has two pieces, and two TLS records
+	const small, large = 30, stagingSize + 4000 // the latter has two pieces, and two TLS records
 	eachCipher(t, func(t *testing.T, settings env.Links) {
 		a, b := startUnlinked(t, reliable.Config{Frame: 32 << 10}, settings, settings)
 		points := []int{stagingSize - 1, stagingSize, stagingSize + 1, 16 << 10, 16<<10 + 200, large}
