@@ -1,7 +1,6 @@
 package fold
 
 import (
-	"math/bits"
 	"sync"
 
 	"github.com/rankfold/rankfold/internal/arith/elem"
@@ -55,25 +54,3 @@ func must(err error) {
 		panic(err)
 	}
 }
-
-// shortSum is the tree's sum of at least one value.
-func shortSum[T Number](x []T) T {
-	switch len(x) {
-	case 1:
-		return x[0]
-	case 2:
-		return x[0] + x[1]
-	case 3:
-		return (x[0] + x[1]) + x[2]
-	case 4:
-		return sum4(x)
-	case 8:
-		return sum4(x) + sum4(x[4:])
-	case 16:
-		return (sum4(x) + sum4(x[4:])) + (sum4(x[8:]) + sum4(x[12:]))
-	}
-	split := 1 << (bits.Len(uint(len(x)-1)) - 1)
-	return shortSum(x[:split]) + shortSum(x[split:])
-}
-
-func sum4[T Number](x []T) T { return (x[0] + x[1]) + (x[2] + x[3]) }

@@ -27,10 +27,6 @@ type Number interface {
 	Real | ~complex64 | ~complex128
 }
 
-// isShort reports whether plain Go is quicker for x than fetching a device. A NaN that it gives
-// still goes to the device, which knows the rules.
-func isShort[T any](x []T) bool { return 0 < len(x) && len(x) <= tuning.ShortFoldLen }
-
 // Sum returns the sum of x, or +0 if it is empty. Integers wrap.
 func Sum[T Number](x []T) T {
 	if isShort(x) {

@@ -74,8 +74,10 @@ func (t *Team) NewAccumulator(o Operator, gpu device.GPU, width, firstRow int, o
 			return nil, err
 		}
 	}
-	if a.totals = newStrips(a); gpu != nil && canReside(resolved, width) {
+	if gpu != nil && canReside(resolved, width) {
 		a.totals = newResident(a)
+	} else {
+		a.totals = newStrips(a)
 	}
 	a.reset()
 	return a, nil
@@ -86,7 +88,8 @@ func (a *Accumulator) isNone() bool { return a == nil || a.team == nil }
 func (a *Accumulator) rowBytes() int { return a.width * a.op.ElemSize }
 
 func (a *Accumulator) reset() {
-	a.rows.size, a.digest = 0, trace.Digest{Scope: trace.Shared}
+	a.rows.size = 0
+	a.digest = trace.Digest{Scope: trace.Shared}
 	a.totals.reset()
 }
 
@@ -103,10 +106,11 @@ func (a *Accumulator) Add(rows *Buffer) error {
 	if a.isNone() {
 		return errNoAccumulator
 	}
-	count := rows.Size() / a.rowBytes()
-	switch err := a.check(rows); {
-	case err != nil:
+	if err := a.check(rows); err != nil {
 		return err
+	}
+	count := rows.Size() / a.rowBytes()
+	switch {
 	case count*a.rowBytes() != rows.Size():
 		return fault.Invalid("rows has %d elements, which is not a multiple of the width, %d", a.operator.count(rows), a.width)
 	case a.rows.end()+count > maxCount:
@@ -140,30 +144,32 @@ func (a *Accumulator) AllReduce(ctx context.Context, dst *Buffer) error {
 		return errNoAccumulator
 	}
 	invalid := firstError(a.check(dst), checkLen("dst", dst, a.rowBytes(), a.op.ElemSize))
-	return a.team.run(ctx, a.operator.signature(signature.AllReduceAccumulator, a.width, a.options), invalid, func(c *call) error {
-		all, _, err := c.gather(0, view.Of(&a.rows))
-		if err != nil {
-			return err
-		}
-		var r columns
-		var src Buffer
-		resident, isResident := a.totals.(*resident)
-		if isResident {
-			src = Buffer{Span: resident.inUse(), GPU: a.gpu}
-		}
-		if err := r.prepare(c, a.op, dst, &src); err != nil {
-			return err
-		}
-		if !isResident {
-			r.gpu = nil
-		}
-		if r.rows, err = c.joinRows(&r.offsets, view.As[extent](all)); err != nil {
-			return err
-		}
-		r.folded = a
-		defer a.reset()
-		return r.run()
-	})
+	sig := a.operator.signature(signature.AllReduceAccumulator, a.width, a.options)
+	return a.team.run(ctx, sig, invalid, func(c *call) error { return a.allReduce(c, dst) })
+}
+
+// allReduce learns which rows each rank has, and goes on as AllReduceRows does.
+func (a *Accumulator) allReduce(c *call, dst *Buffer) error {
+	all, _, err := c.gather(0, view.Of(&a.rows))
+	if err != nil {
+		return err
+	}
+	var src Buffer
+	if onGPU, ok := a.totals.(*resident); ok {
+		src = Buffer{Span: onGPU.inUse(), GPU: a.gpu}
+	}
+	r := columns{folded: a}
+	if err := r.prepare(c, a.op, dst, &src); err != nil {
+		return err
+	}
+	if src.GPU == nil {
+		r.gpu = nil // a leader cannot reach totals on the host, wherever dst is
+	}
+	if r.rows, err = c.joinRows(&r.offsets, view.As[extent](all)); err != nil {
+		return err
+	}
+	defer a.reset()
+	return r.run()
 }
 
 // joinRows lays out the ranks' rows in into, if they lie end to end from row 0.

@@ -139,7 +139,10 @@ func (r *resident) addBlock(rows device.Span, count int) error {
 	for i := range count {
 		r.spans = append(r.spans, extent{i, 1}.of(rows, slot.Size()))
 	}
-	return firstError(r.dev.Combine(r.lifting, r.spans[:1], r.spans[1:]), r.cover.push(count, slot))
+	if err := r.dev.Combine(r.lifting, r.spans[:1], r.spans[1:]); err != nil {
+		return err
+	}
+	return r.cover.push(count, slot)
 }
 
 // nextSlot returns the first that is not in use. If there is none, the totals move to more memory.
@@ -155,7 +158,7 @@ func (r *resident) nextSlot() (device.Span, error) {
 	err = firstError(device.CopyNow(r.dev, slots.Slice(0, old.Size()), old), r.freeSlots())
 	r.slots, r.freeSlots = slots, free
 	for i := range depth {
-		binary.LittleEndian.PutUint64(r.cover.Totals()[8*i:], r.slot(slots, i).Addr())
+		binary.LittleEndian.PutUint64(r.cover.Totals()[i*len(r.cover.address):], r.slot(slots, i).Addr())
 	}
 	return r.slot(slots, depth), err
 }
@@ -196,11 +199,17 @@ func (r *columns) mergeShared(g *gpushare.Group, part extent) error {
 	if all.err != nil {
 		return all.err
 	}
-	finish := device.Conversion{To: r.op.Type, From: own.merging.Type}
+	return r.finishShared(own.merging)
+}
+
+// finishShared turns the one row of partials in r.srcs into the results in each of r.dsts.
+func (r *columns) finishShared(merging *op.Op) error {
+	if r.op.Kind != op.Mean && r.op.Type == merging.Type {
+		return r.dev.Combine(merging, r.dsts, r.srcs)
+	}
+	finish := device.Conversion{To: r.op.Type, From: merging.Type}
 	if r.op.Kind == op.Mean {
 		finish.Count = r.leaves()
-	} else if finish.To == finish.From {
-		return r.dev.Combine(own.merging, r.dsts, r.srcs)
 	}
 	for _, dst := range r.dsts {
 		if err := r.dev.Convert(dst, r.srcs[0], finish); err != nil {

@@ -22,8 +22,9 @@ type strips struct {
 	step    int    // the columns in a strip
 	all     []strip
 
-	before, spare tree.Cover
-	row           device.Scratch
+	before tree.Cover // the strip at hand, without the rows being added
+	spare  tree.Cover
+	row    device.Scratch
 }
 
 type strip struct {
@@ -32,11 +33,12 @@ type strip struct {
 }
 
 func newStrips(a *Accumulator) *strips {
-	s := &strips{Accumulator: a, initial: cpu.Builtin(a.op.Kind, a.op.Type, op.Plain, op.Short)}
-	if s.step = tuning.AccumulatorStrip / s.initial.PartialSize; a.gpu != nil {
-		s.step = tuning.GPUAccumulatorStrip / s.initial.PartialSize
+	stripBytes := tuning.AccumulatorStrip
+	if a.gpu != nil {
+		stripBytes = tuning.GPUAccumulatorStrip
 	}
-	return s
+	initial := cpu.Builtin(a.op.Kind, a.op.Type, op.Plain, op.Short)
+	return &strips{Accumulator: a, initial: initial, step: stripBytes / initial.PartialSize}
 }
 
 func (s *strips) columnsOf(i int) extent { return extent{0, s.width}.chunk(i, s.step) }
@@ -76,6 +78,12 @@ func (s *strips) addTo(t *strip, rows device.Span, count int) error {
 	if err != nil || !hasNaN(s.dev, &s.spare, op.Float64, t.Totals()) {
 		return err
 	}
+	s.goBackLong(t)
+	return s.addTo(t, rows, count)
+}
+
+// goBackLong gives t the sums that it had before the last rows, in long partials.
+func (s *strips) goBackLong(t *strip) {
 	rule := s.op.Rule(t.Rule().Size / t.op.PartialSize)
 	t.op = s.op
 	t.Reset(rule, s.rows.at)
@@ -84,7 +92,6 @@ func (s *strips) addTo(t *strip, rows device.Span, count int) error {
 		s.lengthen(long, s.before.Totals())
 		t.Push(s.rows.size, long)
 	}
-	return s.addTo(t, rows, count)
 }
 
 func (s *strips) lengthen(long, short []byte) {

@@ -18,11 +18,13 @@ func ConvertOnHost[To, From any](dst, src *Buffer) error {
 	return Convert[To, From](dev, dst, src)
 }
 
-// Convert checks its operands, and has on round the floats of src to the type of dst.
+// Convert checks its operands, and rounds the floats of src to the type of dst on a device.
 func Convert[To, From any](on device.Converter, dst, src *Buffer) error {
 	c := device.Conversion{To: elem.Of[To]().Type, From: elem.Of[From]().Type}
-	switch err := firstError(dst.Err, src.Err, checkLen("dst", dst, src.Size()/c.From.Size()*c.To.Size(), c.To.Size())); {
-	case err != nil || src.Size() == 0:
+	count := src.Size() / c.From.Size()
+	err := firstError(dst.Err, src.Err, checkLen("dst", dst, count*c.To.Size(), c.To.Size()))
+	switch {
+	case err != nil || count == 0:
 		return err
 	case dst.GPU != src.GPU:
 		return errTwoGPUs

@@ -14,9 +14,9 @@ import (
 )
 
 // Selection finds the keys at some places of the sorted order, without sorting. The ranks agree on
-// buckets, ranges of codes (see device.Order), that hold those places. In each round they cut the buckets into bins, add
-// up their histograms, and keep the bins that hold a place. A bucket of one code is settled. Once the
-// others hold few keys, all ranks gather those and sort them.
+// buckets, ranges of codes (see device.Order), that hold those places. In each round they cut the
+// buckets into bins, add up their histograms, and keep the bins that hold a place. A bucket of one
+// code is settled. Once the others hold few keys, all ranks gather those and sort them.
 //
 // A sample says where to cut: around the places in the first round, and later on both sides of a key that
 // is common. It decides only the time. A median usually takes two passes over the keys, one to count and
@@ -50,7 +50,9 @@ func (s site) beginSelection(a *Array, least, most float64) *selection {
 	sel := &selection{site: s, key: a.elem.Type, order: device.OrderOf(a.elem.Type), keys: a.Local().Span}
 	stride := chunksIn(a.Len(), tuning.SelectSample) | 1 // an even one would miss columns of many tables
 	sel.takeSample(a, stride)
-	if sel.numbers = len(sel.sample); stride > 1 {
+	if stride == 1 {
+		sel.numbers = len(sel.sample)
+	} else {
 		sel.firstRound(a.Len(), sel.guess(least, most))
 	}
 	return sel
@@ -109,11 +111,11 @@ func (s *selection) guess(least, most float64) device.Range {
 func (s *selection) firstRound(n int, r device.Range) {
 	bins := device.Bins{Ranges: []device.Range{r}, Bits: device.MaxBinBits}
 	own, all := s.histogram(bins)
-	outside := bins.Len()
-	s.numbers = n - all[outside+1]
-	s.addBucket(bucket{Range: device.Range{Hi: r.Lo - 1}, count: all[outside], own: own[outside]})
-	start := all[outside]
-	for i, count := range all[:outside] {
+	below, nans := bins.Len(), bins.Len()+1 // where those counts are
+	s.numbers = n - all[nans]
+	s.addBucket(bucket{Range: device.Range{Hi: r.Lo - 1}, count: all[below], own: own[below]})
+	start := all[below]
+	for i, count := range all[:bins.Len()] {
 		s.addBucket(bucket{bins.Bin(i), start, count, own[i]})
 		start += count
 	}
@@ -129,8 +131,7 @@ func (s *selection) addBucket(b bucket) {
 // histogram is collective, and returns this rank's counts and their sums, as a Selector lays them out.
 func (s *selection) histogram(bins device.Bins) (own, all []int) {
 	own = make([]int, bins.Len()+2)
-	for done := 0; done < s.keys.Size(); done += s.pieceSize() {
-		piece := s.keys.Slice(done, min(done+s.pieceSize(), s.keys.Size()))
+	for piece := range s.pieces {
 		s.do(func() error { return s.dev.Histogram(s.key, piece, bins, own) })
 	}
 	all = slices.Clone(own)
@@ -140,12 +141,17 @@ func (s *selection) histogram(bins device.Bins) (own, all []int) {
 	return own, all
 }
 
-// pieceSize returns the bytes that the device gets at a time, so that a failure is noticed soon.
-func (s *selection) pieceSize() int {
+// pieces yields the keys as the device gets them: on the host a few at a time, so that a failure is noticed soon.
+func (s *selection) pieces(yield func(device.Span) bool) {
+	size := tuning.FoldPiece / 4 // since a key may cost several times what it does in a sum
 	if s.gpu != nil {
-		return maxCount
+		size = s.keys.Size()
 	}
-	return tuning.FoldPiece / 4 // since a key may cost several times what it does in a sum
+	for at := 0; at < s.keys.Size(); at += size {
+		if !yield(s.keys.Slice(at, min(at+size, s.keys.Size()))) {
+			return
+		}
+	}
 }
 
 // valuesAt is collective, and returns the numbers at some places, which ascend, as float64.
@@ -168,10 +174,12 @@ func (s *selection) codesAt(places []int) []uint64 {
 		}
 		return codes
 	}
-	for s.settle(codes, places); s.ok() && len(s.buckets) > 0; s.settle(codes, places) {
+	s.settle(codes, places)
+	for s.ok() && len(s.buckets) > 0 {
 		count, own := 0, 0
 		for _, b := range s.buckets {
-			count, own = count+b.count, own+b.own
+			count += b.count
+			own += b.own
 		}
 		areFew := count <= tuning.SelectSample+tuning.SelectFew*len(s.buckets)
 		if areFew || own <= s.ownKeys()/tuning.SelectSifted {
@@ -182,6 +190,7 @@ func (s *selection) codesAt(places []int) []uint64 {
 			break
 		}
 		s.round()
+		s.settle(codes, places)
 	}
 	return codes
 }
@@ -200,9 +209,7 @@ func (s *selection) settle(codes []uint64, places []int) {
 // placesIn returns which of the places are in b.
 func placesIn(places []int, b *bucket) (lo, hi int) {
 	lo, _ = slices.BinarySearch(places, b.start)
-	for hi = lo; hi < len(places) && places[hi] < b.end(); {
-		hi++
-	}
+	hi, _ = slices.BinarySearch(places, b.end())
 	return lo, hi
 }
 
@@ -224,9 +231,12 @@ func (s *selection) sift(count int) {
 	}
 	sifted := s.take(count * s.key.Size())
 	room := sifted
-	for done := 0; done < s.keys.Size() && room.Size() > 0; done += s.pieceSize() {
+	for piece := range s.pieces {
+		if room.Size() == 0 {
+			break
+		}
 		s.do(func() error {
-			found, err := s.dev.Sift(s.key, room, s.keys.Slice(done, min(done+s.pieceSize(), s.keys.Size())), ranges)
+			found, err := s.dev.Sift(s.key, room, piece, ranges)
 			room = room.Slice(min(found*s.key.Size(), room.Size()), room.Size())
 			return err
 		})

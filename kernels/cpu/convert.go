@@ -12,7 +12,8 @@ import (
 
 // Convert borrows the loops of sums. A sum of one value is that value, so it lifts with the sum of one
 // type and finishes with that of the other. Between accumulators it takes the short exact sums, whose
-// partials are alike for all types, and are rounded once. Those have no assembly that writes halves.
+// partials are alike for all types, and are rounded once. Those have no assembly that writes halves, so
+// a float64 is cut to a float32 that narrows to the same half.
 func (p *processor) Convert(dst, src device.Span, c device.Conversion) error {
 	if err := cmp.Or(c.Check(dst, src), checkSpans(dst.Size(), dst), checkSpans(src.Size(), src)); err != nil {
 		return err
@@ -21,8 +22,8 @@ func (p *processor) Convert(dst, src device.Span, c device.Conversion) error {
 	if c.Count > 0 {
 		to = active.defined(op.Mean, c.To)
 	}
-	skipsFloat32 := c.From == op.Float64 && c.To != c.To.Accumulator()
-	if c.From.Accumulator() != c.To.Accumulator() && !skipsFloat32 {
+	needsCut := c.From == op.Float64 && c.To != c.To.Accumulator()
+	if c.From.Accumulator() != c.To.Accumulator() && !needsCut {
 		from, to = shortSumOf(c.From), shortSumOf(c.To)
 	}
 	w := p.firstWorkers(1)[0]
@@ -30,7 +31,7 @@ func (p *processor) Convert(dst, src device.Span, c device.Conversion) error {
 		n := min(len(in)/from.ElemSize, tuning.StagedLen)
 		elems := in[:n*from.ElemSize]
 		partials := from.lifted(&w.partials, elems, elems)
-		if skipsFloat32 {
+		if needsCut {
 			partials = w.partials.sized(4 * n)
 			cutForHalves(view.As[float32](partials), view.As[uint64](elems))
 		}

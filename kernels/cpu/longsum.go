@@ -32,8 +32,9 @@ func (s *LongSum) Add(values []float64) {
 	for _, v := range values {
 		s.accumulator().add(v)
 	}
-	if s.load += int64(len(values)); s.load > mostLoad {
-		s.addWords(make([]int64, len(s.words)))
+	s.load += int64(len(values))
+	if s.load > mostLoad {
+		s.addWords(make([]int64, len(s.words))) // for its carries
 	}
 }
 

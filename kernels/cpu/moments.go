@@ -48,16 +48,7 @@ func (m *moment) floats() op.Type {
 func (m *moment) foldBlock(w *worker, total, x, _ []byte, _ int) {
 	const size = 8
 	n := len(x) / m.ElemSize
-	x = m.asFloats(&w.packed, x)
-	var rows []byte
-	if v := &m.sum.vector; m.round != nil && n*size >= v.roundBytes {
-		rows = w.pending.sized(2 * size * n >> v.roundLevels)
-		m.round(rows, x, view.Of(&m.Center))
-	} else if rows = w.pending.sized(2 * size * n); m.floats() == op.Float32 {
-		leaves(view.As[float64](rows), view.As[float32](x), &m.Op)
-	} else {
-		leaves(view.As[float64](rows), view.As[float64](x), &m.Op)
-	}
+	rows := m.rowsOf(&w.pending, m.asFloats(&w.packed, x), n*size)
 	first, second := rows[:len(rows)/2], rows[len(rows)/2:]
 	m.sum.fold(w, total[:size], first, first, 0)
 	if m.Form == op.Counted && m.Kind == op.Sum {
@@ -65,6 +56,22 @@ func (m *moment) foldBlock(w *worker, total, x, _ []byte, _ int) {
 		return
 	}
 	m.sum.fold(w, total[size:], second, second, 0)
+}
+
+// rowsOf returns, in b, the two rows for floats whose leaves would take leafBytes in each.
+func (m *moment) rowsOf(b *buffer, x []byte, leafBytes int) []byte {
+	if v := &m.sum.vector; m.round != nil && leafBytes >= v.roundBytes {
+		rows := b.sized(2 * leafBytes >> v.roundLevels)
+		m.round(rows, x, view.Of(&m.Center))
+		return rows
+	}
+	rows := b.sized(2 * leafBytes)
+	if m.floats() == op.Float32 {
+		leaves(view.As[float64](rows), view.As[float32](x), &m.Op)
+	} else {
+		leaves(view.As[float64](rows), view.As[float64](x), &m.Op)
+	}
+	return rows
 }
 
 // leaves writes the leaves of o's first sum, and after them those of its second.

@@ -197,9 +197,9 @@ func (f *finder) count(s *findSpace, counts []int, x []byte) {
 	case f.lo == f.hi:
 		counts[0] += inside
 	case len(f.bins.Ranges) == 1:
-		lo, shift, last := f.lo, f.shifts[0]&63, uint64(f.bins.Len()-1)
+		lo, width, shift := f.lo, f.hi-f.lo, f.shifts[0]&63
 		for _, code := range f.candidates(s, x, groups) {
-			counts[(code-lo)>>shift&last]++
+			counts[min(code-lo, width)>>shift]++
 		}
 	default:
 		for _, code := range f.candidates(s, x, groups) {

@@ -15,10 +15,10 @@ func (q *queue) Convert(dst, src device.Span, c device.Conversion) error {
 	n := src.Size() / c.From.Size()
 	args := kernels.ConvertArgs{Dst: dst.Addr(), Src: src.Addr(), Len: uint64(n), Count: float64(c.Count), To: uint32(c.To), From: uint32(c.From)}
 	k, err := q.named(kernels.ConvertFile, kernels.Converter)
-	if err == nil {
-		err = q.launch(k, ceilDiv(n, k.tile), 1, view.Of(&args))
+	if err != nil {
+		return q.gpu.explain(err)
 	}
-	return q.gpu.explain(err)
+	return q.gpu.explain(q.launch(k, ceilDiv(n, k.tile), 1, view.Of(&args)))
 }
 
 // Convert is that of a device, on the default stream. It returns once dst is written.

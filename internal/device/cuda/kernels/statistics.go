@@ -25,9 +25,11 @@ func momentsOf(t op.Type, form op.Form, m Mode) (string, Mode) {
 	case t.IsSigned():
 		m.step |= momentSigned
 	case t == op.Float16:
-		m.step, t = m.step|momentFloat16, op.Uint16
+		m.step |= momentFloat16
+		t = op.Uint16
 	case t == op.BFloat16:
-		m.step, t = m.step|momentBFloat16, op.Uint16
+		m.step |= momentBFloat16
+		t = op.Uint16
 	}
 	return formatNames[t], m
 }
