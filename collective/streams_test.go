@@ -193,3 +193,29 @@ func TestAnExactSumTravels(t *testing.T) {
 		return errors.Join(errGather, err, sameBits([]float64{gathered.Float64(), reduced.Float64()}, 0x1p-1000, 0x1p-1000))
 	})
 }
+
+func TestTracesOfStreamsAndStatisticsShowTheValuesAlone(t *testing.T) {
+	job := func(last float64, layout ...collective.ArrayOption) jobtest.Func {
+		values := []float64{5, 1, 4, 1, 3, 2, last}
+		return func(ctx context.Context, team *collective.Team) error {
+			lo, hi := collective.Share(len(values), team.Rank(), team.Size())
+			rows, err := collective.NewAccumulator[float64](team, 1, lo, collective.Sum)
+			for i := lo; i < hi; i++ {
+				err = errors.Join(err, rows.Add(values[i:i+1]))
+			}
+			a, errArray := arrayOf(ctx, team, values, layout...)
+			return errors.Join(err, errArray, rows.AllReduce(ctx, make([]float64, 1)),
+				errorOf(collective.AllReduceMoments(ctx, a)), errorOf(collective.Quantiles(ctx, a, []float64{1})))
+		}
+	}
+	one, three, other := traced(t, 1, job(6)), traced(t, 3, job(6, layouts[2]...)), traced(t, 1, job(7))
+	for _, kind := range []string{"Accumulator.AllReduce", "AllReduceMoments", "Quantiles"} {
+		input, result := one[kind][0], one[kind][1]
+		if three[kind] != [2]uint64{input, 3 * result} { // each rank has a part of the input, and all of the result
+			t.Errorf("the digests of %s are %x on three ranks, and %x on one", kind, three[kind], one[kind])
+		}
+		if other[kind][0] == input || other[kind][1] == result {
+			t.Errorf("the digests of %s are %x, and %x with another value", kind, one[kind], other[kind])
+		}
+	}
+}

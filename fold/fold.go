@@ -78,7 +78,7 @@ func Dot[T Real](x, y []T) T {
 	if isShort(x) {
 		var products [tuning.ShortFoldLen]T
 		for i := range x {
-			products[i] = T(x[i] * y[i]) // the conversion forbids fusing
+			products[i] = T(x[i] * y[i]) //nolint:unconvert // it forbids fusing
 		}
 		if sum := shortSum(products[:len(x)]); sum == sum {
 			return sum
