@@ -12,7 +12,7 @@ import (
 )
 
 // A remark returns what the user should know of the result of operator i in a row, or "".
-type remark func(r *report, s *summary.Summary, column, i int) string
+type remark func(r *report, s *summary.Summary, i int) string
 
 // printNotes tells of whatever may surprise in the results. Each remark is made once for each operator.
 func (r *report) printNotes() {
@@ -25,11 +25,14 @@ func (r *report) printNotes() {
 		notes = append(notes, note)
 	}
 	for i := range r.operators {
-		for _, remark := range []remark{(*report).onMissing, (*report).onOverflow, (*report).onRounding} {
+		for _, remark := range []remark{(*report).onMissing, (*report).onOverflow} {
 			if note := r.firstRemark(remark, i); note != "" {
 				notes = append(notes, note)
 			}
 		}
+	}
+	if r.set.Rounded {
+		notes = append(notes, r.onRounding())
 	}
 	for _, note := range notes {
 		fmt.Fprintln(os.Stderr, "rankfold:", note)
@@ -41,8 +44,7 @@ func (r *report) firstRemark(remark remark, i int) string {
 	var first string
 	var firstRow, rows int
 	for row := range r.summaries {
-		s, column, _ := r.series(row)
-		if note := remark(r, s, column, i); note != "" {
+		if note := remark(r, r.summary(row), i); note != "" {
 			if rows == 0 {
 				first, firstRow = note, row
 			}
@@ -59,7 +61,7 @@ func (r *report) firstRemark(remark remark, i int) string {
 	return which + ": " + first
 }
 
-func (r *report) onMissing(s *summary.Summary, _, i int) string {
+func (r *report) onMissing(s *summary.Summary, i int) string {
 	t := r.plan.Type(i)
 	if s.Missing == 0 || number.CountNaN(t, s.Values[i].Data) == 0 {
 		return ""
@@ -71,7 +73,7 @@ func (r *report) onMissing(s *summary.Summary, _, i int) string {
 	return note
 }
 
-func (r *report) onOverflow(s *summary.Summary, _, i int) string {
+func (r *report) onOverflow(s *summary.Summary, i int) string {
 	t := r.plan.Type(i)
 	if estimate, wrapped := r.plan.Wrapped(s, i); wrapped {
 		note := fmt.Sprintf("the result overflowed %v, and has wrapped", t)
@@ -90,13 +92,16 @@ func (r *report) onOverflow(s *summary.Summary, _, i int) string {
 	return note
 }
 
-func (r *report) onRounding(s *summary.Summary, column, i int) string {
-	if !r.set.Rounded[column] || r.input.Type != op.Opaque {
-		return ""
+// onRounding names int64 only if that holds every result, since a type is for all of them.
+func (r *report) onRounding() string {
+	const note = "float64 has rounded integers of the text that have more than 15 digits"
+	for i, o := range r.operators {
+		fails := func(s summary.Summary) bool {
+			return s.Missing > 0 || math.Abs(r.plan.Float(&s, i)) > 0.999*math.MaxInt64
+		}
+		if !o.IsFold() || !o.Kind.Accepts(op.Int64) || slices.ContainsFunc(r.summaries, fails) {
+			return note
+		}
 	}
-	note := "float64 has rounded integers of the text that have more than 15 digits"
-	if r.operators[i].Kind.Accepts(op.Int64) && s.Missing == 0 && math.Abs(r.plan.Float(s, i)) < 0.999*math.MaxInt64 {
-		note += "; --type int64 keeps them exact"
-	}
-	return note
+	return note + "; --type int64 keeps them exact"
 }

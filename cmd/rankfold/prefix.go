@@ -163,8 +163,8 @@ func (f *prefixFlags) writeCSV(ctx context.Context, j *foldJob, contents func(ar
 	}
 	if j.team.Rank() == 0 && err == nil {
 		name := f.opNames
-		if j.set.Header() != "" {
-			name = j.set.Header() + "_" + name
+		if j.set.Header != "" {
+			name = j.set.Header + "_" + name
 		}
 		err = table.WriteHeader(draft, name)
 	}

@@ -67,13 +67,18 @@ and --device. A FILE is an .npy file or a text table, perhaps gzipped, or - for 
 	return cmd
 }
 
-func (f *reduceFlags) parse(cmd *cobra.Command) (err error) {
+func (f *reduceFlags) parse(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("columns") {
 		list := csv.NewReader(strings.NewReader(f.columns))
 		list.TrimLeadingSpace = true
-		if f.input.Columns, err = list.Read(); err != nil || slices.Contains(f.input.Columns, "") {
+		lines, err := list.ReadAll()
+		if err != nil || len(lines) != 1 || slices.Contains(lines[0], "") {
 			return usagef(`--columns takes names or numbers with commas between, as in a,3,"b, c"; not %.80q`, f.columns)
 		}
+		f.input.Columns = lines[0]
+	}
+	if cmd.Flags().Changed("by") && f.input.By == "" {
+		return usagef("--by takes the name or the number of a column")
 	}
 	switch {
 	case !cmd.Flags().Changed("axis"):

@@ -35,18 +35,25 @@ func TestPenguins(t *testing.T) {
 	s.fails(1, `"bill_depth_mm"`, "reduce -n 3", path)
 }
 
-func TestCertifiedMeans(t *testing.T) {
+func TestCertifiedMeansAndDeviations(t *testing.T) {
 	s := newShell(t)
 	for name, test := range map[string]struct {
-		skip int
-		mean float64
+		skip            int
+		mean, deviation float64
 	}{
-		"Lew": {52, -177.435}, "Lottery": {43, 518.958715596330}, "Mavro": {60, 2.001856}, "Michelso": {60, 299.8524},
-		"NumAcc1": {60, 10000002}, "NumAcc2": {60, 1.2}, "NumAcc3": {60, 1000000.2}, "NumAcc4": {60, 10000000.2}, "PiDigits": {60, 4.5348},
+		"Lew": {52, -177.435, 277.332168044316}, "Lottery": {43, 518.958715596330, 291.699727470969},
+		"Mavro": {60, 2.001856, 0.000429123454003053}, "Michelso": {60, 299.8524, 0.0790105478190518},
+		"NumAcc1": {60, 10000002, 1}, "NumAcc2": {60, 1.2, 0.1}, "NumAcc3": {60, 1000000.2, 0.1}, "NumAcc4": {60, 10000000.2, 0.1},
+		"PiDigits": {60, 4.5348, 2.86733906028871},
 	} {
-		got, err := strconv.ParseFloat(s.ask(fmt.Sprint("reduce --op mean --skip ", test.skip), shareddata.Path(t, "nist/"+name+".txt")).Value, 64)
+		path := shareddata.Path(t, "nist/"+name+".txt")
+		got, err := strconv.ParseFloat(s.ask(fmt.Sprint("reduce --op mean --skip ", test.skip), path).Value, 64)
 		if err != nil || fmt.Sprintf("%.14e", got) != fmt.Sprintf("%.14e", test.mean) {
-			t.Errorf("%s: got %v (%v), want %v", name, got, err, test.mean)
+			t.Errorf("%s: got the mean %v (%v), want %v", name, got, err, test.mean)
+		}
+		got, err = strconv.ParseFloat(s.ask(fmt.Sprint("reduce --op std --skip ", test.skip), path).Value, 64)
+		if err != nil || !(math.Abs(got/test.deviation-1) < 1e-8) {
+			t.Errorf("%s: got the deviation %v (%v), want %v", name, got, err, test.deviation)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
-	"iter"
 	"os"
 	"strconv"
 	"strings"
@@ -25,35 +24,42 @@ type report struct {
 	severalFiles bool
 }
 
-// series returns the summary of a row, and which of the chosen columns and groups it is of. The rows
-// of a group are together.
-func (r *report) series(row int) (s *summary.Summary, column, group int) {
+// summary returns that of a row. The rows of a group are together, but the summaries of a column.
+func (r *report) summary(row int) *summary.Summary {
 	width := r.set.Width()
-	column, group = row%width, row/width
-	return &r.summaries[column*(len(r.summaries)/width)+group], column, group
+	column, group := row%width, row/width
+	return &r.summaries[column*(len(r.summaries)/width)+group]
 }
 
-// outcome returns the result of operator i in a row.
-func (r *report) outcome(row, i int) *outcome {
-	s, column, group := r.series(row)
-	t, value := r.plan.Type(i), &s.Values[i]
-	o := &outcome{
-		Op: r.operators[i].Name, Type: t.String(), Column: r.set.Names[column], Count: s.Count, Missing: s.Missing,
-		Value: number.Format(t, value.Data), Bits: number.Hex(t, value.Data),
-	}
-	if r.operators[i].Kind.IsExtremum() && r.set.By == "" {
-		o.Index = &value.Index
-	}
+// subject returns an outcome with only the fields that tell which series a row is of.
+func (r *report) subject(row int) *outcome {
+	width := r.set.Width()
+	o := &outcome{Column: r.set.Names[row%width]}
 	switch {
 	case r.set.By != "":
-		o.Group = &r.set.Groups.Keys[group]
+		o.Group = &r.set.Groups.Keys[row/width]
 	case r.set.Axis == dataset.DownColumns:
 		o.Column = strconv.Itoa(row + 1)
 	case r.set.Axis == dataset.AlongRows:
 		o.Row = row + 1
-	case o.Index != nil && value.Index >= 0:
+	}
+	return o
+}
+
+// outcome returns the result of operator i in a row.
+func (r *report) outcome(row, i int) *outcome {
+	o, s := r.subject(row), r.summary(row)
+	t, value := r.plan.Type(i), &s.Values[i]
+	o.Op, o.Type = r.operators[i].Name, t.String()
+	o.Count, o.Missing = s.Count, s.Missing
+	o.Value, o.Bits = number.Format(t, value.Data), number.Hex(t, value.Data)
+	if !r.operators[i].Kind.IsExtremum() || r.set.By != "" {
+		return o
+	}
+	o.Index = &value.Index
+	if value.Index >= 0 && r.set.Axis == dataset.NoAxis {
 		path, line := r.set.Locate(value.Index)
-		o.Line = max(line, value.Line)
+		o.Line = max(line, value.Line) // one is of a text that is held, the other of one that was streamed
 		if r.severalFiles {
 			o.File = path
 		}
@@ -74,43 +80,49 @@ func (r *report) printJSON() error {
 	return out.Flush()
 }
 
-// rows yields the header and the rows of a table, with users' text passed through spell.
-func (r *report) rows(spell func(string) string) iter.Seq[[]string] {
-	hasColumns := r.set.Names[0] != "" || r.set.Axis == dataset.DownColumns
-	labels := func(group, column, row string) (cells []string) {
-		if r.set.By != "" {
-			cells = append(cells, spell(group))
-		}
-		if hasColumns {
-			cells = append(cells, spell(column))
-		}
-		if r.set.Axis == dataset.AlongRows {
-			cells = append(cells, row)
-		}
-		return cells
+// labels returns the first cells of a table's line: those that this table has of a group, a column and a row.
+func (r *report) labels(group, column, row string) (cells []string) {
+	if r.set.By != "" {
+		cells = append(cells, group)
 	}
-	return func(yield func([]string) bool) {
-		cells := append(labels(r.set.KeyName, "column", "row"), "count", "missing")
-		for _, o := range r.operators {
-			cells = append(cells, o.Name)
-		}
-		for row := 0; yield(cells) && row < len(r.summaries); row++ {
-			o, group := r.outcome(row, 0), ""
-			if o.Group != nil {
-				group = *o.Group
-			}
-			cells = append(labels(group, o.Column, strconv.Itoa(o.Row)), strconv.Itoa(o.Count), strconv.Itoa(o.Missing))
-			for i := range r.operators {
-				cells = append(cells, r.outcome(row, i).Value)
-			}
-		}
+	if r.set.Names[0] != "" || r.set.Axis == dataset.DownColumns {
+		cells = append(cells, column)
 	}
+	if r.set.Axis == dataset.AlongRows {
+		cells = append(cells, row)
+	}
+	return cells
+}
+
+// header and cells return the lines of a table, with users' text passed through spell.
+func (r *report) header(spell func(string) string) []string {
+	cells := append(r.labels(spell(r.set.KeyName), "column", "row"), "count", "missing")
+	for _, o := range r.operators {
+		cells = append(cells, o.Name)
+	}
+	return cells
+}
+
+func (r *report) cells(row int, spell func(string) string) []string {
+	o, s := r.subject(row), r.summary(row)
+	var group string
+	if o.Group != nil {
+		group = spell(*o.Group)
+	}
+	cells := append(r.labels(group, spell(o.Column), strconv.Itoa(o.Row)), strconv.Itoa(s.Count), strconv.Itoa(s.Missing))
+	for i := range r.operators {
+		cells = append(cells, number.Format(r.plan.Type(i), s.Values[i].Data))
+	}
+	return cells
 }
 
 func (r *report) printCSV() error {
 	out := csv.NewWriter(os.Stdout)
-	for cells := range r.rows(table.Defuse) {
-		if err := out.Write(cells); err != nil {
+	if err := out.Write(r.header(table.Defuse)); err != nil {
+		return err
+	}
+	for row := range r.summaries {
+		if err := out.Write(r.cells(row, table.Defuse)); err != nil {
 			return err
 		}
 	}
@@ -121,8 +133,9 @@ func (r *report) printCSV() error {
 func (r *report) printTable() error {
 	buffered := bufio.NewWriter(os.Stdout)
 	out := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
-	for cells := range r.rows(visible) {
-		fmt.Fprintln(out, strings.Join(cells, "\t"))
+	fmt.Fprintln(out, strings.Join(r.header(visible), "\t"))
+	for row := range r.summaries {
+		fmt.Fprintln(out, strings.Join(r.cells(row, visible), "\t"))
 	}
 	if err := out.Flush(); err != nil {
 		return err

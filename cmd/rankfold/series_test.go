@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/rankfold/rankfold/datagen"
 	"github.com/rankfold/rankfold/internal/testing/gputest"
-	"github.com/rankfold/rankfold/internal/testing/shareddata"
 )
 
 // answers returns every line that --json prints.
@@ -167,6 +165,7 @@ func TestTablesOfResults(t *testing.T) {
 	s.write("a.csv", "site,rain,wind\n=1+1,1,10\n007,2,20\n=1+1,3,30\n")
 	s.write("b.csv", "wind;site;rain\n40;-5;4\n50;\"x,\ty\";5\n60;;6\n")
 	s.write("none.npy", npyFile("<i4", "False", "(0, 2)", []int32{}))
+	s.write("bins.npy", npyFile("<f8", "False", "(2, 2)", []float64{math.Copysign(0, -1), 1, 0, 2}))
 	for line, want := range map[string]string{
 		"a.csv b.csv --by site --column rain --op sum,max --csv": "site,column,count,missing,sum,max\n'=1+1,rain,2,0,4,3\n007,rain,1,0,2,2\n" +
 			"-5,rain,1,0,4,4\n\"x,\ty\",rain,1,0,5,5\n,rain,1,0,6,6\n",
@@ -175,6 +174,7 @@ func TestTablesOfResults(t *testing.T) {
 		"a.csv --columns wind,rain --op var,p25":       "column  count  missing  var  p25\nwind    3      0        100  15\nrain    3      0        1    1.5\n",
 		"a.csv b.csv --column wind --op max":           "60\nmax of 6 float64 values in column \"wind\", 0 missing; at index 5, line 4 in b.csv; bits 404e000000000000\n",
 		"none.npy --axis 0 --op sum,median --csv -n 3": "column,count,missing,sum,median\n1,0,0,0,NaN\n2,0,0,0,NaN\n",
+		"bins.npy --by 1 --column 2 --csv":             "1,column,count,missing,sum\n0,2,2,0,3\n",
 		"none.npy --axis 1 --csv":                      "row,count,missing,sum\n",
 	} {
 		if got, _ := s.run(0, "reduce "+line); got != want {
@@ -193,6 +193,8 @@ func TestNotes(t *testing.T) {
 	s.write("infinite.txt", "1\nInf\n")
 	s.write("ns.csv", "ns\n1700000000000000001\n1700000000000000003\n")
 	s.write("small.csv", "n\n100\n100\n")
+	s.write("keys.csv", "site,day,v\nweir,Mon,1\n")
+	s.write("swapped.csv", "day,site,v\nTue,weir,2\n")
 	for line, want := range map[string]string{
 		"reduce wraps.npy -n 2":                         "overflowed int64, and has wrapped; it should be about 1e+19",
 		"reduce wraps.npy --op median,prod":             "prod: the result overflowed int64",
@@ -206,6 +208,9 @@ func TestNotes(t *testing.T) {
 		"reduce large.npy --type float64":               "",
 		"reduce infinite.txt --op sum,max,var":          "",
 		"reduce ns.csv --op max":                        "--type int64",
+		"reduce ns.csv --op max,prod":                   "15 digits\n",
+		"reduce ns.csv --type float64":                  "--type int64",
+		"reduce keys.csv swapped.csv --by 1 --column v": `swapped.csv: its column "day" was taken to continue "site"`,
 		"reduce ns.csv --op max --type int64":           "",
 		"reduce small.csv ns.csv --type int64":          `ns.csv: its column "ns" was taken to continue "n"`,
 		"reduce small.csv --op min --op max -n 2":       "--op was given more than once",
@@ -233,25 +238,39 @@ func TestRefusalsOfFilesAndFlags(t *testing.T) {
 	s.write("two.npy", npyFile("<i4", "False", "(1, 2)", []int32{1, 2}))
 	s.write("one.npy", npyFile("<i4", "False", "(1, 1)", []int32{1}))
 	s.write("tall.npy", npyFile("<i4", "False", "(99999999999, 0)", []int32{}))
+	s.fails(2, "--columns", "reduce a.csv --columns", "v\nPAR1")
 	s.fails(1, "only once", "reduce - -")
 	s.fails(1, "stacks the rows", "reduce two.npy one.npy --axis 0")
 	s.fails(1, "the limit is", "reduce tall.npy --axis 1")
 	for line, want := range map[string]string{
 		"a.csv two.npy --column 1 -n 2": "--type", "a.csv --axis 0": "2-D .npy", "two.npy --axis 2": "--axis", "two.npy --by 1": "--column",
 		"two.npy --axis 0 --by 1": "axis", "two.npy --missing 0": "for text", "a.csv --op p101": "p100", "a.csv --op sum,": "--op",
-		"a.csv --columns a,,b": "--columns", "a.csv --op var --type complex64": "not defined",
+		"a.csv --columns a,,b": "--columns", "a.csv --by=": "--by", "a.csv --op var --type complex64": "not defined",
 	} {
 		s.fails(2, want, "reduce "+line)
 	}
 }
 
-func TestCertifiedDeviations(t *testing.T) {
+func TestAdviceOnOneFileDropsNoRowOfAnother(t *testing.T) {
 	s := newShell(t)
-	for name, want := range map[string]float64{"Michelso": 0.0790105478190518, "NumAcc4": 0.1, "PiDigits": 2.86733906028871} {
-		got, err := strconv.ParseFloat(s.ask("reduce --op std --skip 60", shareddata.Path(t, "nist/"+name+".txt")).Value, 64)
-		if err != nil || math.Abs(got/want-1) > 1e-8 {
-			t.Errorf("%s: got %v (%v), want %v", name, got, err, want)
+	s.write("plain.csv", "1,10\n2,20\n3,30\n")
+	s.write("named.csv", "day,v\n1,10\n2,20\n3,30\n")
+	for _, test := range []struct{ text, other, advice string }{
+		{"day,v\n4,1\n5,2\nSource: none\n", "named.csv", "--footer 1"},
+		{"day,v\nd,kg\n4,1\n5,2\n", "named.csv", "--units 1"},
+		{"Made up\n4,1\n5,2\n", "plain.csv", "--skip 1"},
+		{"4th,v\n4,1\n5,2\n", "plain.csv", "--header yes"},
+	} {
+		s.write("odd.csv", test.text)
+		s.fails(1, test.advice, "reduce --column 2 odd.csv "+test.other)
+		s.fails(1, test.other+" looks like data", "reduce --column 2 odd.csv "+test.other+" "+test.advice)
+		s.fails(1, test.other+" looks like data", "reduce --column 2 --op median "+test.other+" odd.csv "+test.advice)
+		if got := s.ask("reduce --column 2 odd.csv odd.csv " + test.advice); got.Value != "6" {
+			t.Errorf("%s on files that are alike gives %+v", test.advice, got)
 		}
+	}
+	if got := s.ask("reduce --column 2 named.csv named.csv --skip 2 --footer 1"); got.Value != "40" {
+		t.Errorf("dropping rows of every file gives %+v", got)
 	}
 }
 

@@ -50,8 +50,7 @@ func (s *Set) holdText(f *file, source *source) error {
 		s.Groups.Add(t.Keys[group])
 	}
 	f.lines, f.count = t.Columns[0], t.Columns[0].Len()
-	s.learn(f, t)
-	return nil
+	return s.learn(f, t)
 }
 
 func (s *Set) holdStream(f *file, source *source) error {
@@ -66,10 +65,19 @@ func (s *Set) holdStream(f *file, source *source) error {
 			return nil
 		}
 		for key := range slices.Chunk(p.Data, f.Stored.Size()) {
-			s.Groups.Add(number.Format(f.Stored, key))
+			s.Groups.Add(spellKey(f.Stored, key))
 		}
 		return nil
 	})
+}
+
+// spellKey gives both zeros one key, since rounding values into bins makes both.
+func spellKey(t op.Type, element []byte) string {
+	key := number.Format(t, element)
+	if key == "-0" {
+		return "0"
+	}
+	return key
 }
 
 // A Place is where an array lies.

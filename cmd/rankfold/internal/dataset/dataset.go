@@ -22,8 +22,8 @@ import (
 	"github.com/rankfold/rankfold/internal/files/arrayio"
 )
 
-// MaxSeries bounds the rows or columns of a matrix that get a result each, as all are kept in memory.
-const MaxSeries = 1 << 22
+// maxSeries bounds the rows or columns of a matrix that get a result each, as all are kept in memory.
+const maxSeries = 1 << 22
 
 const stdin = "-"
 
@@ -50,13 +50,13 @@ type Bar interface {
 	Finish()
 }
 
-// A UsageError is a flag that does not suit the kind of file.
-type UsageError struct{ error }
+// A usageError is a flag that does not suit the kind of file.
+type usageError struct{ error }
 
 // ExitCode returns the status of wrong usage.
-func (UsageError) ExitCode() int { return 2 }
+func (usageError) ExitCode() int { return 2 }
 
-func usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // A Set is the files of a command. Its values can be streamed or held, once.
 type Set struct {
@@ -66,12 +66,13 @@ type Set struct {
 
 	// Known on rank 0 once the files have been read:
 	Names   []string // of the chosen columns; see [Set.name]
+	Header  string   // the name that a text's header gives the first of them, if any
 	KeyName string
 	Groups  table.Groups
-	Rounded []bool   // for each column, whether float64 has rounded integers of a text
+	Rounded bool     // float64 has rounded integers of a text
 	Notes   []string // for the user
 
-	named []*table.Column // the columns of the first text with a header
+	firstText *file
 }
 
 // A file is one of a set.
@@ -81,19 +82,25 @@ type file struct {
 	source *source // on rank 0, from Open on, if the file cannot be opened again
 	count  int     // values in each column; for text, once it has been read
 
+	droppedRow int // of a text, on rank 0; see [table.Table]
+
 	held    [][]byte      // by Hold, on rank 0: each column, unless the file is shared
 	lines   *table.Column // likewise, of a text
 	mapping *arrayio.File
+}
+
+func (f *file) String() string {
+	if f.path == stdin {
+		return "standard input"
+	}
+	return f.path
 }
 
 func (f *file) explain(err error) error {
 	if _, named := errors.AsType[*fs.PathError](err); err == nil || named {
 		return err
 	}
-	if f.path == stdin {
-		return fmt.Errorf("standard input: %w", err)
-	}
-	return fmt.Errorf("%s: %w", f.path, err)
+	return fmt.Errorf("%v: %w", f, err)
 }
 
 // Open finds the format of each file, and checks that they suit the options and each other.
@@ -106,7 +113,7 @@ func Open(ctx context.Context, team *collective.Team, paths []string, o Options)
 		return nil, err
 	}
 	s := &Set{Options: o, team: team}
-	s.Names, s.KeyName, s.Rounded = make([]string, s.Width()), o.By, make([]bool, s.Width())
+	s.Names, s.KeyName = make([]string, s.Width()), o.By
 	copy(s.Names, o.Columns)
 	for _, path := range paths {
 		if err := s.add(ctx, path); err != nil {
@@ -157,7 +164,7 @@ func (s *Set) check(f *file) error {
 	first := s.files[0]
 	switch {
 	case s.Type == op.Opaque && f.Stored != first.Stored:
-		return usagef("its values are %v, but those of %s are %v; choose one type for all with --type", f.Stored, first.path, first.Stored)
+		return usagef("its values are %v, but those of %v are %v; choose one type for all with --type", f.Stored, first, first.Stored)
 	case f.Text && s.Axis != NoAxis:
 		return usagef("--axis is for a 2-D .npy file, but this is text; name its columns with --columns")
 	case f.Text:
@@ -169,9 +176,9 @@ func (s *Set) check(f *file) error {
 	case s.Axis != NoAxis && len(f.Shape) != 2:
 		return fmt.Errorf("--axis needs rows and columns, but the array has shape %v", f.Shape)
 	case s.Axis != NoAxis && f.Shape[1] != first.Shape[1]:
-		return fmt.Errorf("it has %d columns, but %s has %d; --axis stacks the rows of the files", f.Shape[1], first.path, first.Shape[1])
-	case s.Axis != NoAxis && s.Series() > MaxSeries:
-		return fmt.Errorf("--axis would give %d results; the limit is %d", s.Series(), MaxSeries)
+		return fmt.Errorf("it has %d columns, but %v has %d; --axis stacks the rows of the files", f.Shape[1], first, first.Shape[1])
+	case s.Axis != NoAxis && s.Series() > maxSeries:
+		return fmt.Errorf("--axis would give %d results; the limit is %d", s.Series(), maxSeries)
 	}
 	for _, name := range append(slices.Clip(s.Columns), s.By) {
 		if _, err := strconv.Atoi(name); err != nil && name != "" {
@@ -246,37 +253,6 @@ func (s *Set) Locate(i int) (path string, line int) {
 		return f.path, line
 	}
 	return "", 0
-}
-
-// learn takes note of a text's columns, when they have been read.
-func (s *Set) learn(f *file, t *table.Table) {
-	for i, c := range t.Columns {
-		s.Rounded[i] = s.Rounded[i] || c.Rounded
-		if s.named == nil {
-			s.Names[i] = s.name(c)
-		} else if c.Name != "" && !table.SameName(c.Name, s.Names[i]) {
-			s.Notes = append(s.Notes, f.explain(fmt.Errorf("its column %q was taken to continue %q", c.Name, s.Names[i])).Error())
-		}
-	}
-	if s.named == nil && t.Columns[0].Name != "" {
-		s.named, s.KeyName = t.Columns, cmp.Or(t.KeyName, s.By)
-	}
-}
-
-// name returns the name of a column that was chosen or guessed, or else its number if there was a choice.
-func (s *Set) name(c *table.Column) string {
-	if c.Name == "" && (s.Columns != nil || c.Number > 1) {
-		return strconv.Itoa(c.Number)
-	}
-	return c.Name
-}
-
-// Header returns the name that a text's header gives the first column, if any.
-func (s *Set) Header() string {
-	if s.named == nil {
-		return ""
-	}
-	return s.named[0].Name
 }
 
 // Close must follow the last use of an array, which may be a mapping of a file. It is not collective.

@@ -154,10 +154,10 @@ func (s *Set) scanText(f *file, source *source, visit Visitor) error {
 		last = t
 		return nil
 	})
-	if err == nil {
-		s.learn(f, last)
+	if err != nil {
+		return err
 	}
-	return err
+	return s.learn(f, last)
 }
 
 // A choice is a column of an .npy file, or with "" all of it, and the type to read it as.

@@ -120,24 +120,29 @@ func (p *Plan) fill(ctx context.Context, s *Summary, a anytype.Array) (err error
 		if t.typ != a.Type() {
 			continue
 		}
-		switch v := &s.Values[i]; {
-		case v.Data != nil: // along with another statistic
-		case t.Kind.IsExtremum():
-			v.Data, v.Index, err = a.Locate(ctx, t.Kind)
-		case t.IsFold():
-			v.Data, err = a.Reduce(ctx, t.Kind)
-		case t.statistic == quantile:
-			err = p.fillQuantiles(ctx, s, a, t.ignoresNaN)
-		default:
-			err = p.fillMoments(ctx, s, a, t.ignoresNaN)
-		}
-		if err != nil {
-			return err
+		if s.Values[i].Data == nil { // or it came along with another statistic
+			if err := p.fillTask(ctx, s, a, i); err != nil {
+				return err
+			}
 		}
 		plain = plain && t.rulesOutSpecials(s.Values[i].Data)
 	}
 	if !plain && !p.typ.IsInteger() {
 		s.Missing, s.Infinities, err = arrayio.Census(ctx, a.Erased(), a.Type())
+	}
+	return err
+}
+
+func (p *Plan) fillTask(ctx context.Context, s *Summary, a anytype.Array, i int) (err error) {
+	switch t, v := p.tasks[i], &s.Values[i]; {
+	case t.Kind.IsExtremum():
+		v.Data, v.Index, err = a.Locate(ctx, t.Kind)
+	case t.IsFold():
+		v.Data, err = a.Reduce(ctx, t.Kind)
+	case t.statistic == quantile:
+		err = p.fillQuantiles(ctx, s, a, t.ignoresNaN)
+	default:
+		err = p.fillMoments(ctx, s, a, t.ignoresNaN)
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/rankfold/rankfold/internal/arith/number"
 )
@@ -19,9 +20,8 @@ import (
 // their shape, or has a number or a gap where they have a number.
 func (l *layout) mayBeData(r row) bool {
 	model, first := l.model, r.cell(0)
-	holdsData := func(cell string) bool { return cell != "" && !isName(cell) }
 	if len(r.cells) == len(model.cells) {
-		return r.has(holdsData)
+		return r.has(holdsData) || r.has(hidesNumber)
 	}
 	if !isName(model.cell(0)) {
 		return holdsData(first) && !isRule(r)
@@ -32,6 +32,14 @@ func (l *layout) mayBeData(r row) bool {
 		}
 	}
 	return false
+}
+
+func holdsData(cell string) bool { return cell != "" && !isName(cell) }
+
+// hidesNumber reports whether cell may be a number that cannot be read, as "about 5" or "５".
+func hidesNumber(cell string) bool {
+	_, afterWord, _ := strings.Cut(cell, " ")
+	return isAmount(afterWord) || strings.IndexFunc(cell, unicode.IsNumber) == 0
 }
 
 // dataStart returns the first row of the sample that may be data, or -1. Above a rule of dashes, prose that
@@ -86,6 +94,19 @@ func (d *dataReader) footerAdvice(r row) string {
 	return ""
 }
 
+// droppedRow is for [Table.DroppedRow]. With it, a caller can see that advice on one file does not suit another.
+func (d *dataReader) droppedRow() int {
+	if d.passesForData(d.header) {
+		return d.header.number
+	}
+	lines := d.rows.lines
+	dropped := slices.Concat(splitSample([]line{lines.skipped}, d.separator), d.unitRows, splitSample(lines.held, d.separator))
+	if i := slices.IndexFunc(dropped, d.mayBeData); i >= 0 {
+		return dropped[i].number
+	}
+	return 0
+}
+
 // endsInRemark reports whether r is a row of data with words after it. Its numbers must stand
 // where those of other rows do, or a separator inside a cell may have pushed them along.
 func (l *layout) endsInRemark(r row) bool {
@@ -122,6 +143,8 @@ func (d *dataReader) cellError(r row, column int, err error) error {
 		advice = fmt.Sprintf("%s, and if the line holds units, --units 1", missingAdvice(cell))
 	case isGapWord(cell):
 		advice = missingAdvice(cell)
+	case d.count == 0 && !slices.ContainsFunc(d.data, func(r row) bool { return holdsData(r.cell(column)) }):
+		advice = "the column starts with words alone, so check --column and --separator"
 	case d.count == 0 && d.header.cells == nil:
 		advice = cmp.Or(d.skipAdvice(r.number), "if this line is the header, use --header yes")
 	case d.width == 1:
@@ -129,7 +152,7 @@ func (d *dataReader) cellError(r row, column int, err error) error {
 	default:
 		advice = d.skipAdvice(r.number)
 	}
-	if advice == "" && !strings.ContainsFunc(cell, unicode.IsNumber) && len(cell) <= 40 {
+	if advice == "" && mayBeMark(cell) {
 		advice = missingAdvice(cell)
 	}
 	if advice != "" {
@@ -138,8 +161,14 @@ func (d *dataReader) cellError(r row, column int, err error) error {
 	return d.errorAt(r.number, column, err)
 }
 
+// mayBeMark reports whether cell is a short text without a digit, which can be printed and typed.
+func mayBeMark(cell string) bool {
+	return len(cell) <= 40 && utf8.ValidString(cell) &&
+		!strings.ContainsFunc(cell, func(r rune) bool { return unicode.IsNumber(r) || !unicode.IsGraphic(r) })
+}
+
 func missingAdvice(cell string) string {
-	if strings.ContainsAny(cell, " \t\"'`$&*?!#;<>()[]{}|\\~") { // ready for a shell
+	if strings.ContainsAny(cell, " \"'`$&*?!#;<>()[]{}|\\~") { // ready for a shell
 		cell = "'" + strings.ReplaceAll(cell, "'", `'\''`) + "'"
 	}
 	return "if it marks a missing value, use --missing " + cell

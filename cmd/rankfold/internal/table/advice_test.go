@@ -81,6 +81,8 @@ func TestAllAdviceLeadsToTheRightValues(t *testing.T) {
 		{"2031-01-01,.\n2031-01-02,3\n", auto, "NaN 3"},
 		{"day,u,v,\n2031-01-03,1.5,4,\n2031-01-02,1.25,N/A,\n2031-01-01,2,#N/A,\n", named, "4 NaN NaN"},
 		{"k,v\na,-999.0\nb,-999\nc,-99\n", Options{Missing: []string{"-999"}}, "NaN NaN -99"},
+		{"k;v\na;-99,90\nb;1,5\n", Options{Missing: []string{"-99,9"}}, "NaN 1.5"},
+		{"v\n9999.0\n10000\n", Options{Missing: []string{"9999"}, Type: op.Float16}, "NaN 10000"},
 		{"# made up\n@ title \"Heights\"\n@TYPE xy\n@ view 0.1, 0.2, 0.7\n@ legend length 2\n 0.0 -10.5\n 1.0 -11.5\n 2.0 -12.5\n", second, "-10.5 -11.5 -12.5"},
 		{"Table: 1\n;Gr\xf6\xdfe\n31.12.2031;100\n31.12.2032;300\n_____\n\"A note\n\nover lines.\"\n\xa9 2034\n", second, "100 300"},
 		{"Made up\n  1 Response : y\n  3 Observations in all\nData: Y\n------\n1.5\n2.5\n3.5\n", auto, "1.5 2.5 3.5"},
@@ -143,9 +145,20 @@ func TestNoAdviceDropsARow(t *testing.T) {
 }
 
 func TestANumberIsNeverOfferedAsAMark(t *testing.T) {
-	for _, cell := range []string{"６．６７", "½", "about 6", "5%", "3.5-"} {
+	for _, cell := range []string{"６．６７", "½", "about 6", "5%", "3.5-", "\"two\nlines\""} {
 		if got := outcomes("k;v\na;1\nb;"+cell+"\nc;2\n", named, anything, 3); got != nil {
 			t.Errorf("%s: the advice leads to %q", cell, got)
+		}
+	}
+}
+
+func TestNoAdviceGetsPastANumberThatCannotBeRead(t *testing.T) {
+	for _, cell := range []string{"(4)", "(1,234.5)", "about 6", "USD 5", "６．６７"} {
+		for _, text := range []string{"v\n%s\n1\n2\n", "v\n1\n2\n%s\n", "k;v\na;%s\nb;1\nc;2\n"} {
+			text = fmt.Sprintf(text, cell)
+			if got := outcomes(text, named, anything, 3); got != nil {
+				t.Errorf("%q: the advice leads to %q", text, got)
+			}
 		}
 	}
 }
@@ -156,6 +169,9 @@ func TestCausesAreNamed(t *testing.T) {
 		{"k,v\ncaf\xe9,1\n", Options{By: "k"}, "another encoding"},
 		{"\"v\" \"w\"\n\"1\" 10 1.5\n", second, "row names"},
 		{"k,v,w,note\na,1,2,x\nb,1,234,2,x\nc,3,4,y\n", Options{Columns: []string{"w"}, Remarks: "skip"}, "line 3 has 5 cells"},
+		{"k,v\nweir,1\nford,2\n", Options{Columns: []string{"k"}}, "words alone"},
+		{"v\n1\n(4)\n", auto, "minus sign"},
+		{"v\n1\n(4+2j)\n", auto, "--type complex128"},
 		{"1\n2\n", Options{Units: 1}, "none was found"},
 		{"k,v\na,1\n", Options{By: "x"}, `no column "x"`},
 	} {

@@ -28,6 +28,12 @@ func isNumberWith(cell string, mark byte) bool {
 	return ok && !errors.Is(number.Parse(value[:], op.Complex128, plain), number.ErrSyntax)
 }
 
+// hasImaginaryPart is for a cell that is a number.
+func hasImaginaryPart(cell string) bool {
+	cell = strings.ToLower(strings.TrimRight(cell, ") "))
+	return strings.HasSuffix(cell, "i") || strings.HasSuffix(cell, "j")
+}
+
 // isValue reports whether cell can only be data: a number, or a spelt-out gap.
 func isValue(cell string) bool { return cell == "NA" || isNumber(cell) }
 

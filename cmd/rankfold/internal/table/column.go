@@ -20,13 +20,19 @@ type Column struct {
 	Data    []byte // aligned for Type; NaN where a cell was missing
 	Rounded bool   // Type is float64, and could not hold some integer so far
 
-	size         int // of an element
-	count        int
-	runs         []run
-	parser       parser
-	marks        []string   // what the user calls missing
-	markElements [][]byte   // those of them that are numbers, since -999 may be written -999.0
-	sum          runningSum // of the batches that have gone
+	size        int // of an element
+	count       int
+	runs        []run
+	parser      parser
+	marks       []string     // what the user calls missing
+	numberMarks []numberMark // those of them that are numbers
+	sum         runningSum   // of the batches that have gone
+}
+
+// A numberMark matches by its value, since -999 may be written -999.0.
+type numberMark struct {
+	element []byte
+	value   complex128 // since a narrow type rounds other numbers to the same element
 }
 
 // A run is a stretch of elements on evenly spaced lines. Most files are a single run.
@@ -36,9 +42,13 @@ func newColumn(name string, index int, t op.Type, o Options) *Column {
 	mark := decimalMarks[o.Decimal]
 	c := &Column{Name: name, Number: index + 1, Type: t, size: t.Size(), marks: o.Missing}
 	c.parser = parser{elem: t, mark: mark, given: mark != 0, proved: mark != 0}
-	for _, mark := range o.Missing {
-		if element := make([]byte, c.size); number.Parse(element, t, mark) == nil {
-			c.markElements = append(c.markElements, element)
+	for _, text := range o.Missing {
+		if decimalMark, proved := markOf(text); proved {
+			text, _ = respell(text, decimalMark)
+		}
+		m := numberMark{element: make([]byte, c.size)}
+		if number.Parse(m.element, t, text) == nil && number.Parse(view.Of(&m.value), op.Complex128, text) == nil {
+			c.numberMarks = append(c.numberMarks, m)
 		}
 	}
 	return c
@@ -77,8 +87,8 @@ func (c *Column) addCell(cell string, lineNumber int) error {
 	if err := c.parser.parse(element, cell, lineNumber); err != nil {
 		return err
 	}
-	for _, mark := range c.markElements {
-		if bytes.Equal(mark, element) {
+	for _, m := range c.numberMarks {
+		if bytes.Equal(m.element, element) && m.value == c.valueOf(cell) {
 			return c.setMissing(element)
 		}
 	}
@@ -86,6 +96,14 @@ func (c *Column) addCell(cell string, lineNumber int) error {
 		c.Rounded = isRoundedInteger(cell, *view.At[float64](element))
 	}
 	return nil
+}
+
+// valueOf returns, in the widest type, a cell that has just been parsed.
+func (c *Column) valueOf(cell string) (value complex128) {
+	wide := c.parser
+	wide.elem = op.Complex128
+	_ = wide.parse(view.Of(&value), cell, 0) // what fits the column's type fits this one
+	return value
 }
 
 func (c *Column) setMissing(element []byte) error {

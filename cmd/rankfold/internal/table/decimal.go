@@ -43,6 +43,8 @@ func (p *parser) parse(dst []byte, cell string, lineNumber int) error {
 		return nil
 	case errors.Is(err, number.ErrSyntax) && isNumber(cell) && isNumberWith(cell, '.') != isNumberWith(cell, ','):
 		return fmt.Errorf("%.40q is not a number with the decimal mark %q; check --decimal", cell, p.mark)
+	case errors.Is(err, number.ErrSyntax) && isNumber(cell) && !hasImaginaryPart(cell): // a complex type would read (4) as 4
+		return fmt.Errorf("%.40q is in parentheses; if that makes it negative, write it with a minus sign", cell)
 	case errors.Is(err, number.ErrSyntax) && isNumber(cell):
 		return fmt.Errorf("%.40q is not a real number; use --type complex128", cell)
 	case errors.Is(err, number.ErrFraction) && !p.proved:

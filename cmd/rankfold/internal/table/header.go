@@ -33,7 +33,8 @@ func (l *layout) findHeader(sample []line, rows []row, o Options) error {
 	if last+1 < len(rows) && isRule(rows[last+1]) {
 		last++
 	}
-	last = min(last+o.Units, len(rows)-1)
+	l.unitRows = rows[last+1 : min(last+1+o.Units, len(rows))]
+	last += len(l.unitRows)
 	if last+1 < len(rows) && o.Units > 0 && isRule(rows[last+1]) {
 		last++
 	}

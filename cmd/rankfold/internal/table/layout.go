@@ -21,6 +21,7 @@ type layout struct {
 	width     int   // cells in a row of data
 	used      int   // cells up to the last that any row of the sample fills
 	header    row   // without cells if there is none
+	unitRows  []row // those that Options.Units drops
 	data      []row // the sample's rows of data
 	top       int   // the last line before the data
 	model     row   // a typical one of them

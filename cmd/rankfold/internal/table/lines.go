@@ -37,6 +37,7 @@ type lineReader struct {
 	text    string // read, but not yet returned
 	beyond  [4]int // for each byte that find looks for, the length of text from its next place on
 	count   int
+	skipped line   // the last with something in it that skip dropped
 	footer  int    // how many lines at the end are never returned
 	held    []line // the latest so many
 	utf16   bool
@@ -54,6 +55,22 @@ func newLineReader(r io.Reader) (*lineReader, error) {
 		chunk:  make([]byte, 128<<10),
 		utf16:  string(start) == "\xff\xfe" || string(start) == "\xfe\xff",
 	}, nil
+}
+
+// skip drops so many lines.
+func (r *lineReader) skip(count int) error {
+	for range count {
+		l, err := r.next()
+		if errors.Is(err, io.EOF) {
+			return fmt.Errorf("the input has only %d lines, fewer than --skip %d", r.count, count)
+		} else if err != nil {
+			return err
+		}
+		if !isBlank(l.text) && !l.isCommentInAnyTable() {
+			r.skipped = l
+		}
+	}
+	return nil
 }
 
 // next returns the next line, or io.EOF.

@@ -23,6 +23,10 @@ const batchRows = 1 << 14
 type Table struct {
 	Columns []*Column
 
+	// DroppedRow is a line that may be data, and that Options made a header or dropped from the top
+	// or the bottom; or 0. Only the last batch has it.
+	DroppedRow int
+
 	// With Options.By:
 	KeyName string // "" without a header
 	Groups
@@ -74,12 +78,8 @@ func scan(r io.Reader, o Options, batch int, visit func(*Table) error) error {
 		return err
 	}
 	lines.literal, lines.footer = o.Comments == "keep", o.Footer
-	for range o.Skip {
-		if _, err := lines.next(); errors.Is(err, io.EOF) {
-			return fmt.Errorf("the input has only %d lines, fewer than --skip %d", lines.count, o.Skip)
-		} else if err != nil {
-			return err
-		}
+	if err := lines.skip(o.Skip); err != nil {
+		return err
 	}
 	l, err := findLayout(lines, o)
 	if err != nil {
@@ -204,6 +204,7 @@ func (d *dataReader) finish() error {
 			return err
 		}
 	}
+	d.DroppedRow = d.droppedRow()
 	return nil
 }
 

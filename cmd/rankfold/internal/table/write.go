@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -24,7 +25,7 @@ func WriteHeader(w io.Writer, name string) error {
 	}, name)
 	name = strings.ToValidUTF8(name[:min(len(name), MaxName-1)], "")
 	name = cmp.Or(strings.TrimSpace(name), "value")
-	if !isName(name) || strings.IndexAny(name, "=+-@") == 0 || declaredSeparator(name) != 0 {
+	if !isName(name) || startsFormula(name) || declaredSeparator(name) != 0 {
 		name = "'" + name
 	}
 	// encoding/csv would leave semicolons and spaces bare, which other readers split at.
@@ -35,9 +36,13 @@ func WriteHeader(w io.Writer, name string) error {
 	return err
 }
 
+var negativeNumber = regexp.MustCompile(`^-\d+(\.\d+)?(e[+-]\d+)?$`)
+
+func startsFormula(cell string) bool { return strings.IndexAny(cell, "=+-@") == 0 }
+
 // Defuse puts an apostrophe before a cell that a spreadsheet would run as a formula.
 func Defuse(cell string) string {
-	if strings.IndexAny(cell, "=+-@") == 0 && !isNumber(cell) {
+	if startsFormula(cell) && !negativeNumber.MatchString(cell) {
 		return "'" + cell
 	}
 	return cell

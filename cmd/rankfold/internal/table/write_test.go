@@ -58,3 +58,14 @@ func TestFormulaStaysText(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyNegativeNumbersStartWithASign(t *testing.T) {
+	for cell, want := range map[string]string{
+		"=A1": "'=A1", "@a": "'@a", "+44 123 456": "'+44 123 456", "+1": "'+1", "-1+2i": "'-1+2i", "-Inf": "'-Inf",
+		"-5": "-5", "-1.5e-07": "-1.5e-07", "a=b": "a=b", "": "",
+	} {
+		if got := Defuse(cell); got != want {
+			t.Errorf("%q is written as %q, want %q", cell, got, want)
+		}
+	}
+}
