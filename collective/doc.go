@@ -6,13 +6,19 @@
 // [RunLocal], whose ranks are goroutines. Either gives each rank a [Team]. With it the
 // ranks can:
 //
-//   - share an [Array], fold it with [AllReduce] and [PrefixReduce], and read and write
-//     any part of it with [Array.Get], [Array.Put] and [Atomic];
+//   - share an [Array], fold it with [AllReduce] and [PrefixReduce], and describe it with
+//     [AllReduceMoments] and [Quantiles];
+//   - fold many groups at once with [ReduceSegments], [ReduceByIndex] and [ReduceByKey], and
+//     reorder an array with [Sort] and [Transpose];
+//   - read and write any part of an array with [Array.Get], [Array.Put], [Atomic] and a [Plan],
+//     and order those accesses with [Array.PutSignal] and a [Lock];
 //   - combine slices element by element, as in MPI and NCCL, with [AllReduceEach] and its
 //     relatives, or row by row with [AllReduceRows] and an [Accumulator];
-//   - move data with [Broadcast], [Scatter], [Gather], [AllGather], [AllToAll] and [Permute].
+//   - move data with [Broadcast], [Scatter], [Gather], [AllGather], [AllToAll], [Route] and
+//     [Permute], or between two ranks with [Send] and [Recv].
 //
-// Package ongpu has these calls for GPU memory.
+// Package ongpu has these calls for GPU memory. Package fold has the same folds for one process,
+// and package elastic lets a job outlive its ranks.
 //
 // [AllReduceEach], [AllReduceValue] and their relatives fold one value from each rank, so their
 // results depend on the rank count. Those of calls on arrays, and of [AllReduceRows], do not.

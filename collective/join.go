@@ -67,7 +67,7 @@ func WithSilenceLimit(limit time.Duration) JoinOption {
 }
 
 // WithTransport chooses how this rank reaches the others, instead of RANKFOLD_TRANSPORT. The ranks
-// of [RunLocal] share a process, and need none.
+// of [RunLocal] share a process, and ignore it.
 func WithTransport(choice transport.Choice) JoinOption {
 	return joinOption(func(j *joining.Config) error {
 		j.Transport = choice.String()

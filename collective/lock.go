@@ -21,8 +21,9 @@ func NewLock(ctx context.Context, t *Team) (*Lock, error) {
 	return (*Lock)(l), err
 }
 
-// Lock sleeps until this rank holds the lock. If ctx ends first, it leaves the queue and harms nothing.
-// If the holder closes the team or frees the lock instead of unlocking, it breaks the team with [ErrMismatch].
+// Lock sleeps until this rank holds the lock. If ctx ends first, the rank leaves the queue and the team
+// stays usable. If the holder closes the team or frees the lock instead of unlocking, Lock breaks the
+// team with [ErrMismatch].
 func (l *Lock) Lock(ctx context.Context) error {
 	_, err := l.engine().Acquire(ctx, true)
 	return err

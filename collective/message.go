@@ -14,8 +14,9 @@ import (
 // calls: for each peer, one goroutine may be sending and one receiving. There are no tags; a [Team.Dup]
 // is another stream. A message completes no puts.
 //
-// A wrong rank or type argument is [ErrInvalid], and harms nothing. Any other failure breaks the team, the
-// end of ctx included. A peer that closes the team instead ends the wait with [ErrMismatch].
+// Naming the caller's own rank or none of the team, or a type with pointers, is [ErrInvalid], and the team
+// stays usable. Any other failure breaks the team, the end of ctx included. If the peer closes the team
+// instead of receiving, the wait ends with [ErrMismatch].
 func Send[T any](ctx context.Context, t *Team, src []T, to int) error {
 	e := elem.Of[T]()
 	if t.engine().TrySend(ctx, e, view.Bytes(src), to) {
@@ -26,7 +27,7 @@ func Send[T any](ctx context.Context, t *Team, src []T, to int) error {
 
 // Recv returns the next message that another rank has sent with [Send] or [SendRecv], which must be of
 // the same element type. It writes it into dst's capacity, past its length too, or if that is too small
-// into a new slice. dst may be nil.
+// into a new slice. dst may be nil. It waits for the message, and fails as [Send] does.
 func Recv[T any](ctx context.Context, t *Team, dst []T, from int) ([]T, error) {
 	e := elem.Of[T]()
 	if size := t.engine().TryRecv(ctx, e, view.Bytes(dst[:cap(dst)]), from); size >= 0 {

@@ -35,14 +35,14 @@ func (a *Array[T]) PutIndexed(ctx context.Context, src []T, index []int) error {
 	return a.engine().AccessIndexed(ctx, rma.Put, index, view.Bytes(src))
 }
 
-// PutSignal is [Array.Put], and then adds to a cell: whoever sees that sum also sees src in the array.
-// The cell must belong to the same team, and its owner must hold all those elements. Like a put, the
-// addition may happen after PutSignal has returned, but it needs no fence. See [Cell.WaitUntil].
+// PutSignal is [Array.Put], and then adds add to the cell signal: whoever sees that sum also sees src in
+// the array. The cell must belong to the same team, and its owner must hold all the elements that are put.
+// The addition may happen after PutSignal has returned, but it needs no fence. See [Cell.WaitUntil].
 func (a *Array[T]) PutSignal(ctx context.Context, src []T, at int, signal Cell[uint64], add uint64) error {
 	return a.engine().PutSignal(ctx, at, view.Bytes(src), signal.array.engine(), signal.index, atomicOf(rma.Add, add, 0))
 }
 
-// Word is any integer type that atomics work on.
+// Word is any integer type of 32 or 64 bits. Atomics, indices, offsets and keys have such types.
 type Word interface {
 	~int | ~int32 | ~int64 | ~uint | ~uint32 | ~uint64
 }
@@ -69,7 +69,8 @@ func (c Cell[T]) update(ctx context.Context, op rma.AtomicOp, operand, expected 
 // WaitUntil returns the value once done accepts it. The cell must be this rank's own. It sleeps until an
 // atomic or a signal wakes it, which a plain put does not, and may miss values in between.
 //
-// The end of ctx harms nothing. Once all other ranks are closing the team, it breaks that with [ErrMismatch].
+// If ctx ends first, the team stays usable. Once all other ranks are closing the team, nobody is left
+// to wake the caller, and WaitUntil breaks the team with [ErrMismatch].
 func (c Cell[T]) WaitUntil(ctx context.Context, done func(T) bool) (T, error) {
 	if done == nil {
 		return 0, errNoFunction

@@ -72,14 +72,17 @@ func option(options signature.Options) Option { return Option(engine.OptionOf(op
 // then the operator's empty value, or for a function the zero value.
 func Exclusive() Option { return option(signature.Exclusive) }
 
-// Width makes each index or key of [ReduceByIndex] or [ReduceByKey] name a row of w elements, and have w values.
-// Likewise an index of [NewPlan], and a cell of the matrix of [Transpose], is w elements.
+// Width makes a call work on rows of w elements, at least 1. Each index or key of [ReduceByIndex] or
+// [ReduceByKey] then names a row and has w values, each index of [NewPlan] names a row, and each cell of
+// the matrix of [Transpose] is a row.
 func Width(w int) Option { return Option(engine.Width(w)) }
 
-// Accumulate makes [ReduceByIndex] and [CountByIndex] add to dst, with their operator. An element that
-// some index names becomes old op R, where R is the fold of its values, not yet narrowed to a half;
-// [ExactSum] rounds old plus all values once. The others keep every bit, and cost no time. The means
-// are [ErrInvalid].
+// Accumulate makes [ReduceByIndex] and [CountByIndex] add to dst, with their operator. An element's new
+// values are folded first, and its old value is then the left operand of one more step, before any
+// narrowing to a half. [ExactSum] instead rounds the sum of the old value and all new ones once.
+//
+// Elements that no index names keep every bit, and cost no time. With [Mean] or [MeanIgnoreNaN], the
+// option is [ErrInvalid].
 func Accumulate() Option { return option(signature.Accumulate) }
 
 // InMySync drops the barrier before a call on arrays, as UPC_IN_MYSYNC does: puts that no

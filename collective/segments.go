@@ -9,7 +9,8 @@ import (
 // Segments cut an array into consecutive runs, which may be empty and may span ranks.
 type Segments engine.Segments
 
-// EqualSegments cuts an array as into the rows of a matrix. length is at least 1, and divides the array's.
+// EqualSegments cuts an array into segments of length elements each, such as the rows of a matrix. That
+// length must be at least 1, and divide the array's.
 func EqualSegments(length int) Segments { return Segments(engine.EqualSegments(length)) }
 
 // SegmentsAt cuts an array as in a CSR matrix: segment j is the elements from offsets[j] to below
@@ -21,7 +22,7 @@ func SegmentsAt[I Word](offsets *Array[I]) Segments {
 }
 
 // ReduceSegments sets dst[j] to what [AllReduce] gives for segment j of src alone, bit for bit. dst has
-// one element for each segment, and lies apart from src. The arrays have one team, and any layouts.
+// one element for each segment, and must not overlap src. The arrays have one team, and any layouts.
 func ReduceSegments[T Number](ctx context.Context, dst, src *Array[T], segments Segments, op Op, opts ...Option) error {
 	return engine.ReduceSegments(ctx, builtin[T](op), dst.engine(), src.engine(), engine.Segments(segments), engine.Merge(opts))
 }

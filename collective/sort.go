@@ -9,8 +9,8 @@ import (
 // Sort puts the elements of a in ascending order, in place, and keeps its layout and every bit. -0 comes
 // before +0. All NaNs count as equal and come last, in the order that they had. It is collective.
 //
-// A rank needs scratch of the size of its own part, however the values are spread. If its blocks are
-// dealt round the ranks more than once, it needs that of an even part, twice.
+// A rank needs scratch of the size of its own part, however the values are spread. In a layout that
+// gives a rank several blocks, it needs twice the array's size over the rank count.
 func Sort[K Real](ctx context.Context, a *Array[K], opts ...Option) error {
 	return engine.Sort(ctx, a.engine(), engine.Merge(opts))
 }

@@ -36,7 +36,7 @@ var (
 // [ErrRegroup], f is called again whatever it returns. So it may repeat the work since the last commit,
 // side effects included. The team and its arrays end when f returns.
 //
-// The end of ctx is a wish to leave. The context of f lives on until the next [Group.Commit]. Run then
+// The end of ctx makes the member leave gracefully. The context of f lives on until the next [Group.Commit]. Run then
 // hands this member's data to the others, or if none remain to the [Folder], and returns ctx.Err().
 // A member whose f is the first to fail leaves in the same way with that error, and the rest go on. If
 // the members make different calls, Run returns [collective.ErrMismatch] on all.
@@ -56,7 +56,7 @@ func Run(ctx context.Context, f func(ctx context.Context, g *Group) error, opts 
 type Group member.Group
 
 // Team returns the team of all members. Those that have been members longest have the lowest ranks.
-// It is for [Run] to close.
+// [Run] closes the team, and the program must not.
 func (g *Group) Team() *collective.Team { return (*member.Group)(g).Team() }
 
 // Keep names the state that commits cover, and overwrites it with the last commit. If there has been

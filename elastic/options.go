@@ -72,9 +72,9 @@ func Grace(d time.Duration) Option {
 	})
 }
 
-// Folder also writes commits to dir, which all members must share: the first, then one whenever every
-// has passed, and the last if all members leave. A new group resumes from there, and so does one that has
-// lost every copy. With an interval of 0, each commit is written.
+// Folder makes the group write commits to dir too, which all members must share. It writes the first, then
+// one whenever the interval every has passed, and the last if all members leave. With an interval of 0, it
+// writes each. A new group resumes from the folder, and so does one that has lost every copy.
 func Folder(dir string, every time.Duration) Option {
 	return option(func(c *member.Config) error {
 		if dir == "" {

@@ -14,7 +14,7 @@ import (
 // hold no pointers. A name is 1 to 1,024 bytes of UTF-8.
 type State member.State
 
-// Value is a variable that the program keeps the same on all members.
+// Value returns the state for the variable *v, which the program must keep the same on all members.
 func Value[T any](name string, v *T) State {
 	if v == nil {
 		return stateOf[T](snapshot.Item{Name: name}, fault.Invalid("the pointer is nil"))
@@ -22,13 +22,14 @@ func Value[T any](name string, v *T) State {
 	return stateOf[T](snapshot.Item{Name: name, Bytes: view.Of(v)}, nil)
 }
 
-// Slice is the elements of s, which the program keeps the same on all members.
+// Slice returns the state for the elements of s, which the program must keep the same on all members.
+// It refers to those elements, and does not follow a variable that is later resliced or appended to.
 func Slice[T any](name string, s []T) State {
 	return stateOf[T](snapshot.Item{Name: name, Bytes: view.Bytes(s)}, nil)
 }
 
-// Array is an array of the group's team, or a view of one, on the host or on GPUs. The array into which
-// it is restored may have any layout and device.
+// Array returns the state for an array of the group's team, or a view of one, on the host or on GPUs.
+// The array into which it is restored may have any layout and device.
 func Array[T any](name string, a *collective.Array[T]) State {
 	erased := (*engine.Typed[T])(a).Erased()
 	if erased == nil {

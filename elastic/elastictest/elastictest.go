@@ -139,7 +139,7 @@ func (m *Member) Stall() { m.plug.stalled.Store(true) }
 // Resume ends a stall.
 func (m *Member) Resume() { m.plug.stalled.Store(false) }
 
-// Wait returns what the member's Run does.
+// Wait waits until the member's [elastic.Run] has ended, and returns its error.
 func (m *Member) Wait() error {
 	<-m.done
 	return m.err
