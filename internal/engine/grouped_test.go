@@ -196,12 +196,7 @@ func TestSegmentsIndicesAndKeysOnStandInGPUs(t *testing.T) {
 	t.Parallel()
 	for seed, numberOf := range []func(rank int) int{func(int) int { return 1 }, func(rank int) int { return rank % 3 }} {
 		memory := newStandInMemory()
-		playKeyed(t, uint64(2+seed), func(rank int) device.GPU {
-			if number := numberOf(rank); number > 0 {
-				return standInGPU{memory, byte(number)}
-			}
-			return nil
-		})
+		playKeyed(t, uint64(2+seed), standInsOf(memory, numberOf))
 		if err := memory.audit(); err != nil {
 			t.Error(err)
 		}

@@ -215,28 +215,7 @@ func TestIrregularAccessInWholeFrames(t *testing.T) {
 }
 
 func TestIrregularAccessOnStandInGPUs(t *testing.T) {
-	for name, numberOf := range map[string]func(rank int) int{
-		"one GPU":     func(int) int { return 1 },
-		"two GPUs":    func(rank int) int { return rank%2 + 1 },
-		"CPU and GPU": func(rank int) int { return rank % 2 },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			memory := newStandInMemory()
-			gpuOf := func(rank int) device.GPU {
-				if number := numberOf(rank); number > 0 {
-					return standInGPU{memory, byte(number)}
-				}
-				return nil
-			}
-			for _, ranks := range []int{1, 2, 3, 5} {
-				jobtest.Run(t, jobtest.InProcess, ranks, play(gpuOf, irregularScenarios(11, ranks, 10, 40_000)), jobtest.SmallFrames)
-			}
-			if err := memory.audit(); err != nil {
-				t.Error(err)
-			}
-		})
-	}
+	forEachStandInPlacement(t, func(_ uint64, ranks int) []scenario { return irregularScenarios(11, ranks, 10, 40_000) })
 }
 
 func TestIrregularAccessOnTheGPU(t *testing.T) {

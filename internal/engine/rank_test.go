@@ -9,6 +9,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"sync"
+	"testing"
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/arith/op"
@@ -56,6 +57,54 @@ func play(gpuOf func(rank int) device.GPU, scenarios []scenario) jobtest.Func {
 }
 
 func onHost(int) device.GPU { return nil }
+
+// standInsOf puts each rank on the stand-in GPU of that number, or for 0 on the host.
+func standInsOf(memory *standInMemory, numberOf func(rank int) int) func(rank int) device.GPU {
+	return func(rank int) device.GPU {
+		if numberOf(rank) == 0 {
+			return nil
+		}
+		return standInGPU{memory, byte(numberOf(rank))}
+	}
+}
+
+// forEachStandInPlacement plays scenarios on one stand-in GPU, on two, and beside CPU ranks, on several
+// rank counts, and then audits the GPUs' memory.
+func forEachStandInPlacement(t *testing.T, scenariosOf func(seed uint64, ranks int) []scenario) {
+	t.Helper()
+	for name, numberOf := range map[string]func(rank int) int{
+		"one GPU":     func(int) int { return 1 },
+		"two GPUs":    func(rank int) int { return 1 + rank%2 },
+		"CPU and GPU": func(rank int) int { return rank % 2 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			memory := newStandInMemory()
+			for _, ranks := range []int{1, 2, 3, 5} {
+				jobtest.Run(t, jobtest.InProcess, ranks, play(standInsOf(memory, numberOf), scenariosOf(uint64(len(name)), ranks)), jobtest.SmallFrames)
+			}
+			if err := memory.audit(); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+// forEachRankCount plays scenarios on 1 to 9 host ranks: in one process, and on a transport that changes
+// with the count.
+func forEachRankCount(t *testing.T, scenariosOf func(seed uint64, ranks int) []scenario) {
+	t.Helper()
+	transports := jobtest.Transports()
+	for ranks := 1; ranks <= 9; ranks++ {
+		for i, transport := range []jobtest.Transport{jobtest.InProcess, transports[1+ranks%(len(transports)-1)]} {
+			t.Run(fmt.Sprintf("%d/%s", ranks, transport), func(t *testing.T) {
+				t.Parallel()
+				tweaks := []jobtest.Tweak{jobtest.SmallFrames}[:(ranks/4+i)%2]
+				jobtest.Run(t, transport, ranks, play(onHost, scenariosOf(uint64(i), ranks)), tweaks...)
+			})
+		}
+	}
+}
 
 func must(err error) {
 	if err != nil {

@@ -113,42 +113,12 @@ func rearrangements(seed uint64, ranks, most int) (scenarios []scenario) {
 
 // Rules: MOVE-1, MOVE-3.
 func TestRearrangingOnEveryRankCountAndTransport(t *testing.T) {
-	for ranks := 1; ranks <= 9; ranks++ {
-		transports := jobtest.Transports()
-		for i, transport := range []jobtest.Transport{jobtest.InProcess, transports[1+ranks%(len(transports)-1)]} {
-			t.Run(fmt.Sprintf("%d/%s", ranks, transport), func(t *testing.T) {
-				t.Parallel()
-				tweaks := []jobtest.Tweak{jobtest.SmallFrames}[:(ranks/4+i)%2]
-				jobtest.Run(t, transport, ranks, play(onHost, rearrangements(uint64(i), ranks, 100_000)), tweaks...)
-			})
-		}
-	}
+	forEachRankCount(t, func(seed uint64, ranks int) []scenario { return rearrangements(seed, ranks, 100_000) })
 }
 
 // Rules: MOVE-1, MOVE-3.
 func TestRearrangingOnStandInGPUs(t *testing.T) {
-	for name, numberOf := range map[string]func(rank int) int{ // 0 is the host
-		"one GPU":     func(int) int { return 1 },
-		"two GPUs":    func(rank int) int { return 1 + rank%2 },
-		"CPU and GPU": func(rank int) int { return rank % 2 },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			memory := newStandInMemory()
-			gpuOf := func(rank int) device.GPU {
-				if numberOf(rank) == 0 {
-					return nil
-				}
-				return standInGPU{memory, byte(numberOf(rank))}
-			}
-			for _, ranks := range []int{1, 2, 3, 5} {
-				jobtest.Run(t, jobtest.InProcess, ranks, play(gpuOf, rearrangements(uint64(len(name)), ranks, 100_000)), jobtest.SmallFrames)
-			}
-			if err := memory.audit(); err != nil {
-				t.Error(err)
-			}
-		})
-	}
+	forEachStandInPlacement(t, func(seed uint64, ranks int) []scenario { return rearrangements(seed, ranks, 100_000) })
 }
 
 // Rules: MOVE-1, MOVE-3.

@@ -137,12 +137,7 @@ func onRanksUpToNine(t *testing.T, seed uint64, gpuOf func(rank int) device.GPU,
 func onStandIns(t *testing.T, scenariosOf func(seed uint64, ranks int) []scenario) {
 	memory := newStandInMemory()
 	jobtest.Run(t, jobtest.InProcess, 3, play(func(int) device.GPU { return standInGPU{memory, 1} }, scenariosOf(2, 3)))
-	jobtest.Run(t, jobtest.InProcess, 4, play(func(rank int) device.GPU {
-		if rank%3 == 0 {
-			return nil
-		}
-		return standInGPU{memory, byte(rank % 3)}
-	}, scenariosOf(3, 4)), jobtest.SmallFrames)
+	jobtest.Run(t, jobtest.InProcess, 4, play(standInsOf(memory, func(rank int) int { return rank % 3 }), scenariosOf(3, 4)), jobtest.SmallFrames)
 	if err := memory.audit(); err != nil {
 		t.Error(err)
 	}
