@@ -44,7 +44,7 @@ func (b *byIndex) suitsCovers() bool {
 }
 
 // inWholeRows is collective. If the layout of dst splits rows, and most are to be written, it returns a
-// stand-in whose layout does not: a route of single elements would cost more than the copy.
+// stand-in whose layout does not: a delivery of single elements would cost more than the copy.
 func (b *byIndex) inWholeRows() *Array {
 	if _, isWhole := b.dst.layout.InRowsOf(b.width); isWhole || b.accumulate && sum(b.pairs) < b.bins/tuning.DenseRows {
 		return b.dst
@@ -61,20 +61,20 @@ func (b *byIndex) inWholeRows() *Array {
 func (b *byIndex) write(s site, keys device.Words, fold func(results, seeds device.Span)) {
 	dst := b.inWholeRows()
 	if s.ok() {
-		b.writeAlong(s.routeTo(dst, keys, b.width), keys.Len(), fold)
+		b.writeAlong(s.planDelivery(dst, keys, b.width), keys.Len(), fold)
 	}
 	b.assign(b.dst, dst)
 }
 
-func (b *byIndex) writeAlong(r *route, count int, fold func(results, seeds device.Span)) {
+func (b *byIndex) writeAlong(d *delivery, count int, fold func(results, seeds device.Span)) {
 	if b.accumulate {
-		rows := r.get()
+		rows := d.get()
 		fold(rows, rows)
-		r.put(rows, nil)
+		d.put(rows, nil)
 		return
 	}
-	rows, empty := r.take(count*b.width*b.op.ResultSize), make([]byte, b.op.ResultSize)
+	rows, empty := d.take(count*b.width*b.op.ResultSize), make([]byte, b.op.ResultSize)
 	fold(rows, device.Span{})
 	b.op.Empty(empty)
-	r.put(rows, empty)
+	d.put(rows, empty)
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/rankfold/rankfold/internal/engine/exchange"
 )
 
-// A route leads from a list of an array's rows on each rank to wherever those rows lie, and back. What
+// A delivery leads from a list of an array's rows on each rank to wherever those rows lie, and back. What
 // travels along it are items: whole rows or, if the layout splits those, single elements.
-type route struct {
+type delivery struct {
 	site
 	owner     site // where this rank's part of the array is
 	array     *Array
@@ -22,12 +22,12 @@ type route struct {
 	first           int
 }
 
-// routeTo is collective. Each rank's rows ascend, and no two ranks name the same.
-func (s site) routeTo(a *Array, rows device.Words, width int) *route {
-	r := &route{site: s, owner: s.on(a.GPU), array: a, itemBytes: a.ElemSize}
+// planDelivery is collective. Each rank's rows ascend, and no two ranks name the same.
+func (s site) planDelivery(a *Array, rows device.Words, width int) *delivery {
+	d := &delivery{site: s, owner: s.on(a.GPU), array: a, itemBytes: a.ElemSize}
 	l := a.layout
 	if ofRows, isWhole := l.InRowsOf(width); isWhole {
-		l, r.itemBytes, width = ofRows, width*a.ElemSize, 1
+		l, d.itemBytes, width = ofRows, width*a.ElemSize, 1
 	}
 
 	// Each item gets a number, such that a rank's items are those from its start to the next rank's.
@@ -45,16 +45,16 @@ func (s site) routeTo(a *Array, rows device.Words, width int) *route {
 		s.do(func() error { return s.dev.Locate(numbers.Span, rows, width, &l, stride) })
 	}
 	if l.Rows() > 1 {
-		numbers, r.order = s.sortPositions(numbers, bits.Len(uint(starts[s.size])))
+		numbers, d.order = s.sortPositions(numbers, bits.Len(uint(starts[s.size])))
 	}
 
-	r.first, r.sends = starts[s.rank], r.countBetween(numbers, starts)
-	r.receives = s.swapCounts(r.sends)
-	if sum(r.receives) > l.Count(s.rank, 0, l.Len()) {
+	d.first, d.sends = starts[s.rank], d.countBetween(numbers, starts)
+	d.receives = s.swapCounts(d.sends)
+	if sum(d.receives) > l.Count(s.rank, 0, l.Len()) {
 		s.check(exchange.ErrProtocol)
 	}
-	r.places = device.Words{Type: numbers.Type, Span: r.forward(numbers.Span, numbers.Type.Size())}
-	return r
+	d.places = device.Words{Type: numbers.Type, Span: d.forward(numbers.Span, numbers.Type.Size())}
+	return d
 }
 
 // countBetween returns how many of the sorted numbers lie from each start to the next.
@@ -81,42 +81,42 @@ func (s site) countBetween(numbers device.Words, starts []int) []int {
 }
 
 // forward is collective. It takes something of each item, in the order of their ranks, to their owners.
-func (r *route) forward(src device.Span, itemBytes int) device.Span {
-	if r.size == 1 {
-		return r.owner.bring(r.buffer(src))
+func (d *delivery) forward(src device.Span, itemBytes int) device.Span {
+	if d.size == 1 {
+		return d.owner.bring(d.buffer(src))
 	}
-	dst := r.owner.take(sum(r.receives) * itemBytes)
-	r.moveCounts(r.owner.buffer(dst), r.buffer(src), r.receives, r.sends, itemBytes)
+	dst := d.owner.take(sum(d.receives) * itemBytes)
+	d.moveCounts(d.owner.buffer(dst), d.buffer(src), d.receives, d.sends, itemBytes)
 	return dst
 }
 
 // get is collective, and returns the rows.
-func (r *route) get() device.Span {
-	held := r.owner.take(r.places.Len() * r.itemBytes)
-	r.do(func() error { return r.owner.dev.Gather(held, r.array.Local().Span, r.places, r.first, r.itemBytes) })
-	if r.size == 1 {
-		return r.bring(r.owner.buffer(held))
+func (d *delivery) get() device.Span {
+	held := d.owner.take(d.places.Len() * d.itemBytes)
+	d.do(func() error { return d.owner.dev.Gather(held, d.array.Local().Span, d.places, d.first, d.itemBytes) })
+	if d.size == 1 {
+		return d.bring(d.owner.buffer(held))
 	}
-	rows := r.take(sum(r.sends) * r.itemBytes)
-	r.moveCounts(r.buffer(rows), r.owner.buffer(held), r.sends, r.receives, r.itemBytes)
-	if r.order.Size() == 0 {
+	rows := d.take(sum(d.sends) * d.itemBytes)
+	d.moveCounts(d.buffer(rows), d.owner.buffer(held), d.sends, d.receives, d.itemBytes)
+	if d.order.Size() == 0 {
 		return rows
 	}
-	unsorted := r.take(rows.Size())
-	r.do(func() error { return r.dev.Scatter(unsorted, rows, r.order, 0, r.itemBytes) })
+	unsorted := d.take(rows.Size())
+	d.do(func() error { return d.dev.Scatter(unsorted, rows, d.order, 0, d.itemBytes) })
 	return unsorted
 }
 
 // put is collective, and writes the rows. All other elements get filler, unless that is nil.
-func (r *route) put(rows device.Span, filler []byte) {
-	if r.order.Size() > 0 {
+func (d *delivery) put(rows device.Span, filler []byte) {
+	if d.order.Size() > 0 {
 		unsorted := rows
-		rows = r.take(rows.Size())
-		r.do(func() error { return r.dev.Gather(rows, unsorted, r.order, 0, r.itemBytes) })
+		rows = d.take(rows.Size())
+		d.do(func() error { return d.dev.Gather(rows, unsorted, d.order, 0, d.itemBytes) })
 	}
-	arrived, part := r.forward(rows, r.itemBytes), r.array.Local().Span
+	arrived, part := d.forward(rows, d.itemBytes), d.array.Local().Span
 	if filler != nil && arrived.Size() < part.Size() {
-		r.do(func() error { return r.owner.dev.Fill(part, filler) })
+		d.do(func() error { return d.owner.dev.Fill(part, filler) })
 	}
-	r.do(func() error { return r.owner.dev.Scatter(part, arrived, r.places, r.first, r.itemBytes) })
+	d.do(func() error { return d.owner.dev.Scatter(part, arrived, d.places, d.first, d.itemBytes) })
 }
