@@ -50,8 +50,8 @@ type nodeState struct {
 
 	Restarts  int  `msgpack:"restarts"`
 	Elastic   bool `msgpack:"elastic"`
-	Finished  bool `msgpack:"finished"`  // as in a group
-	Succeeded bool `msgpack:"succeeded"` // likewise
+	Finished  bool `msgpack:"finished"`  // as group.finished
+	Succeeded bool `msgpack:"succeeded"` // as group.succeeded
 	Loss      bool `msgpack:"loss"`      // the failure is the sender's last loss, which does not end the job
 
 	// The first failure, if Status is not 0.

@@ -38,7 +38,8 @@ func (o *output) print(c agent.Chunk) {
 	}
 	var text []byte
 	if s.midLine && s.author != c.Rank {
-		text, s.midLine = append(text, '\n'), false
+		text = append(text, '\n')
+		s.midLine = false
 	}
 	if o.tag && c.Rank >= 0 {
 		tag := fmt.Sprintf("[%d] ", c.Rank)
@@ -46,7 +47,8 @@ func (o *output) print(c agent.Chunk) {
 			if !s.midLine {
 				text = append(text, tag...)
 			}
-			text, s.midLine = append(text, line...), false
+			text = append(text, line...)
+			s.midLine = false
 		}
 	} else {
 		text = append(text, c.Data...)

@@ -27,7 +27,8 @@ func (l *launcher) run(ctx context.Context, signals <-chan syscall.Signal) *Erro
 		l.supervisor.Close()
 		l.supervisor, l.lostHost = nil, false
 		l.job.Attempt = laterAttempt(first, restarts)
-		if l.Stdin = rewind(); l.Stdin == nil {
+		l.Stdin = rewind()
+		if l.Stdin == nil {
 			l.Stdin, l.noInput = strings.NewReader(""), true
 		}
 	}

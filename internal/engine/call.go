@@ -70,7 +70,8 @@ func (c *call) init(t *Team) {
 	c.exchanger = exchange.New(c.peers, t.topology.hosts)
 	c.devices = devicesOf(w.topology.Threads)
 	c.sharer = gpushare.New(gpushare.Config{Call: sharedCall{c}, Team: t.id, Rank: c.rank, Size: c.size, Ledger: &w.ledger, Log: w.job.Log})
-	if c.recorder = trace.NewRecorder(w.trace, t.id, c.rank, c.size); c.recorder != nil {
+	c.recorder = trace.NewRecorder(w.trace, t.id, c.rank, c.size)
+	if c.recorder != nil {
 		waiting.Waited = c.recorder.Waited()
 	}
 	watchSlow := c.slow.watch(t)

@@ -60,7 +60,8 @@ func reduceByIndex(ctx context.Context, kind signature.Kind, o Operator, dst *Ar
 	sig.Op, sig.Options, sig.Root = o.kind, options.options.Sent(), signature.KeyedRoot(index.Type, options.width)
 	b := byIndex{dst: dst, isCount: kind == signature.CountByIndex, width: options.width, accumulate: options.options.Has(signature.Accumulate)}
 	var invalid error
-	if b.op, invalid = o.resolve(kind, op.Plain, op.Tree, options.options); invalid == nil {
+	b.op, invalid = o.resolve(kind, op.Plain, op.Tree, options.options)
+	if invalid == nil {
 		invalid = b.checkArguments(index, values)
 	}
 	return dst.team.run(ctx, &sig, invalid, func(c *call) error {

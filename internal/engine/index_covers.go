@@ -41,7 +41,8 @@ func (g *groups) sendCovers(bins int) *binCovers {
 		for bin := share.at; bin < share.end() && g.ok(); bin++ {
 			for leaf := ends[bin] - counts[bin]; leaf < ends[bin]; {
 				length := tree.BlockLen(leaf, ends[bin])
-				blocks, leaf = append(blocks, blocks.total()+length), leaf+length
+				blocks = append(blocks, blocks.total()+length)
+				leaf += length
 			}
 		}
 		sends[rank] = len(blocks) - before
@@ -82,7 +83,8 @@ func (g *groups) countsOf(bins int) []int {
 func (m *binCovers) sortOut(received []byte, blocks []int) {
 	for _, count := range blocks {
 		size := count * m.width * m.op.PartialSize
-		m.totals, received = append(m.totals, received[:size]), received[size:]
+		m.totals = append(m.totals, received[:size])
+		received = received[size:]
 	}
 	var keys []int
 	for i := range m.share.size {

@@ -16,7 +16,7 @@ func (t *Team) TrySend(ctx context.Context, e *elem.Info, src []byte, to int) bo
 	return t.isUsable(ctx, e) && t.mail.TrySend(e, src, to)
 }
 
-// TryRecv likewise receives one into dst. It returns its size in bytes, or -1.
+// TryRecv receives a short message into dst if that is quickly done. It returns its size in bytes, or -1.
 func (t *Team) TryRecv(ctx context.Context, e *elem.Info, dst []byte, from int) int {
 	if !t.isUsable(ctx, e) {
 		return -1

@@ -124,7 +124,8 @@ func (m *mirror) download(p *pipeline, chunk int) error {
 				return err
 			}
 		}
-		m.slots[slot], lastSrc = append(m.slots[slot], next), actual.src
+		m.slots[slot] = append(m.slots[slot], next)
+		lastSrc = actual.src
 	}
 	return m.streamer.Mark(slot)
 }

@@ -41,7 +41,8 @@ func (m *move) prepare(c *call) {
 		s.sends, s.receives = s.extents[:c.size], s.extents[c.size:]
 	}
 	clear(s.extents)
-	m.call, m.moveSpace, m.shape.totalBytes = c, s, -1
+	m.call, m.moveSpace = c, s
+	m.shape.totalBytes = -1
 }
 
 // run carries out the move.

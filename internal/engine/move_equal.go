@@ -36,7 +36,8 @@ func (t *Team) Scatter(ctx context.Context, e *elem.Info, dst, src *Buffer, root
 func (c *call) scatterPieces(dst, src *Buffer, root int, piece func(rank int) extent) error {
 	var m move
 	m.prepare(c)
-	m.shape.totalBytes, m.gives = piece(c.size-1).end(), c.rank == root
+	m.shape.totalBytes = piece(c.size - 1).end()
+	m.gives = c.rank == root
 	m.receives[root], m.joinedAt[root] = extent{0, dst.Size()}, piece(c.rank).at
 	for peer := 0; c.rank == root && peer < c.size; peer++ {
 		m.sends[peer] = piece(peer)
@@ -72,7 +73,8 @@ func (t *Team) gatherEqual(ctx context.Context, kind signature.Kind, e *elem.Inf
 func (c *call) gatherPieces(dst, src *Buffer, root int, piece func(rank int) extent) error {
 	var m move
 	m.prepare(c)
-	m.shape.totalBytes, m.gives = piece(c.size-1).end(), true
+	m.shape.totalBytes = piece(c.size - 1).end()
+	m.gives = true
 	if root == everyone {
 		m.shape.pattern = eachToAll
 	}

@@ -241,7 +241,8 @@ func (p *picks) at(s site, plan *Plan) device.Words {
 			if p.copies == nil {
 				p.copies = make(map[device.GPU]device.Span)
 			}
-			p.copies[s.gpu], p.frees = there, append(p.frees, free)
+			p.copies[s.gpu] = there
+			p.frees = append(p.frees, free)
 			s.team.onGPUs[plan] = true
 			return s.dev.Copy(there, words.Span)
 		})

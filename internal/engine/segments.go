@@ -60,7 +60,7 @@ type segmented struct {
 	site
 	op       *op.Op
 	segments Segments // whose offsets, if any, lie in one run on each rank
-	dst, src *Array   // likewise
+	dst, src *Array   // each lies in one run on each rank
 	count    int
 
 	owned offsets // of the segments that belong to each rank
@@ -87,7 +87,8 @@ func runSegmented(ctx context.Context, kind signature.Kind, o Operator, dst, src
 	segments.sign(&sig)
 	g := segmented{segments: segments}
 	var invalid error
-	if g.op, invalid = o.resolve(sig.Kind, op.Plain, op.Tree, options); invalid == nil {
+	g.op, invalid = o.resolve(sig.Kind, op.Plain, op.Tree, options)
+	if invalid == nil {
 		invalid = g.checkArguments(dst, src, prefix)
 	}
 	return a.team.run(ctx, &sig, invalid, func(c *call) error {

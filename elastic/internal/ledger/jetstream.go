@@ -130,6 +130,7 @@ func (l *JetStream) create(ctx context.Context) (kv jetstream.KeyValue, err erro
 		case jetstream.JSErrCodeStreamNameInUse:
 			return l.js.KeyValue(ctx, bucket)
 		case codeNotClustered:
+			continue // a single server takes only one replica
 		case codeNoPeers:
 			if l.shortOfPeers.IsZero() {
 				l.shortOfPeers = time.Now()

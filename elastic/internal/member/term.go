@@ -101,15 +101,15 @@ func (t *term) watch(ctx context.Context, cancel context.CancelCauseFunc) {
 		missing = m.Missing()
 		return missing != nil || m.IsSuperseded()
 	})
-	team := (*engine.Team)(t.team)
-	switch {
-	case t.team.Err() != nil:
-	case err != nil:
-		team.DeclareLost([]int{t.rank}, "gave up its place: "+context.Cause(ctx).Error())
-	case missing != nil:
-		team.DeclareLost(missing, "has ended, or left the group")
-	default:
-		team.DeclareLost([]int{t.rank}, "was given up by the group")
+	if team := (*engine.Team)(t.team); team.Err() == nil {
+		switch {
+		case err != nil:
+			team.DeclareLost([]int{t.rank}, "gave up its place: "+context.Cause(ctx).Error())
+		case missing != nil:
+			team.DeclareLost(missing, "has ended, or left the group")
+		default:
+			team.DeclareLost([]int{t.rank}, "was given up by the group")
+		}
 	}
 	select {
 	case <-time.After(cancelDelay):

@@ -39,7 +39,8 @@ func newWindow(ctx context.Context, src, dst grid, reads func(z int) []int) (*wi
 	var foreign []int
 	for z := dst.lo; z < dst.hi; z++ {
 		for _, read := range reads(z) {
-			if read = src.wrap(read); (read < src.lo || read >= src.hi) && !slices.Contains(foreign, read) {
+			read = src.wrap(read)
+			if (read < src.lo || read >= src.hi) && !slices.Contains(foreign, read) {
 				foreign = append(foreign, read)
 			}
 		}

@@ -86,7 +86,9 @@ func (b *dialed) options(address Address, name string, patience time.Duration) (
 
 	o.CustomDialer, o.SkipHostLookup, o.Timeout = b.sockets, true, patience
 	o.FlusherTimeout = 0 // the socket has its own limit, and would ignore this one
-	o.NoRandomize, o.MaxReconnect, o.IgnoreAuthErrorAbort = true, -1, true
+	o.NoRandomize = true
+	o.MaxReconnect = -1
+	o.IgnoreAuthErrorAbort = true
 	o.ReconnectWait, o.ReconnectJitter, o.ReconnectJitterTLS = redialWait, redialWait, redialWait
 	o.ReconnectBufSize, o.ReconnectOnFlusherError = reconnectBuffer, true
 	// Pings only make the server speak. The socket judges its silence, since a pong may be

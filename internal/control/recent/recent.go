@@ -22,7 +22,8 @@ func (m *Map[K, V]) Add(key K, value V) bool {
 		delete(m.values, m.order[0])
 		m.order = m.order[1:]
 	}
-	m.values[key], m.order = value, append(m.order, key)
+	m.values[key] = value
+	m.order = append(m.order, key)
 	return true
 }
 

@@ -112,7 +112,8 @@ func (r *Report) Teams() (teams []Team) {
 		if end > len(packed) || flatmap.Decode(packed[2:end], &t) != nil {
 			break
 		}
-		teams, packed = append(teams, t), packed[end:]
+		teams = append(teams, t)
+		packed = packed[end:]
 	}
 	return teams
 }

@@ -104,7 +104,8 @@ func (c *client) add(r request, body ...[]byte) (err error) {
 		}
 	}
 	if len(c.batch)+requestSize+r.bodySize() > c.service.frame {
-		c.full, c.batch, c.spare = append(c.full, c.batch), c.spare, nil
+		c.full = append(c.full, c.batch)
+		c.batch, c.spare = c.spare, nil
 		c.backlog.Store(true)
 	}
 	c.batch = appendPadded(append(c.batch, view.Of(&r)...), body...)

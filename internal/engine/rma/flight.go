@@ -50,7 +50,8 @@ func (f *flight) ask(ctx context.Context, p piece, r request, body, data []byte)
 	if p.answer, err = p.client.ask(ctx, f.halt, r, body); err != nil {
 		return err
 	}
-	f.pieces, f.owed = append(f.pieces, p), f.owed+p.size
+	f.pieces = append(f.pieces, p)
+	f.owed += p.size
 	p.client.flush()
 	return nil
 }
@@ -58,7 +59,8 @@ func (f *flight) ask(ctx context.Context, p piece, r request, body, data []byte)
 // land waits for the oldest piece, and puts it in its place.
 func (f *flight) land(ctx context.Context, data []byte) error {
 	p := &f.pieces[f.landed]
-	f.landed, f.owed = f.landed+1, f.owed-p.size
+	f.landed++
+	f.owed -= p.size
 	var dst []byte
 	if p.share.Size() == 0 {
 		dst = data[p.at:][:p.size]

@@ -112,21 +112,27 @@ func (s *Service) Fence(ctx context.Context, halt <-chan struct{}) error {
 	s.mu.Unlock()
 	// Ask all before waiting for any, so that the round trips overlap.
 	var failure error
-	check := func(c *client, err error) bool {
+	note := func(c *client, err error) {
 		if failure == nil && !c.isGone() {
 			failure = err
 		}
-		return err == nil
 	}
 	owed := make([]*answer, len(clients))
 	for i, c := range clients {
 		var err error
-		if owed[i], err = c.ask(ctx, halt, request{kind: fenceRequest}, nil); check(c, err) {
+		owed[i], err = c.ask(ctx, halt, request{kind: fenceRequest}, nil)
+		note(c, err)
+		if err == nil {
 			c.flush()
 		}
 	}
 	for i, c := range clients {
-		if owed[i] != nil && check(c, c.await(ctx, halt, owed[i], nil)) {
+		if owed[i] == nil {
+			continue
+		}
+		err := c.await(ctx, halt, owed[i], nil)
+		note(c, err)
+		if err == nil {
 			owed[i].recycle()
 		}
 	}

@@ -36,7 +36,8 @@ func (h *host) startAll(plan *Plan, stdin *os.File) {
 	}
 	for _, rank := range plan.Ranks {
 		cmd := exec.Command(plan.Command[0], plan.Command[1:]...)
-		cmd.Env, cmd.SysProcAttr = append(cmd.Environ(), rank.Env...), rankAttributes()
+		cmd.Env = append(cmd.Environ(), rank.Env...)
+		cmd.SysProcAttr = rankAttributes()
 		if rank.Rank == 0 {
 			cmd.Stdin = stdin
 			if stderr != nil {

@@ -136,13 +136,14 @@ func (run *Run) longWaits() []string {
 	var g groups
 	for _, r := range run.Ranks {
 		for _, c := range r.Calls {
-			switch {
-			case len(c.WaitsFor) == 0 || c.Seconds < longWait:
-			case c.Team == "":
-				g.add(c.Name, r.Rank, c.WaitsFor)
-			default:
-				g.add(fmt.Sprintf("call %s of team %.8s", c.title(), c.Team), r.Rank, c.WaitsFor)
+			if len(c.WaitsFor) == 0 || c.Seconds < longWait {
+				continue
 			}
+			call := c.Name
+			if c.Team != "" {
+				call = fmt.Sprintf("call %s of team %.8s", c.title(), c.Team)
+			}
+			g.add(call, r.Rank, c.WaitsFor)
 		}
 	}
 	return g.lines(func(call string, waiting, awaited []int) string {
