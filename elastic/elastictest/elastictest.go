@@ -92,7 +92,8 @@ func Self(ctx context.Context) *Member {
 }
 
 // Add starts a member, with these options after the job's. Use [elastic.StartSize] to have the first
-// team wait for several.
+// team wait for several. One that is killed or leaves before that team has formed does not count, so the
+// others then wait until another is added.
 func (j *Job) Add(opts ...elastic.Option) *Member {
 	j.mu.Lock()
 	defer j.mu.Unlock()
