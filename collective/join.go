@@ -32,7 +32,8 @@ func WithJob(name string, rank, size int) JoinOption {
 		if size < 1 || size > env.MaxRanks || rank < 0 || rank >= size {
 			return fault.Invalid("there is no rank %d of %d; a job has 1 to %d ranks, counted from 0", rank, size, env.MaxRanks)
 		}
-		j.Name, j.Rank, j.Size, j.Placed = name, rank, size, true
+		j.Name, j.Rank, j.Size = name, rank, size
+		j.Placed = true
 		return nil
 	})
 }

@@ -115,7 +115,9 @@ func (f *runFlags) runConfig(cmd *cobra.Command) (launch.Config, error) {
 	if given("grace") {
 		c.Grace = f.grace
 	}
-	c.Elastic, c.Restarts, c.Tag, c.Terminal = f.elastic, f.restarts, f.tag, false
+	c.Elastic, c.Restarts = f.elastic, f.restarts
+	c.Tag = f.tag
+	c.Terminal = false
 	c.Stdin, c.Stdout, c.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	return c, nil
 }

@@ -38,7 +38,7 @@ func main() {
 	if *checkpoints != "" {
 		folder = elastic.Folder(*checkpoints, 0)
 	}
-	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // a wish to leave
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // a signal makes this member leave
 	err := elastic.Run(ctx, simulate, folder)
 	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, elastic.ErrFinished) {
 		log.Fatal(err)

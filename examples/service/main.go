@@ -54,7 +54,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // a wish to leave
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // a signal makes this member leave
 	for again := true; again; again = errors.Is(err, elastic.ErrStateLost) {            // if all replicas were gone, from round 0
 		err = elastic.Run(ctx, work, elastic.Name(*job), elastic.StartSize(*replicas), elastic.Joining(collective.WithConn(conn)))
 	}

@@ -16,7 +16,7 @@ import (
 
 // A census is what the members of a new membership have, and want.
 type census struct {
-	estate *snapshot.Estate // nil if they have no whole commit
+	source *snapshot.Source // nil if they have no whole commit
 	sites  []recovery.Site
 	policy policy // the eldest member's, which holds for all
 }
@@ -28,14 +28,14 @@ type policy struct {
 
 // An inventory is one member's part of a census.
 type inventory struct {
-	Shelf   recovery.Shelf
-	Policy  policy
-	Unsaved time.Duration // since the last save, or 0 if it knows of none
+	Holdings recovery.Holdings
+	Policy   policy
+	Unsaved  time.Duration // since the last save, or 0 if it knows of none
 }
 
 // takeCensus chooses the commit to go on from, and frees all others.
 func (t *term) takeCensus(ctx context.Context) (*census, error) {
-	mine := inventory{Shelf: t.store.Shelf, Policy: policy{t.Copies, t.Folder != ""}}
+	mine := inventory{Holdings: t.store.Holdings, Policy: policy{t.Copies, t.Folder != ""}}
 	if !t.savedAt.IsZero() {
 		mine.Unsaved = time.Since(t.savedAt)
 	}
@@ -49,7 +49,7 @@ func (t *term) takeCensus(ctx context.Context) (*census, error) {
 	}
 	var survivors []recovery.Survivor
 	for rank, member := range t.record.Members {
-		survivors = append(survivors, recovery.Survivor{Since: member.Since, Shelf: all[rank].Shelf})
+		survivors = append(survivors, recovery.Survivor{Since: member.Since, Holdings: all[rank].Holdings})
 		c.sites = append(c.sites, recovery.Site{Host: (*engine.Team)(t.team).HostOf(rank), Stays: !member.Leaving})
 	}
 	choice, found := recovery.Choose(survivors)
@@ -57,8 +57,8 @@ func (t *term) takeCensus(ctx context.Context) (*census, error) {
 	if !found {
 		return c, nil
 	}
-	c.estate = &snapshot.Estate{Choice: choice, Survivors: survivors}
-	c.estate.Plan, err = from(ctx, t.team, choice.Witness, t.store.Plan(choice.Stamp))
+	c.source = &snapshot.Source{Choice: choice, Survivors: survivors}
+	c.source.Plan, err = from(ctx, t.team, choice.Witness, t.store.Plan(choice.Stamp))
 	return c, err
 }
 

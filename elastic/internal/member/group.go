@@ -28,8 +28,8 @@ type Group struct {
 	folder *folder.Folder // or nil
 	stamp  recovery.Stamp // of the last commit
 
-	err       error // once set, what every call returns
-	isOutcast bool  // its state is not the group's, which is no mismatch between calls
+	err          error // once set, what every call returns
+	stateDiffers bool  // its state is not the group's, which is no mismatch between calls
 }
 
 var errNoGroup = fault.Invalid("the group is nil or was not made by Run")
@@ -91,7 +91,7 @@ func (g *Group) Commit(ctx context.Context) error {
 	return g.err
 }
 
-func (g *Group) commit(ctx context.Context, isLeaving bool) (all wishes, err error) {
+func (g *Group) commit(ctx context.Context, isLeaving bool) (all exchange.Flags, err error) {
 	t := g.term
 	// Staging arrays takes other calls. This round comes first, so that a member who is elsewhere is told of a Commit.
 	if slices.ContainsFunc(g.items, func(item snapshot.Item) bool { return item.Array != nil }) {
@@ -103,7 +103,7 @@ func (g *Group) commit(ctx context.Context, isLeaving bool) (all wishes, err err
 	if err := g.stager.Stage(ctx, g.stamp, g.items); err != nil {
 		return 0, err
 	}
-	var mine wishes
+	var mine exchange.Flags
 	if isLeaving {
 		mine |= exchange.Regroup
 	}

@@ -29,7 +29,7 @@ func (t *term) handOver(ctx context.Context) (roster.Report, error) {
 
 func (t *term) moveCommit(ctx context.Context) error {
 	c, err := t.takeCensus(ctx)
-	if err != nil || c.estate == nil {
+	if err != nil || c.source == nil {
 		return err
 	}
 	if t.record.HasStayers() {
@@ -56,9 +56,9 @@ func (t *term) moveCommit(ctx context.Context) error {
 
 // restage spreads the last commit evenly over the sites that stay.
 func (t *term) restage(ctx context.Context, c *census) (*snapshot.Stager, recovery.Stamp, error) {
-	stamp := recovery.Stamp{Epoch: t.record.Epoch, Commit: c.estate.Stamp.Commit}
-	stager := snapshot.NewStager(t.team, &t.store, snapshot.EvenPlan(c.estate.Plan.Fields, c.sites), c.sites, c.policy.Copies)
-	if err := stager.Inherit(ctx, stamp, c.estate); err != nil {
+	stamp := recovery.Stamp{Epoch: t.record.Epoch, Commit: c.source.Stamp.Commit}
+	stager := snapshot.NewStager(t.team, &t.store, snapshot.EvenPlan(c.source.Plan.Fields, c.sites), c.sites, c.policy.Copies)
+	if err := stager.Inherit(ctx, stamp, c.source); err != nil {
 		return nil, stamp, err
 	}
 	_, err := t.settle(ctx, signature.Keep, 0)

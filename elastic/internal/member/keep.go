@@ -72,8 +72,8 @@ func (g *Group) keep(ctx context.Context, state []State) (err error) {
 	}
 
 	g.stager = snapshot.NewStager(t.team, &t.store, snapshot.PlanFor(g.items, t.team.Size()), c.sites, c.policy.Copies)
-	if c.estate != nil {
-		err = g.restore(ctx, c.estate)
+	if c.source != nil {
+		err = g.restore(ctx, c.source)
 	} else {
 		err = g.begin(ctx)
 	}
@@ -84,7 +84,7 @@ func (g *Group) keep(ctx context.Context, state []State) (err error) {
 		return err
 	}
 	// From the mark on, a folder is expected to hold a commit of this group's own line.
-	if g.folder != nil && (c.estate == nil || !t.record.Committed) {
+	if g.folder != nil && (c.source == nil || !t.record.Committed) {
 		if err := t.save(ctx, g.folder, g.stager, g.stamp); err != nil {
 			return err
 		}
@@ -125,12 +125,12 @@ func (s State) check(team *collective.Team) error {
 	return cmp.Or(s.err, item.Elem.Err)
 }
 
-// checkAlike casts the member out if its state or its folder is not like the group's.
+// checkAlike makes the member leave if its state or its folder is not like the group's.
 func (g *Group) checkAlike(ctx context.Context, c *census) error {
 	t, mine := g.term, snapshot.FieldsOf(g.items)
 	var mismatch error
-	if c.estate != nil {
-		mismatch = snapshot.Match(mine, c.estate.Plan.Fields, "in the commit")
+	if c.source != nil {
+		mismatch = snapshot.Match(mine, c.source.Plan.Fields, "in the commit")
 	} else {
 		first, err := agree.First(ctx, t.team, mine)
 		if err != nil {
@@ -139,7 +139,7 @@ func (g *Group) checkAlike(ctx context.Context, c *census) error {
 		mismatch = snapshot.Match(mine, first, "on rank 0")
 	}
 	mismatch = cmp.Or(mismatch, t.checkFolder(c))
-	g.isOutcast = mismatch != nil
+	g.stateDiffers = mismatch != nil
 	return mismatch
 }
 
@@ -151,9 +151,9 @@ func (t *term) checkFolder(c *census) error {
 }
 
 // restore goes on from a commit that the members hold.
-func (g *Group) restore(ctx context.Context, estate *snapshot.Estate) error {
-	g.stamp = recovery.Stamp{Epoch: g.term.record.Epoch, Commit: estate.Stamp.Commit}
-	if err := g.stager.Inherit(ctx, g.stamp, estate); err != nil {
+func (g *Group) restore(ctx context.Context, source *snapshot.Source) error {
+	g.stamp = recovery.Stamp{Epoch: g.term.record.Epoch, Commit: source.Stamp.Commit}
+	if err := g.stager.Inherit(ctx, g.stamp, source); err != nil {
 		return err
 	}
 	return snapshot.CopyState(ctx, g.items, g.stager.View(g.stamp), 0)
@@ -171,7 +171,7 @@ func (g *Group) begin(ctx context.Context) error {
 	case err == nil:
 		t.job.Log.Warn("resuming from the folder", "commit", g.stamp.Commit)
 	case !errors.Is(err, folder.ErrEmpty):
-		g.isOutcast = errors.Is(err, fault.ErrMismatch)
+		g.stateDiffers = errors.Is(err, fault.ErrMismatch)
 		return err
 	case t.record.Committed:
 		return ErrStateLost

@@ -43,7 +43,7 @@ type member struct {
 	f     Func
 	agent *agent
 
-	caller  context.Context // whose end is a wish to leave
+	caller  context.Context // whose end makes the member leave
 	leaving atomic.Bool
 	grace   struct {
 		sync.Once

@@ -14,6 +14,7 @@ import (
 	"github.com/rankfold/rankfold/elastic/internal/roster"
 	"github.com/rankfold/rankfold/internal/control/bus"
 	"github.com/rankfold/rankfold/internal/engine"
+	"github.com/rankfold/rankfold/internal/engine/exchange"
 	"github.com/rankfold/rankfold/internal/engine/signature"
 	"github.com/rankfold/rankfold/internal/fault"
 )
@@ -134,7 +135,7 @@ func (t *term) call(ctx context.Context) roster.Report {
 	case errors.Is(g.err, ErrStateLost):
 		_ = t.team.Close(ctx) // which lets the others come to the same verdict
 		return roster.Report{Outcome: roster.StateLost}
-	case g.isOutcast:
+	case g.stateDiffers:
 		t.failure = cmp.Or(err, g.err)
 		t.team.Abort(t.failure)
 		return roster.Report{}
@@ -200,5 +201,5 @@ func reportMismatch(err error) roster.Report {
 
 // breakTeam makes err the cause of the team's failure, unless it has one, and leaves its arrays in place.
 func (t *term) breakTeam(ctx context.Context, call signature.Kind, err error) {
-	_, _ = (*engine.Team)(t.team).Vote(ctx, call, func() (wishes, error) { return 0, err })
+	_, _ = (*engine.Team)(t.team).Vote(ctx, call, func() (exchange.Flags, error) { return 0, err })
 }

@@ -31,37 +31,37 @@ type Holding struct {
 	Total  int   // the pieces of the whole snapshot
 }
 
-// A Shelf has a member's two slots, either of which may be empty.
-type Shelf [2]Holding
+// Holdings are what a member has in its two slots, either of which may be empty.
+type Holdings [2]Holding
 
 // Find returns the slot of a snapshot, or -1.
-func (s *Shelf) Find(stamp Stamp) int {
-	return slices.IndexFunc(s[:], func(h Holding) bool { return h.Stamp == stamp && stamp != Stamp{} })
+func (hs *Holdings) Find(stamp Stamp) int {
+	return slices.IndexFunc(hs[:], func(h Holding) bool { return h.Stamp == stamp && stamp != Stamp{} })
 }
 
 // Retain forgets all snapshots but the one that a membership has chosen.
-func (s *Shelf) Retain(chosen Stamp) {
-	for slot := range s {
-		if s[slot].Stamp != chosen {
-			s[slot] = Holding{}
+func (hs *Holdings) Retain(chosen Stamp) {
+	for slot := range hs {
+		if hs[slot].Stamp != chosen {
+			hs[slot] = Holding{}
 		}
 	}
 }
 
 // Vacate empties the slot of the older snapshot, and returns it. The newer must have been chosen, or
 // have been staged by all.
-func (s *Shelf) Vacate() (slot int) {
-	if s[1].Stamp.Compare(s[0].Stamp) < 0 {
+func (hs *Holdings) Vacate() (slot int) {
+	if hs[1].Stamp.Compare(hs[0].Stamp) < 0 {
 		slot = 1
 	}
-	s[slot] = Holding{}
+	hs[slot] = Holding{}
 	return slot
 }
 
 // A Survivor is a member of a new membership.
 type Survivor struct {
-	Since uint64 // the epoch from which it has been in every membership; it has missed what came before
-	Shelf Shelf
+	Since    uint64 // the epoch from which it has been in every membership; it has missed what came before
+	Holdings Holdings
 }
 
 func (s *Survivor) tookPartIn(stamp Stamp) bool { return s.Since <= stamp.Epoch }
@@ -91,7 +91,7 @@ func Choose(survivors []Survivor) (Choice, bool) {
 // stagedByAll returns, newest first, the snapshots that all survivors of their memberships have staged.
 func stagedByAll(survivors []Survivor) (stamps []Stamp) {
 	for _, s := range survivors {
-		for _, h := range s.Shelf {
+		for _, h := range s.Holdings {
 			if s.tookPartIn(h.Stamp) {
 				stamps = append(stamps, h.Stamp)
 			}
@@ -99,7 +99,7 @@ func stagedByAll(survivors []Survivor) (stamps []Stamp) {
 	}
 	slices.SortFunc(stamps, func(a, b Stamp) int { return b.Compare(a) })
 	return slices.DeleteFunc(slices.Compact(stamps), func(stamp Stamp) bool {
-		return slices.ContainsFunc(survivors, func(s Survivor) bool { return s.tookPartIn(stamp) && s.Shelf.Find(stamp) < 0 })
+		return slices.ContainsFunc(survivors, func(s Survivor) bool { return s.tookPartIn(stamp) && s.Holdings.Find(stamp) < 0 })
 	})
 }
 
@@ -110,7 +110,7 @@ func locate(survivors []Survivor, stamp Stamp) (choice Choice, whole bool) {
 		if !s.tookPartIn(stamp) {
 			continue
 		}
-		h := s.Shelf[s.Shelf.Find(stamp)]
+		h := s.Holdings[s.Holdings.Find(stamp)]
 		choice.Witness, total = rank, h.Total
 		for _, piece := range h.Pieces {
 			choice.Holders[piece] = append(choice.Holders[piece], rank)

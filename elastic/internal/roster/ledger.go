@@ -80,7 +80,9 @@ func (m *Machine) Answer(now time.Time, e Entry) {
 		}
 		return
 	}
-	l.known, l.knownAt, l.older, l.writeAfter = e, now, nil, time.Time{}
+	l.known, l.knownAt = e, now
+	l.older = nil
+	l.writeAfter = time.Time{}
 	m.adopt(e.Record)
 }
 

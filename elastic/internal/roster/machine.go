@@ -217,7 +217,9 @@ func (m *Machine) MarkCommitted() { m.committing = true }
 // HoldsLease reports, on rank 0, whether a commit that all members have staged may succeed now.
 func (m *Machine) HoldsLease(now time.Time) bool {
 	l := &m.ledger
-	if m.phase != working || m.IsSuperseded() || l.leaseEpoch != m.membership.Epoch || m.committing && !l.known.Committed {
+	isCurrent := m.phase == working && !m.IsSuperseded() && l.leaseEpoch == m.membership.Epoch
+	awaitsMark := m.committing && !l.known.Committed
+	if !isCurrent || awaitsMark {
 		return false
 	}
 	lease := m.config.lease()

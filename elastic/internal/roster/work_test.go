@@ -54,7 +54,7 @@ type worker struct {
 	then   func()
 	doubts map[int]time.Duration // since when it has not heard each rank's heartbeats
 
-	shelf     recovery.Shelf
+	holdings  recovery.Holdings
 	placement recovery.Placement
 	stamp     recovery.Stamp
 	returned  uint64 // the epoch in which its function last returned nil
@@ -171,13 +171,13 @@ func (m *member) spend(d time.Duration, then func()) {
 
 func (m *member) keep() {
 	t, w := m.team, m.w
-	t.survivors[m.rank] = recovery.Survivor{Since: t.record.Members[m.rank].Since, Shelf: m.shelf}
-	if held := slices.MaxFunc(m.shelf[:], byStamp).Stamp; w.bug == trustOldCopies && held.Epoch > 0 {
+	t.survivors[m.rank] = recovery.Survivor{Since: t.record.Members[m.rank].Since, Holdings: m.holdings}
+	if held := slices.MaxFunc(m.holdings[:], byStamp).Stamp; w.bug == trustOldCopies && held.Epoch > 0 {
 		t.survivors[m.rank].Since = min(t.survivors[m.rank].Since, held.Epoch)
 	}
 	m.meet(false, func(bool) {
 		choice, found := recovery.Choose(t.survivors)
-		m.shelf.Retain(choice.Stamp)
+		m.holdings.Retain(choice.Stamp)
 		if w.folder != nil && t.place == 0 {
 			w.folder.opened++
 			t.place = w.folder.opened
@@ -291,16 +291,16 @@ func (m *member) stage(state *commit, regroup bool, then func(regroup bool)) {
 	t := m.team
 	m.stamp = recovery.Stamp{Epoch: t.record.Epoch, Commit: state.number}
 	t.contents[m.stamp] = state
-	slot := m.shelf.Vacate()
+	slot := m.holdings.Vacate()
 	if m.w.bug == oneSlot {
-		m.shelf = recovery.Shelf{}
+		m.holdings = recovery.Holdings{}
 	}
 	if m.w.bug == earlyReturn && state.number > 0 {
 		m.w.judgeReturn(t, m.stamp)
 	}
 	m.meet(false, func(bool) { // the copies travel
-		m.shelf[slot] = m.placement.Holding(m.rank)
-		m.shelf[slot].Stamp = m.stamp
+		m.holdings[slot] = m.placement.Holding(m.rank)
+		m.holdings[slot].Stamp = m.stamp
 		m.w.judgeStaged(m)
 		m.settle(regroup, then)
 	})

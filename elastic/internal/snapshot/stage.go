@@ -80,7 +80,7 @@ func (s *Stager) Stage(ctx context.Context, stamp recovery.Stamp, items []Item) 
 
 // vacate returns the slot for the next snapshot.
 func (s *Stager) vacate(ctx context.Context) (slot int, err error) {
-	slot = s.store.Shelf.Vacate()
+	slot = s.store.Holdings.Vacate()
 	memory := &s.store.slots[slot]
 	if memory.plan == s.plan {
 		return slot, nil
@@ -102,7 +102,7 @@ func (s *Stager) vacate(ctx context.Context) (slot int, err error) {
 	return slot, nil
 }
 
-// replicate sends this rank's piece to its other holders, and shelves the snapshot.
+// replicate sends this rank's piece to its other holders, and records the snapshot as held.
 func (s *Stager) replicate(ctx context.Context, slot int, stamp recovery.Stamp) error {
 	memory := s.store.slots[slot].bytes()
 	for _, f := range s.forwards {
@@ -111,12 +111,12 @@ func (s *Stager) replicate(ctx context.Context, slot int, stamp recovery.Stamp) 
 		}
 	}
 	s.holding.Stamp = stamp
-	s.store.Shelf[slot] = s.holding
+	s.store.Holdings[slot] = s.holding
 	return nil
 }
 
 // View returns a snapshot that this stager has made, as state that is only to be read.
-func (s *Stager) View(stamp recovery.Stamp) []Item { return s.views[s.store.Shelf.Find(stamp)] }
+func (s *Stager) View(stamp recovery.Stamp) []Item { return s.views[s.store.Holdings.Find(stamp)] }
 
 // CopyState is collective, and copies between states with the same fields, in any layouts and on any devices.
 func CopyState(ctx context.Context, dst, src []Item, options signature.Options) error {

@@ -10,8 +10,8 @@ import (
 
 // A Store is a member's two slots, which outlive its teams. The zero value is empty.
 type Store struct {
-	Shelf recovery.Shelf
-	slots [len(recovery.Shelf{})]slot
+	Holdings recovery.Holdings
+	slots    [len(recovery.Holdings{})]slot
 }
 
 type slot struct {
@@ -21,7 +21,7 @@ type slot struct {
 
 // Plan returns the plan of a snapshot, or nil if the store does not have it.
 func (s *Store) Plan(stamp recovery.Stamp) *Plan {
-	if i := s.Shelf.Find(stamp); i >= 0 {
+	if i := s.Holdings.Find(stamp); i >= 0 {
 		return s.slots[i].plan
 	}
 	return nil
@@ -29,9 +29,9 @@ func (s *Store) Plan(stamp recovery.Stamp) *Plan {
 
 // Retain frees all but the chosen snapshot. The zero stamp frees everything.
 func (s *Store) Retain(chosen recovery.Stamp) {
-	s.Shelf.Retain(chosen)
+	s.Holdings.Retain(chosen)
 	for i := range s.slots {
-		if i != s.Shelf.Find(chosen) {
+		if i != s.Holdings.Find(chosen) {
 			s.slots[i].free()
 		}
 	}

@@ -31,9 +31,9 @@ type watch struct {
 // An interest is what the poller waits for.
 type interest struct{ readable, writable bool }
 
-// sleeperRegard is how long a sleeper keeps others from taking a lease. The goroutine that serves
+// sleeperPriority is how long a sleeper keeps others from taking a lease. The goroutine that serves
 // one-sided requests always sleeps, and should be quick while they come and cost nothing afterwards.
-const sleeperRegard = time.Second
+const sleeperPriority = time.Second
 
 // lease notes that a caller polls. alone says that no other sleeps on the socket.
 func (w *watch) lease(alone bool) {
@@ -45,7 +45,7 @@ func (w *watch) lease(alone bool) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.removed && !w.leased.Load() && (alone || time.Since(w.slept) > sleeperRegard) {
+	if !w.removed && !w.leased.Load() && (alone || time.Since(w.slept) > sleeperPriority) {
 		w.leased.Store(true)
 		w.polled.Store(true)
 		w.arm()
