@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"strconv"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
@@ -14,11 +15,17 @@ import (
 
 // streamRows holds an accumulator to AllReduceRows on the same rows, and fold.Sum to gonum's.
 func streamRows() (groups []group) {
-	for _, place := range []string{onCPU, onGPU} {
-		stream := work{place: place, ranks: 2, collective: "accumulator", typ: "float32"}
-		for _, w := range []work{stream.sized(4*mib).with("rows", "16"), stream.sized(64*kib).with("rows", "1024"), stream.sized(64).with("rows", "65536")} {
-			groups = append(groups, group{w.against(1.2, rankfold(w.of("all-reduce-rows")).called("our AllReduceRows"))})
-		}
+	for _, c := range []struct {
+		place                     string
+		ranks, bytes, rows, batch int
+	}{
+		{onCPU, 2, 4 * mib, 64, 32}, {onCPU, 2, 64 * kib, 1024, 16}, {onCPU, 2, 64, 1 << 16, 1 << 14}, {onCPU, 2, 4 * mib, 16, 1},
+		{onGPU, 1, 16 * mib, 128, 64}, {onGPU, 1, 64 * kib, 1 << 14, 1 << 12}, {onGPU, 1, 64, 1 << 20, 1 << 19}, {onGPU, 1, 16 * mib, 16, 1},
+		{onGPU, 2, 16 * mib, 16, 1},
+	} {
+		whole := work{place: c.place, ranks: c.ranks, collective: "all-reduce-rows", typ: "float32", bytes: c.bytes}.with("rows", strconv.Itoa(c.rows))
+		stream := whole.of("accumulator").with("batch", strconv.Itoa(c.batch))
+		groups = append(groups, group{stream.against(1.2, rankfold(whole).called("our AllReduceRows"))})
 	}
 	const size = 512 * mib
 	ours, gonum := localSum("rankfold", fold.Sum[float64], size), localSum("gonum", floats.Sum, size)

@@ -20,6 +20,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/rankfold/rankfold/internal/control/bus"
+	"github.com/rankfold/rankfold/internal/memory/ballast"
 )
 
 // handshakeSeconds leaves time for many ranks that start at once on few cores.
@@ -93,7 +94,7 @@ func (e *embeddedServer) start() (*server.Server, error) {
 		options.TLSConfig = &tls.Config{Certificates: []tls.Certificate{*e.cert}, MinVersion: tls.VersionTLS13}
 		options.TLSTimeout = handshakeSeconds
 	}
-	bus.TakeBallast()
+	ballast.Take()
 	s, err := server.NewServer(options)
 	if err != nil {
 		return nil, err

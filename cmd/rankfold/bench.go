@@ -21,7 +21,7 @@ import (
 type benchFlags struct {
 	jobFlags
 	sizes, typ, op, require string
-	block, rows             int
+	block, rows, batch      int
 	bins, width             int
 	length                  string
 	json, offsets           bool
@@ -42,8 +42,7 @@ func newBenchCommand() *cobra.Command {
   reduce-scatter, broadcast, permute, all-to-all,
   route                                                 one rank's input
   scatter, gather, all-gather                           all ranks' pieces together
-  all-reduce-rows                                       one row
-  accumulator                                           one row; an Add takes as many as fit 1 MiB, or one
+  all-reduce-rows, accumulator                          one row
   get, put, scattered-put, concurrent-get               what rank 0 reads or writes on the last rank
   ping-pong, signal-ping-pong                           what goes from rank 0 to the last rank, and back
   fetch, fetch-relaxed                                  a rank's part, which the one before it fetches
@@ -81,6 +80,7 @@ itself on 64 goroutines. new-plan also fetches once, and lock adds to a cell und
 	flags.StringVar(&f.require, "require", bench.Levels[collective.AnyLayout], "`LEVEL` of reproducibility: "+oneOf("require"))
 	flags.IntVar(&f.block, "block", 0, "deal arrays out in blocks of `B` elements (default one contiguous part on each rank)")
 	flags.IntVar(&f.rows, "rows", 16, "`COUNT` of rows on each rank, for all-reduce-rows and accumulator")
+	flags.IntVar(&f.batch, "batch", 1, "`COUNT` of rows in each Add of an accumulator")
 	flags.IntVar(&f.bins, "bins", 256, "`COUNT` of the rows that indices name, or of distinct keys")
 	flags.IntVar(&f.width, "width", 1, "`COUNT` of values for each index")
 	flags.StringVar(&f.length, "length", "100", "`LENGTH` of each segment, or ragged")
@@ -92,7 +92,7 @@ itself on 64 goroutines. new-plan also fetches once, and lock adds to a cell und
 }
 
 func (f *benchFlags) benchConfig(name string, given func(flag string) bool) (config bench.Config, err error) {
-	config = bench.Config{Collective: name, Op: op.Sum, Block: bench.Contiguous, Rows: f.rows, Bins: f.bins, Width: f.width, Offsets: f.offsets}
+	config = bench.Config{Collective: name, Op: op.Sum, Block: bench.Contiguous, Rows: f.rows, Batch: f.batch, Bins: f.bins, Width: f.width, Offsets: f.offsets}
 	if config.Sizes, err = bench.ParseSizes(f.sizes); err != nil {
 		return config, usagef("--sizes: %v", err)
 	}
@@ -120,6 +120,8 @@ func (f *benchFlags) benchConfig(name string, given func(flag string) bool) (con
 		return config, usagef("--block must not be negative")
 	case f.rows < 1 || f.rows > bench.MaxRows:
 		return config, usagef("--rows must be from 1 to %d", bench.MaxRows)
+	case f.batch < 1 || f.batch > f.rows:
+		return config, usagef("--batch must be from 1 to the number of rows, %d", f.rows)
 	case f.bins < 1 || f.bins > 1<<30:
 		return config, usagef("--bins must be from 1 to %d", 1<<30)
 	case f.width < 1 || f.width > 1<<16:
@@ -137,7 +139,7 @@ func (f *benchFlags) benchConfig(name string, given func(flag string) bool) (con
 	}
 	for flag, setting := range map[string]bench.Setting{
 		"sizes": bench.Sizes, "type": bench.Type, "op": bench.Op, "require": bench.Level, "block": bench.Block, "rows": bench.Rows,
-		"bins": bench.Bins, "width": bench.Width, "length": bench.Length, "offsets": bench.Length,
+		"batch": bench.Batch, "bins": bench.Bins, "width": bench.Width, "length": bench.Length, "offsets": bench.Length,
 	} {
 		if given(flag) && !c.Takes(setting) {
 			return config, usagef("%s takes no --%s", name, flag)

@@ -107,7 +107,7 @@ const (
 	// without, on two ranks, at 2, 8 and 128 MiB of float64: 0.90, 0.89, 0.82. But an array that was
 	// just written lies in its owner's cache: then, at 1, 2 and 4 MiB, 1.21, 1.10 and 1.05.
 	LeastBalanced = 2 << 20
-	// Ballast is what bus.TakeBallast adds to the heap. 16 MiB over NATS with none, and with twice as much: 1.07, 1.02.
+	// Ballast is what package ballast adds to the heap. 16 MiB over NATS with none, and with twice as much: 1.07, 1.02.
 	Ballast = 8 << 20
 	// PutDelay is how long a put waits for others to share its frame. A fence does not wait for it.
 	PutDelay = time.Millisecond

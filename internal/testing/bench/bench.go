@@ -24,6 +24,7 @@ type Config struct {
 	Level      collective.Level
 	Block      int  // of arrays, in elements, or Contiguous
 	Rows       int  // on each rank
+	Batch      int  // the rows in each Add of an accumulator
 	Bins       int  // that indices name
 	Width      int  // of the row that an index names
 	Length     int  // of a segment, or Ragged

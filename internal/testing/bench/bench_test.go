@@ -20,7 +20,7 @@ import (
 const long = 4*period + 1000
 
 func sums(name string) Config {
-	return Config{Collective: name, Type: op.Float32, Op: op.Sum, Block: Contiguous, Rows: 3, Bins: 7, Width: 1, Length: 5}
+	return Config{Collective: name, Type: op.Float32, Op: op.Sum, Block: Contiguous, Rows: 3, Batch: 2, Bins: 7, Width: 1, Length: 5}
 }
 
 // countWrong checks one call, which tamper may replace.

@@ -36,6 +36,7 @@ const (
 	Level
 	Block
 	Rows
+	Batch
 	Bins
 	Width
 	Length
@@ -68,7 +69,7 @@ func collectives[T collective.Real]() []Collective {
 		{name: "reduce-each", takes: reducing, bus: once, prepare: reduceEach[T]},
 		{name: "reduce-scatter", takes: reducing, split: true, bus: others, prepare: reduceScatter[T]},
 		{name: "all-reduce-rows", takes: reducing | Rows, bus: othersTwice, prepare: allReduceRows[T]},
-		{name: "accumulator", takes: reducing | Rows, bus: othersTwice, prepare: accumulator[T]},
+		{name: "accumulator", takes: reducing | Rows | Batch, bus: othersTwice, prepare: accumulator[T]},
 
 		{name: "broadcast", takes: moving, bus: once, prepare: broadcast},
 		{name: "scatter", takes: moving, split: true, bus: others, prepare: scatter},

@@ -17,6 +17,7 @@ type Report struct {
 	Require    string   `json:"require,omitempty"`
 	Block      *int     `json:"block,omitempty"`
 	Rows       int      `json:"rows,omitempty"`
+	Batch      int      `json:"batch,omitempty"`
 	Bins       int      `json:"bins,omitempty"`
 	Width      int      `json:"width,omitempty"`
 	Length     int      `json:"length,omitempty"` // -1 for ragged segments
@@ -60,6 +61,9 @@ func newReport(c Collective, config Config, ranks int, device *gpu.Device) *Repo
 	if c.Takes(Rows) {
 		r.Rows = config.Rows
 	}
+	if c.Takes(Batch) {
+		r.Batch = config.Batch
+	}
 	if c.Takes(Bins) {
 		r.Bins = config.Bins
 	}
@@ -95,6 +99,9 @@ func (r *Report) title() string {
 	}
 	if r.Rows > 0 {
 		title += fmt.Sprintf(", rows %d", r.Rows)
+	}
+	if r.Batch > 0 {
+		title += fmt.Sprintf(", batch %d", r.Batch)
 	}
 	return fmt.Sprintf("%s, ranks %d, on %s", title, r.Ranks, r.Device)
 }

@@ -6,16 +6,13 @@ import (
 	"github.com/rankfold/rankfold/internal/memory/view"
 )
 
-// batchBytes is the most that an Add brings, unless one row is more.
-const batchBytes = 1 << 20
-
 // accumulator times the Adds of all rows, and the AllReduce.
 func accumulator[T collective.Real](t *trial) call {
 	dst, rows := t.rowBuffers()
 	if t.err != nil {
 		return nil
 	}
-	first, all, batch := t.rank*t.Rows, t.Rows*t.count, max(batchBytes/(t.count*t.size), 1)*t.count
+	first, all, batch := t.rank*t.Rows, t.Rows*t.count, t.Batch*t.count
 	var add func(lo, hi int) error
 	var finish call
 	if t.device != nil {

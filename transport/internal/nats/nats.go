@@ -7,6 +7,7 @@ import (
 	"context"
 
 	"github.com/rankfold/rankfold/internal/control/bus"
+	"github.com/rankfold/rankfold/internal/memory/ballast"
 	"github.com/rankfold/rankfold/transport/internal/reliable"
 )
 
@@ -45,7 +46,7 @@ func (r *relay) Send(peer int, message []byte) {
 	if !ok {
 		subject = r.subject(peer)
 		r.subjects[peer] = subject
-		bus.TakeBallast()
+		ballast.Take()
 	}
 	_ = r.Publish(subject, message) // a failure is as good as a loss on the way
 }

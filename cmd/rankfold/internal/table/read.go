@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/memory/ballast"
 )
 
 // batchRows is how many rows [Scan] keeps, so few that their elements stay in cache.
@@ -73,6 +74,7 @@ func scan(r io.Reader, o Options, batch int, visit func(*Table) error) error {
 	if err := o.Validate(); err != nil {
 		return err
 	}
+	ballast.Take() // each chunk of text is garbage soon
 	lines, err := newLineReader(r)
 	if err != nil {
 		return err
