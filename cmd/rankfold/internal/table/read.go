@@ -134,7 +134,7 @@ func (d *dataReader) read(batch int, visit func(*Table) error) error {
 			return totalsError(r.number)
 		}
 		// A batch goes only once another row has come, since the last row may have to be taken back.
-		if d.count > 0 && d.count%batch == 0 {
+		if d.Columns[0].count == batch {
 			if err := d.handOver(visit); err != nil {
 				return err
 			}

@@ -126,41 +126,67 @@ func (r *rowReader) next() (*row, error) {
 }
 
 func (r *rowReader) split(text string) {
-	cells, start := r.row.cells[:0], 0
-	switch r.separator {
+	switch cells := r.row.cells[:0]; r.separator {
 	case noSeparator:
+		r.row.cells = append(cells, text)
 	case spaces:
-		text = strings.Trim(text, " \t")
-		for i := range len(text) {
-			if text[i] == ' ' || text[i] == '\t' {
-				if i > start {
-					cells = append(cells, text[start:i])
-				}
-				start = i + 1
-			}
-		}
+		r.row.cells = splitAtSpaces(cells, text)
 	default:
-		at := 0
-		for ; at+8 <= len(text); at += 8 {
-			for found := matches(text[at:], r.separator); found != 0; found &= found - 1 {
-				end := at + bits.TrailingZeros64(found)/8
-				cells, start = append(cells, text[start:end]), end+1
-			}
-		}
-		for ; at < len(text); at++ {
-			if text[at] == r.separator {
-				cells, start = append(cells, text[start:at]), at+1
-			}
-		}
+		r.row.cells = splitAt(cells, text, r.separator)
 	}
-	r.row.cells = append(cells, text[start:])
 }
 
-// matches returns the high bit of each of the first 8 bytes of s that is c.
-func matches(s string, c byte) uint64 {
-	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+func splitAtSpaces(cells []string, text string) []string {
+	text = strings.Trim(text, " \t")
+	start := 0
+	for i := range len(text) {
+		if text[i] == ' ' || text[i] == '\t' {
+			if i > start {
+				cells = append(cells, text[start:i])
+			}
+			start = i + 1
+		}
+	}
+	return append(cells, text[start:])
+}
+
+// splitAt marks the separators of 64 bytes at a time, and only then cuts. Its branches thus depend
+// on the number of cells and hardly on their lengths, so the processor predicts them.
+func splitAt(cells []string, text string, separator byte) []string {
+	start := 0
+	for at := 0; at < len(text); at += 64 {
+		for found := places(text[at:min(at+64, len(text))], separator); found != 0; found &= found - 1 {
+			end := at + bits.TrailingZeros64(found)
+			cells = append(cells, text[start:end])
+			start = end + 1
+		}
+	}
+	return append(cells, text[start:])
+}
+
+// places returns a bit for each byte of s that is c. There are at most 64.
+func places(s string, c byte) (found uint64) {
+	if len(s) < 8 {
+		for i := range len(s) {
+			if s[i] == c {
+				found |= 1 << i
+			}
+		}
+		return found
+	}
+	last := len(s) - 8 // the last word may overlap the one before it
+	for at := 0; at < last; at += 8 {
+		found |= placesInWord(s[at:], c) << (at & 63)
+	}
+	return found | placesInWord(s[last:], c)<<(last&63)
+}
+
+// placesInWord is places for the first 8 bytes of s.
+func placesInWord(s string, c byte) uint64 {
+	const ones, low, gather = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x0002040810204081
 	x := binary.LittleEndian.Uint64([]byte(s[:8])) ^ ones*uint64(c)
-	return ^(x&low + low | x | low)
+	zeros := ^(x&low + low | x | low) // the high bit of each byte that is 0
+	return zeros * gather >> 56
 }
 
 // A feed hands encoding/csv one line at a time, so that it takes no more than one row.
