@@ -1,9 +1,9 @@
 // Package cpu is the device that does arithmetic on host memory, and the home of every
 // operator's host arithmetic.
 //
-// It is for the runtime. Only [Path] is of use to a program, and names other than
-// [Builtin], [Func], [New] and [Path] may change. To fold values in one process, use
-// package fold, which gives the same bits.
+// It is for the runtime: apart from [Path], its functions deal in internal types. To
+// fold values in a program, use package collective, whose RunLocal needs no server and
+// gives the same bits.
 //
 // An operator is a set of loops over bytes, its kernels. Plain Go supplies all of them,
 // and generated assembly takes over the whole cache lines of those that matter. The

@@ -1,8 +1,8 @@
 // Package mesh joins a rank to the others of its job, each by the fastest transport that works:
 // shared memory on one host, otherwise a direct link, and failing that NATS.
 //
-// It is for the runtime, and may change in any release. Programs join with package collective, and
-// choose with package transport.
+// It is for the runtime, and takes and returns the runtime's own types. Programs join with package
+// collective, and choose with package transport.
 package mesh
 
 import (

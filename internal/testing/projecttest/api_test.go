@@ -23,18 +23,6 @@ func isPublic(path string) bool {
 	return strings.HasPrefix(path, module) && !strings.Contains(path, "/internal/")
 }
 
-// isPromised leaves out the names that are exported only because the runtime's packages lie on both
-// sides of an internal folder.
-func isPromised(object types.Object) bool {
-	switch object.Pkg().Path() {
-	case module + "transport/mesh":
-		return false
-	case module + "kernels/cpu":
-		return slices.Contains([]string{"Builtin", "Func", "New", "Path"}, object.Name())
-	}
-	return object.Exported()
-}
-
 func TestGoAPIIsAsRecorded(t *testing.T) {
 	archives, public := make(map[string]string), []string(nil)
 	for _, line := range goLines(t, nil, "list", "-deps", "-export", "-f", `{{if ne .Name "main"}}{{.ImportPath}} {{.Export}}{{end}}`, "./...") {
@@ -52,7 +40,7 @@ func TestGoAPIIsAsRecorded(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, name := range pkg.Scope().Names() {
-			if object := pkg.Scope().Lookup(name); isPromised(object) {
+			if object := pkg.Scope().Lookup(name); object.Exported() {
 				for _, line := range describe(object) {
 					lines = append(lines, strings.TrimPrefix(path, module)+": "+line)
 				}
