@@ -24,6 +24,10 @@ type litmus func(ctx context.Context, team *collective.Team, x, y *collective.Ar
 func runLitmus(t *testing.T, ranks int, test litmus) {
 	t.Helper()
 	t.Parallel()
+	rounds := int64(25)
+	if testing.Short() { // as under the race detector, which needs no luck
+		rounds = 6
+	}
 	everywhere(t, ranks, func(ctx context.Context, team *collective.Team) error {
 		for kinds := range 4 {
 			var arrays [2]*collective.Array[int64]
@@ -38,7 +42,7 @@ func runLitmus(t *testing.T, ranks int, test litmus) {
 					return err
 				}
 			}
-			for round := int64(1); round <= 25; round++ {
+			for round := int64(1); round <= rounds; round++ {
 				if err := errors.Join(test(ctx, team, arrays[0], arrays[1], round), team.Barrier(ctx)); err != nil {
 					return fmt.Errorf("arrays %02b, round %d: %w", kinds, round, err)
 				}

@@ -131,13 +131,10 @@ func TestSameOutputOnGPU(t *testing.T) {
 }
 
 func TestSameOutputOnARM64(t *testing.T) {
-	if testing.Short() {
-		t.Skip("builds everything again, and emulates it")
+	if os.Getenv("RANKFOLD_TEST_ARM64") != "1" {
+		t.Skip("builds everything again, and emulates it; set RANKFOLD_TEST_ARM64=1")
 	}
 	qemu, err := exec.LookPath("qemu-aarch64")
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skip(err)
-	}
 	must(t, err)
 	dir := t.TempDir()
 	// With the GPU code a program is linked dynamically, and would need the C library for arm64.

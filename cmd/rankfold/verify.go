@@ -13,7 +13,7 @@ import (
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/control/env"
 	"github.com/rankfold/rankfold/internal/files/agree"
-	"github.com/rankfold/rankfold/internal/testing/bench"
+	"github.com/rankfold/rankfold/internal/testing/bench/pairs"
 	"github.com/rankfold/rankfold/kernels/cpu"
 )
 
@@ -63,7 +63,7 @@ func runVectors(ctx context.Context, team *collective.Team, config verify.Config
 	if err != nil {
 		return err
 	}
-	paths, err := bench.CountPaths(ctx, team)
+	paths, err := pairs.CountPaths(ctx, team)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func runVectors(ctx context.Context, team *collective.Team, config verify.Config
 	return agree.On(ctx, team, cmp.Or(report.Err(), err))
 }
 
-func printVerdict(report *verify.Report, paths bench.Paths, ranks, onGPU int) error {
+func printVerdict(report *verify.Report, paths pairs.Paths, ranks, onGPU int) error {
 	settings, err := env.ReadSettings(os.Getenv)
 	if err != nil {
 		return err

@@ -141,7 +141,7 @@ func playOnStandIns(t *testing.T, transport jobtest.Transport, ranks int, number
 // Rules: STREAM-1, STREAM-2, STREAM-3.
 func TestAccumulatorsOnAnyRanksAndDevices(t *testing.T) {
 	for i, transport := range jobtest.Transports() {
-		for ranks := 1; ranks <= 9; ranks++ {
+		for _, ranks := range oneToNine() {
 			t.Run(fmt.Sprint(transport, "/", ranks), func(t *testing.T) {
 				t.Parallel()
 				playOnStandIns(t, transport, ranks, func(rank int) int { return (rank + i) % 3 }, accumulatorScenarios(uint64(i), ranks, 1))

@@ -206,11 +206,7 @@ func TestIrregularAccessAgainstTheReference(t *testing.T) {
 func TestIrregularAccessInWholeFrames(t *testing.T) {
 	jobtest.Each(t, func(t *testing.T, transport jobtest.Transport) {
 		t.Parallel()
-		rounds := 8
-		if testing.Short() {
-			rounds = 2
-		}
-		jobtest.Run(t, transport, 3, play(onHost, irregularScenarios(5, 3, rounds, 4<<20)))
+		jobtest.Run(t, transport, 3, play(onHost, irregularScenarios(5, 3, orShort(8, 2), orShort(4<<20, 1<<20))))
 	})
 }
 

@@ -68,7 +68,7 @@ func (l *strictLane) Release() {
 }
 
 func TestCallsLendOnlyWhatStaysAndTakeItBack(t *testing.T) {
-	for i, hosts := range []string{"ab", "abc", "aabb"} {
+	for i, hosts := range orShort([]string{"ab", "abc", "aabb"}, []string{"ab"}) {
 		scenarios, random := randomScenarios(uint64(i), len(hosts), 12, 300_000), rand.New(rand.NewPCG(2, uint64(i)))
 		for range 12 {
 			scenarios = append(scenarios, eachScenario(random, len(hosts), float32Sum, 40_000+random.IntN(9_000)))

@@ -80,7 +80,7 @@ func forEachStandInPlacement(t *testing.T, scenariosOf func(seed uint64, ranks i
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			memory := newStandInMemory()
-			for _, ranks := range []int{1, 2, 3, 5} {
+			for _, ranks := range standInRankCounts() {
 				jobtest.Run(t, jobtest.InProcess, ranks, play(standInsOf(memory, numberOf), scenariosOf(uint64(len(name)), ranks)), jobtest.SmallFrames)
 			}
 			if err := memory.audit(); err != nil {
@@ -95,7 +95,7 @@ func forEachStandInPlacement(t *testing.T, scenariosOf func(seed uint64, ranks i
 func forEachRankCount(t *testing.T, scenariosOf func(seed uint64, ranks int) []scenario) {
 	t.Helper()
 	transports := jobtest.Transports()
-	for ranks := 1; ranks <= 9; ranks++ {
+	for _, ranks := range oneToNine() {
 		for i, transport := range []jobtest.Transport{jobtest.InProcess, transports[1+ranks%(len(transports)-1)]} {
 			t.Run(fmt.Sprintf("%d/%s", ranks, transport), func(t *testing.T) {
 				t.Parallel()

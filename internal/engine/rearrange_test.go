@@ -123,7 +123,7 @@ func TestRearrangingOnStandInGPUs(t *testing.T) {
 
 // Rules: MOVE-1, MOVE-3.
 func TestRearrangingOnTheGPU(t *testing.T) {
-	for ranks := 1; ranks <= 9; ranks++ {
+	for _, ranks := range oneToNine() {
 		stride, transport := 1+ranks/2%2, jobtest.Transports()[ranks%len(jobtest.Transports())]
 		t.Run(fmt.Sprintf("every %d of %d/%s", stride, ranks, transport), func(t *testing.T) {
 			t.Parallel()

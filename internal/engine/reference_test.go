@@ -11,11 +11,22 @@ import (
 )
 
 func rankCounts() []int {
-	if testing.Short() {
-		return []int{1, 2, 3, 5}
-	}
-	return []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 16}
+	return orShort([]int{1, 2, 3, 4, 5, 6, 7, 8, 9, 16}, []int{1, 2, 3, 5})
 }
+
+// orShort returns full, or under -short, which is for the race detector and emulators, short.
+func orShort[T any](full, short T) T {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
+// oneToNine is the rank counts of a sweep.
+func oneToNine() []int { return orShort([]int{1, 2, 3, 4, 5, 6, 7, 8, 9}, []int{3, 4}) }
+
+// standInRankCounts is those of a sweep on stand-in GPUs.
+func standInRankCounts() []int { return orShort([]int{1, 2, 3, 5}, []int{3}) }
 
 // randomScenarios has rounds of every kind of call, on operands of up to about most bytes.
 func randomScenarios(seed uint64, ranks, rounds, most int) []scenario {

@@ -125,7 +125,7 @@ func TestSortsOnStandInGPUs(t *testing.T) {
 
 // Rules: SORT-1, SORT-2.
 func TestSortsOnTheGPU(t *testing.T) {
-	for ranks := 1; ranks <= 9; ranks++ {
+	for _, ranks := range oneToNine() {
 		stride, transport := 1+ranks/2%2, jobtest.Transports()[ranks%len(jobtest.Transports())]
 		t.Run(fmt.Sprintf("every %d of %d/%s", stride, ranks, transport), func(t *testing.T) {
 			t.Parallel()

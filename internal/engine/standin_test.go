@@ -40,7 +40,7 @@ func TestSharingOnStandInGPUs(t *testing.T) {
 				}
 				return nil
 			}
-			for _, ranks := range []int{1, 2, 3, 5} {
+			for _, ranks := range standInRankCounts() {
 				jobtest.Run(t, jobtest.InProcess, ranks, play(gpuOf, randomScenarios(11, ranks, 12, 40_000)), jobtest.SmallFrames)
 			}
 			if err := memory.audit(); err != nil || memory.imports > 0 != c.ipc {

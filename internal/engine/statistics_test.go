@@ -72,7 +72,7 @@ func statisticsScenarios(seed uint64, ranks, most int) (scenarios []scenario) {
 
 // Rules: MOMENT-1, MOMENT-2, QUANT-1, QUANT-2, STAT-1, STAT-2.
 func TestStatisticsOnEveryRankCountAndTransport(t *testing.T) {
-	for ranks := 1; ranks <= 9; ranks++ {
+	for _, ranks := range oneToNine() {
 		transport := jobtest.Transports()[ranks%len(jobtest.Transports())]
 		t.Run(fmt.Sprintf("%d/%s", ranks, transport), func(t *testing.T) {
 			t.Parallel()
@@ -84,7 +84,7 @@ func TestStatisticsOnEveryRankCountAndTransport(t *testing.T) {
 
 // Rules: STAT-1.
 func TestStatisticsOnStandInGPUs(t *testing.T) {
-	for ranks := 1; ranks <= 9; ranks++ {
+	for _, ranks := range oneToNine() {
 		t.Run(fmt.Sprint(ranks), func(t *testing.T) {
 			t.Parallel()
 			memory := newStandInMemory()
@@ -105,7 +105,7 @@ func TestStatisticsOnStandInGPUs(t *testing.T) {
 
 // Rules: STAT-1.
 func TestStatisticsOnTheGPU(t *testing.T) {
-	for ranks := 1; ranks <= 9; ranks++ {
+	for _, ranks := range oneToNine() {
 		stride, transport := 1+ranks/2%2, jobtest.Transports()[ranks%len(jobtest.Transports())]
 		t.Run(fmt.Sprintf("every %d of %d/%s", stride, ranks, transport), func(t *testing.T) {
 			t.Parallel()

@@ -13,6 +13,7 @@ import (
 	"github.com/rankfold/rankfold/collective/ongpu"
 	"github.com/rankfold/rankfold/gpu"
 	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/testing/bench/pairs"
 )
 
 // A Config says what to measure. A collective ignores the settings that it does not take.
@@ -62,7 +63,7 @@ func Run(ctx context.Context, team *collective.Team, config Config, progress fun
 		report.Results = append(report.Results, result)
 		progress(report)
 	}
-	report.Paths, err = CountPaths(ctx, team)
+	report.Paths, err = pairs.CountPaths(ctx, team)
 	return report, err
 }
 

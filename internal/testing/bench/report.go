@@ -7,24 +7,25 @@ import (
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/gpu"
+	"github.com/rankfold/rankfold/internal/testing/bench/pairs"
 )
 
 // A Report is what "rankfold bench --json" prints. Its fields are kept for good.
 type Report struct {
-	Collective string   `json:"collective"`
-	Type       string   `json:"type,omitempty"`
-	Op         string   `json:"op,omitempty"`
-	Require    string   `json:"require,omitempty"`
-	Block      *int     `json:"block,omitempty"`
-	Rows       int      `json:"rows,omitempty"`
-	Batch      int      `json:"batch,omitempty"`
-	Bins       int      `json:"bins,omitempty"`
-	Width      int      `json:"width,omitempty"`
-	Length     int      `json:"length,omitempty"` // -1 for ragged segments
-	Ranks      int      `json:"ranks"`
-	Device     string   `json:"device"` // "cpu", or the model of this rank's GPU
-	Results    []Result `json:"results"`
-	Paths      Paths    `json:"paths,omitempty"` // at the end
+	Collective string      `json:"collective"`
+	Type       string      `json:"type,omitempty"`
+	Op         string      `json:"op,omitempty"`
+	Require    string      `json:"require,omitempty"`
+	Block      *int        `json:"block,omitempty"`
+	Rows       int         `json:"rows,omitempty"`
+	Batch      int         `json:"batch,omitempty"`
+	Bins       int         `json:"bins,omitempty"`
+	Width      int         `json:"width,omitempty"`
+	Length     int         `json:"length,omitempty"` // -1 for ragged segments
+	Ranks      int         `json:"ranks"`
+	Device     string      `json:"device"` // "cpu", or the model of this rank's GPU
+	Results    []Result    `json:"results"`
+	Paths      pairs.Paths `json:"paths,omitempty"` // at the end
 }
 
 // A Result is the measurement at one size.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rankfold/rankfold/collective"
 	"github.com/rankfold/rankfold/internal/control/bus"
-	"github.com/rankfold/rankfold/internal/testing/bench"
+	"github.com/rankfold/rankfold/internal/testing/bench/pairs"
 	"github.com/rankfold/rankfold/internal/testing/natstest"
 )
 
@@ -43,7 +43,7 @@ func runLinking(ctx context.Context) error {
 			if err := mixed(ctx, team, seed, 20_000); err != nil {
 				return err
 			}
-			paths, err := bench.CountPaths(ctx, team)
+			paths, err := pairs.CountPaths(ctx, team)
 			if err == nil && paths.String() != last {
 				last = paths.String()
 				say(last, report{})

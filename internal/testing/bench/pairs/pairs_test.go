@@ -1,4 +1,4 @@
-package bench_test
+package pairs_test
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/rankfold/rankfold/collective"
-	"github.com/rankfold/rankfold/internal/testing/bench"
+	"github.com/rankfold/rankfold/internal/testing/bench/pairs"
 	"github.com/rankfold/rankfold/internal/testing/jobtest"
 )
 
@@ -25,7 +25,7 @@ func TestPairsAreCountedByTheirPaths(t *testing.T) {
 			a, err := collective.NewArray[int](ctx, team, team.Size())
 			for all := make([]int, team.Size()); err == nil; {
 				err = a.Get(ctx, all, 0) // which makes every pair talk
-				paths, countErr := bench.CountPaths(ctx, team)
+				paths, countErr := pairs.CountPaths(ctx, team)
 				err = errors.Join(err, countErr) // the watchdog's, if the links never come
 				if paths.String() == want {
 					break

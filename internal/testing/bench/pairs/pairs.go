@@ -1,4 +1,5 @@
-package bench
+// Package pairs tells what carries the frames between the ranks of a team.
+package pairs
 
 import (
 	"context"
