@@ -80,6 +80,7 @@ type resident struct {
 	freeSlots        func() error
 	spans            []device.Span
 	staged           device.Scratch
+	tall             tree.Cover
 }
 
 func newResident(a *Accumulator) *resident {
@@ -102,18 +103,35 @@ func (r *resident) reset() { r.cover.reset(r.dev, r.merging, r.width, r.rows.at)
 func (r *resident) free() error { return r.freeSlots() }
 
 func (r *resident) add(rows device.Span, count int) error {
-	most := tuning.GPUSharedRows
-	if r.op.Type != r.lifting.Type {
-		most = 1 // a row of halves is widened first
-	}
 	for done := 0; done < count; {
-		n := tree.BlockLen(r.cover.End(), r.cover.End()+min(count-done, most))
-		if err := r.addBlock(extent{done, n}.of(rows, r.rowBytes()), n); err != nil {
+		n, add := tree.BlockLen(r.cover.End(), r.cover.End()+count-done), r.addBlock
+		if n > tuning.GPUSharedRows {
+			add = r.addTall
+		} else if r.op.Type != r.lifting.Type {
+			n = 1 // a row of halves is widened first
+		}
+		if err := add(extent{done, n}.of(rows, r.rowBytes()), n); err != nil {
 			return err
 		}
 		done += n
 	}
 	return nil
+}
+
+// addTall takes a block of more rows than Combine is fast for. Its total passes through the host.
+func (r *resident) addTall(rows device.Span, count int) error {
+	r.tall.Reset(r.op.Rule(r.width), 0)
+	if err := r.dev.FoldRows(r.op, &r.tall, rows, count, r.rowBytes()); err != nil {
+		return err
+	}
+	slot, err := r.nextSlot()
+	if err != nil {
+		return err
+	}
+	if err := device.CopyNow(r.dev, slot, device.HostSpan(r.tall.Totals())); err != nil {
+		return err
+	}
+	return r.cover.push(count, slot)
 }
 
 func (r *resident) addBlock(rows device.Span, count int) error {

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -121,6 +122,32 @@ func infinitiesOf(t op.Type, row int) uint64 {
 	return top<<48 | uint64(row)<<63
 }
 
+// tallScenario has one Add of so many wide rows that the totals of some pass through the host.
+func tallScenario(r *rank) (err error) {
+	const count, rowBytes = 2*tuning.GPUSharedRows + 3, tuning.LeastResidentRow
+	random := rand.New(rand.NewPCG(6, 7))
+	period := valuesOf(func(r *rand.Rand) uint16 { return uint16(r.Uint32())&0x81ff | 0x3e00 })(random, 7*rowBytes/2+4)
+	view.As[uint64](period)[0], view.As[uint64](period)[1] = math.MaxUint64, 0 // NaNs and zeros
+	rows := r.buffer(bytes.Repeat(period, count/7+1)[:count*rowBytes])
+	for _, o := range []engine.Operator{
+		engine.Builtin[float32](op.Sum), engine.Builtin[float64](op.SumIgnoreNaN), engine.Builtin[collective.BFloat16](op.Mean),
+		engine.Builtin[collective.Float16](op.MinIgnoreNaN), engine.Builtin[float32](op.Max), engine.Builtin[int32](op.LogicalAnd),
+	} {
+		got, want := r.junk(rowBytes), r.junk(rowBytes)
+		a, errNew := r.NewAccumulator(o, r.gpu, rowBytes/o.Size, r.Rank()*count, 0)
+		err = errors.Join(err, errNew, a.Add(&rows), a.AllReduce(r.ctx, &got), a.Free(),
+			r.AllReduceRows(r.ctx, o, &want, &rows, 0), same(fmt.Sprint("a tall Add of ", o.Type), r.read(got), r.read(want)))
+	}
+	return err
+}
+
+func TestATallAddOnAStandInGPU(t *testing.T) {
+	if testing.Short() {
+		t.Skip("one goroutine folds 32 MiB a dozen times")
+	}
+	playOnStandIns(t, jobtest.InProcess, 1, func(int) int { return 1 }, []scenario{tallScenario})
+}
+
 // playOnStandIns runs scenarios with each rank on the stand-in GPU of that number, or for 0 on the host.
 func playOnStandIns(t *testing.T, transport jobtest.Transport, ranks int, numberOf func(rank int) int, scenarios []scenario) (imports uint64) {
 	t.Helper()
@@ -174,7 +201,7 @@ func TestAccumulatorsOnTheGPU(t *testing.T) {
 		t.Run(fmt.Sprintf("every %d of %d", c.stride, c.ranks), func(t *testing.T) {
 			gpuOf := onGPU(t, c.stride)
 			scenarios := append(everyOperatorScenarios(c.ranks), accumulatorScenarios(23, c.ranks, 20)...)
-			jobtest.Processes(t, launch.Config{Ranks: c.ranks}, play(gpuOf, scenarios))
+			jobtest.Processes(t, launch.Config{Ranks: c.ranks}, play(gpuOf, append(scenarios, tallScenario)))
 		})
 	}
 }
