@@ -2,8 +2,6 @@ package main_test
 
 import (
 	"bytes"
-	"os/exec"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,6 +9,7 @@ import (
 
 	"github.com/rankfold/rankfold/datagen"
 	"github.com/rankfold/rankfold/internal/memory/view"
+	"github.com/rankfold/rankfold/internal/testing/numpytest"
 )
 
 func TestPrefixToCSV(t *testing.T) {
@@ -96,19 +95,13 @@ func TestGenWritesTheValuesOfDatagen(t *testing.T) {
 }
 
 func TestNumPyOpensTheOutput(t *testing.T) {
-	pythons := []string{"python3", "/usr/bin/python3"}
-	found := slices.IndexFunc(pythons, func(python string) bool { return exec.Command(python, "-c", "import numpy").Run() == nil })
-	if found < 0 {
-		t.Skip("no python3 imports numpy")
-	}
 	s := newShell(t)
 	s.run(0, "gen keys --count 1000 --multiplicity 5 --type int32 -o keys.npy")
 	s.run(0, "gen uniform --count 1000 --type float16 --nans 1 -o halves.npy")
 	s.run(0, "prefix keys.npy -o sums.npy -n 3 --block 2")
-	python := exec.Command(pythons[found], "-c", "from numpy import *; k, s, h = [load(f + '.npy') for f in ('keys', 'sums', 'halves')]; "+
-		"print(s.dtype, (s == cumsum(k)).all(), unique(bincount(k)), h.dtype, isnan(h).sum())")
-	python.Dir = s.dir
-	if got, err := python.CombinedOutput(); err != nil || string(got) != "int64 True [5] float16 1000\n" {
-		t.Errorf("got %q and %v", got, err)
+	got := numpytest.Run(t, s.dir, "k, s, h = [np.load(f + '.npy') for f in ('keys', 'sums', 'halves')]\n"+
+		"print(s.dtype, (s == np.cumsum(k)).all(), np.unique(np.bincount(k)), h.dtype, np.isnan(h).sum())")
+	if got != "int64 True [5] float16 1000\n" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -4,38 +4,18 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/rankfold/rankfold/internal/arith/number"
 	"github.com/rankfold/rankfold/internal/arith/op"
+	"github.com/rankfold/rankfold/internal/testing/numpytest"
 )
-
-// runNumPy runs a script in dir, with NumPy as np, and returns what it prints.
-func runNumPy(t *testing.T, dir, script string) string {
-	t.Helper()
-	for _, python := range []string{"python3", "/usr/bin/python3"} {
-		if exec.CommandContext(t.Context(), python, "-c", "import numpy").Run() != nil {
-			continue
-		}
-		cmd := exec.CommandContext(t.Context(), python, "-c", "import numpy as np\n"+script)
-		cmd.Dir, cmd.Stderr = dir, t.Output()
-		out, err := cmd.Output()
-		check(t, err)
-		return string(out)
-	}
-	if os.Getenv("CI") != "" {
-		t.Fatal("no python3 imports numpy")
-	}
-	t.Skip("no python3 imports numpy")
-	return ""
-}
 
 func TestReadsWhatNumPyWrites(t *testing.T) {
 	dir := t.TempDir()
-	listing := runNumPy(t, dir, `
+	listing := numpytest.Run(t, dir, `
 from itertools import product
 codes = 'b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16'.split()
 for i, (code, end, order, shape) in enumerate(product(codes, '<>', 'CF', [(), (0, 3), (7,), (5, 3), (2, 3, 4)])):
@@ -105,7 +85,7 @@ func TestNumPyOpensWhatWeWrite(t *testing.T) {
 		script += "print(a.dtype.name, a.tolist() == [1, 2, 100])\n"
 		want += name + " True\n"
 	}
-	if got := runNumPy(t, dir, script); got != want {
+	if got := numpytest.Run(t, dir, script); got != want {
 		t.Errorf("NumPy found\n%swant\n%s", got, want)
 	}
 }
