@@ -15,7 +15,7 @@ func (p *processor) Fold(o *op.Op, into *tree.Cover, x, y device.Span) error {
 	if err != nil || x.Size() == 0 {
 		return err
 	}
-	if k.fromMemory != nil && x.Whole() >= tuning.StreamBytes {
+	if readsQuarters && k.fromMemory != nil && x.Whole() >= tuning.StreamBytes {
 		k = k.fromMemory
 	}
 	n := x.Size() / k.ElemSize

@@ -71,7 +71,11 @@ func (k *kernels) complete() *op.Op {
 	return &k.Op
 }
 
-// readingQuarters returns k with the first round that suits memory.
+// readsQuarters says whether this processor sums faster from memory in four streams, as Zen 4 does.
+// Sapphire Rapids takes 1.28 times as long.
+var readsQuarters bool
+
+// readingQuarters returns k with the first round that suits such a processor.
 func (k *kernels) readingQuarters() *kernels {
 	far, v := *k, &k.vector
 	far.fold, far.foldLen = far.foldTree, lenFor(tuning.FarTreeBytes, k.PartialSize)

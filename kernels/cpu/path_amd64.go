@@ -13,10 +13,12 @@ var prefetchBytes int //nolint:unused // by Go code
 
 func init() {
 	const amd = 'A' | 'u'<<8 | 't'<<16 | 'h'<<24 // AuthenticAMD
+	isAMD := vendorPrefix() == amd
 	prefetchBytes = tuning.FarPrefetchBytes
-	if vendorPrefix() == amd && !cpu.X86.HasAVX512F {
+	if isAMD && !cpu.X86.HasAVX512F {
 		prefetchBytes = tuning.NearPrefetchBytes
 	}
+	readsQuarters = isAMD && cpu.X86.HasAVX512F
 }
 
 // instructionSets returns what this processor can run, best last. Every processor with

@@ -203,6 +203,8 @@ func TestInterleave(t *testing.T) {
 // TestSumsFromMemory has the sizes at which the first round changes, and more than one of its largest blocks.
 func TestSumsFromMemory(t *testing.T) {
 	const most = 2*tuning.FarTreeBytes + 8*1001
+	defer func(before bool) { readsQuarters = before }(readsQuarters)
+	readsQuarters = true
 	plain, memory, dev := newPath(plainGo), guarded(t), New(1)
 	last := func(size int) device.Span { return device.HostSpan(memory).Slice(len(memory)-size, len(memory)) }
 	sum := func(o *op.Op, size int) []byte {
