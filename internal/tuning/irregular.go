@@ -35,8 +35,8 @@ const (
 	// BusyPlaces is how many scattered elements a rank serves at once before it sleeps rather than polls for more.
 	BusyPlaces = 2048
 
-	// Linger is how long concurrent requests wait for more, doubled for each frame that is unanswered.
-	Linger = 4 * time.Microsecond
+	// CoalesceDelay is how long concurrent requests wait for more, doubled for each frame that is unanswered.
+	CoalesceDelay = 4 * time.Microsecond
 
 	// SignalPoll is how long a rank looks at a cell that peers can map, before it sleeps.
 	SignalPoll = time.Millisecond

@@ -16,7 +16,7 @@ import (
 var private = strings.Fields(`
 	tuning.NATSWrite tuning.Spins tuning.Yields tuning.CrowdedYields tuning.CrowdedGoroutineYields
 	tuning.FoldPiece tuning.FuncPiece tuning.Ballast tuning.PutDelay tuning.LastWords
-	tuning.CipherChunk tuning.LeastLent tuning.PollLease tuning.SignalPoll tuning.Linger tuning.BusyPlaces
+	tuning.CipherChunk tuning.LeastLent tuning.PollLease tuning.SignalPoll tuning.CoalesceDelay tuning.BusyPlaces
 	tuning.RowsAhead tuning.LeastPrefetchedRows
 	tuning.IndexedBatchBytes tuning.IndexedBatches tuning.WatchDelay tuning.StrayDelay tuning.MostInHead tuning.MostInline tuning.LeastRead tuning.LeastReceipted
 

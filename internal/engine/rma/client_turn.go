@@ -132,7 +132,7 @@ func (c *client) drive(ctx context.Context, halt <-chan struct{}, done func() bo
 func (c *client) send() (sent bool) {
 	for c.hasUnsent() {
 		if c.streak > 0 && c.crowded.Swap(false) {
-			c.linger()
+			c.coalesce()
 		}
 		if !c.reserveNext() {
 			break
@@ -143,10 +143,10 @@ func (c *client) send() (sent bool) {
 	return sent
 }
 
-// linger lets other goroutines add to the batch. A lane holds few frames, and a burst of requests that took one
+// coalesce lets other goroutines add to the batch. A lane holds few frames, and a burst of requests that took one
 // each would wait a round trip for the rest. So the longer the replies stay away, the longer a frame waits.
-func (c *client) linger() {
-	limit := tuning.Linger << min(c.streak, lane.Slots)
+func (c *client) coalesce() {
+	limit := tuning.CoalesceDelay << min(c.streak, lane.Slots)
 	for start := time.Now(); time.Since(start) < limit && !c.backlog.Load() && c.lane.Peek() == nil; {
 		runtime.Gosched()
 	}
