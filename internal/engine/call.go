@@ -138,7 +138,7 @@ func (t *Team) start(ctx context.Context, sig *signature.Signature, idle uint64,
 	if invalid == nil {
 		invalid = ctx.Err()
 	}
-	if cause := t.cause.Load(); invalid != nil || cause != nil {
+	if cause := t.failed(); invalid != nil || cause != nil {
 		return nil, c.refuse(invalid, cause)
 	}
 	if c.recorder != nil {

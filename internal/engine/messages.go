@@ -73,7 +73,7 @@ func (t *Team) refusePeer(what string, rank int) error {
 }
 
 func (t *Team) swap(ctx context.Context, e *elem.Info, room Room, src *Buffer, to, from int) error {
-	if cause := t.cause.Load(); cause != nil {
+	if cause := t.failed(); cause != nil {
 		return cause.err
 	}
 	if e.Err != nil || src.Err != nil {

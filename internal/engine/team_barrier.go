@@ -20,7 +20,7 @@ func (t *Team) Fence(ctx context.Context) error {
 }
 
 func (t *Team) fence(ctx context.Context, what string) error {
-	if cause := t.cause.Load(); cause != nil {
+	if cause := t.failed(); cause != nil {
 		return cause.err
 	}
 	err := ctx.Err()

@@ -32,10 +32,19 @@ func (t *Team) Err() error {
 	if t.isNone() {
 		return errNoTeam
 	}
-	if f := t.cause.Load(); f != nil {
+	if f := t.failed(); f != nil {
 		return f.err
 	}
 	return nil
+}
+
+// failed returns the first cause, or nil. Done is closed just after that is set, and whoever is told of it must find Done closed.
+func (t *Team) failed() *failure {
+	f := t.cause.Load()
+	if f != nil {
+		<-t.done
+	}
+	return f
 }
 
 // record reports whether f is the first cause.
@@ -47,6 +56,7 @@ func (t *Team) record(f *failure) bool {
 		}
 		close(t.done)
 	}
+	<-t.done // as in failed
 	return first
 }
 
