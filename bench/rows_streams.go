@@ -20,8 +20,8 @@ func streamRows() (groups []group) {
 		ranks, bytes, rows, batch int
 	}{
 		{onCPU, 2, 4 * mib, 64, 32}, {onCPU, 2, 64 * kib, 1024, 16}, {onCPU, 2, 64, 1 << 16, 1 << 14}, {onCPU, 2, 4 * mib, 16, 1},
-		{onGPU, 1, 16 * mib, 128, 64}, {onGPU, 1, 64 * kib, 1 << 14, 1 << 12}, {onGPU, 1, 64, 1 << 20, 1 << 19}, {onGPU, 1, 16 * mib, 16, 1},
-		{onGPU, 2, 16 * mib, 16, 1},
+		{onGPU, 1, 16 * mib, 128, 64}, {onGPU, 1, 64 * kib, 1 << 14, 1 << 12}, {onGPU, 1, 64 * kib, 1 << 14, 1000},
+		{onGPU, 1, 64, 1 << 20, 1 << 19}, {onGPU, 1, 16 * mib, 16, 1}, {onGPU, 2, 16 * mib, 16, 1},
 	} {
 		whole := work{place: c.place, ranks: c.ranks, collective: "all-reduce-rows", typ: "float32", bytes: c.bytes}.with("rows", strconv.Itoa(c.rows))
 		stream := whole.of("accumulator").with("batch", strconv.Itoa(c.batch))

@@ -24,6 +24,7 @@ type Device interface {
 	Indexer
 	Transposer
 	Converter
+	RowTotaller
 
 	// Fold adds the elements of x to into, as the leaves from into.End() on. The Dot
 	// form adds the products of x and y; other forms ignore y.

@@ -14,7 +14,7 @@ import (
 
 // Most operators' partials are plain accumulators, and are merged by an operator on that type that
 // lifts and finishes them as they are. So a GPU can keep wide totals in its own memory, and needs
-// only Combine and Convert for them.
+// only TotalRows, Combine and Convert for them.
 
 // canReside reports whether the totals of rows on a GPU stay there.
 func canReside(o *op.Op, width int) bool {
@@ -80,7 +80,6 @@ type resident struct {
 	freeSlots        func() error
 	spans            []device.Span
 	staged           device.Scratch
-	tall             tree.Cover
 }
 
 func newResident(a *Accumulator) *resident {
@@ -104,34 +103,13 @@ func (r *resident) free() error { return r.freeSlots() }
 
 func (r *resident) add(rows device.Span, count int) error {
 	for done := 0; done < count; {
-		n, add := tree.BlockLen(r.cover.End(), r.cover.End()+count-done), r.addBlock
-		if n > tuning.GPUSharedRows {
-			add = r.addTall
-		} else if r.op.Type != r.lifting.Type {
-			n = 1 // a row of halves is widened first
-		}
-		if err := add(extent{done, n}.of(rows, r.rowBytes()), n); err != nil {
+		n := tree.BlockLen(r.cover.End(), r.cover.End()+min(count-done, device.MostTotalRows))
+		if err := r.addBlock(extent{done, n}.of(rows, r.rowBytes()), n); err != nil {
 			return err
 		}
 		done += n
 	}
 	return nil
-}
-
-// addTall takes a block of more rows than Combine is fast for. Its total passes through the host.
-func (r *resident) addTall(rows device.Span, count int) error {
-	r.tall.Reset(r.op.Rule(r.width), 0)
-	if err := r.dev.FoldRows(r.op, &r.tall, rows, count, r.rowBytes()); err != nil {
-		return err
-	}
-	slot, err := r.nextSlot()
-	if err != nil {
-		return err
-	}
-	if err := device.CopyNow(r.dev, slot, device.HostSpan(r.tall.Totals())); err != nil {
-		return err
-	}
-	return r.cover.push(count, slot)
 }
 
 func (r *resident) addBlock(rows device.Span, count int) error {
@@ -144,23 +122,42 @@ func (r *resident) addBlock(rows device.Span, count int) error {
 	if err != nil {
 		return err
 	}
-	if r.op.Type != r.lifting.Type {
-		if err := r.dev.Convert(slot, rows, device.Conversion{To: r.lifting.Type, From: r.op.Type}); err != nil {
-			return err
-		}
-		if r.lifting.Kind == op.Sum {
-			return r.cover.push(1, slot)
-		}
-		rows = slot
-	}
-	r.spans = append(r.spans[:0], slot)
-	for i := range count {
-		r.spans = append(r.spans, extent{i, 1}.of(rows, slot.Size()))
-	}
-	if err := r.dev.Combine(r.lifting, r.spans[:1], r.spans[1:]); err != nil {
+	if err := r.total(slot, rows, count); err != nil {
 		return err
 	}
 	return r.cover.push(count, slot)
+}
+
+// total folds a block of rows. Only TotalRows lets threads share a column, and the others load whole vectors.
+func (r *resident) total(dst, rows device.Span, count int) error {
+	isWidened, mostCombined := r.op.Type != r.lifting.Type, tuning.MostCombinedRows
+	if r.op.ElemSize < tuning.LeastTotalledElem {
+		mostCombined = tuning.GPUSharedRows
+	}
+	switch {
+	case isWidened && count == 1:
+		return r.widen(dst, rows)
+	case isWidened || count > mostCombined:
+		return r.dev.TotalRows(r.op, dst, rows)
+	default:
+		return r.combine(dst, rows, count)
+	}
+}
+
+func (r *resident) widen(dst, row device.Span) error {
+	err := r.dev.Convert(dst, row, device.Conversion{To: r.lifting.Type, From: r.op.Type})
+	if err != nil || r.lifting.Kind == op.Sum {
+		return err
+	}
+	return r.combine(dst, dst, 1)
+}
+
+func (r *resident) combine(dst, rows device.Span, count int) error {
+	r.spans = append(r.spans[:0], dst)
+	for i := range count {
+		r.spans = append(r.spans, extent{i, 1}.of(rows, dst.Size()))
+	}
+	return r.dev.Combine(r.lifting, r.spans[:1], r.spans[1:])
 }
 
 // nextSlot returns the first that is not in use. If there is none, the totals move to more memory.

@@ -122,9 +122,9 @@ func infinitiesOf(t op.Type, row int) uint64 {
 	return top<<48 | uint64(row)<<63
 }
 
-// tallScenario has one Add of so many wide rows that the totals of some pass through the host.
+// tallScenario has one Add of so many rows that threads share each column, whose totals stay on a GPU.
 func tallScenario(r *rank) (err error) {
-	const count, rowBytes = 2*tuning.GPUSharedRows + 3, tuning.LeastResidentRow
+	const count, rowBytes = 1027, tuning.LeastResidentRow
 	random := rand.New(rand.NewPCG(6, 7))
 	period := valuesOf(func(r *rand.Rand) uint16 { return uint16(r.Uint32())&0x81ff | 0x3e00 })(random, 7*rowBytes/2+4)
 	view.As[uint64](period)[0], view.As[uint64](period)[1] = math.MaxUint64, 0 // NaNs and zeros
@@ -143,7 +143,7 @@ func tallScenario(r *rank) (err error) {
 
 func TestATallAddOnAStandInGPU(t *testing.T) {
 	if testing.Short() {
-		t.Skip("one goroutine folds 32 MiB a dozen times")
+		t.Skip("one goroutine folds 16 MiB a dozen times")
 	}
 	playOnStandIns(t, jobtest.InProcess, 1, func(int) int { return 1 }, []scenario{tallScenario})
 }

@@ -10,6 +10,10 @@ const (
 	GPUAccumulatorStrip = 1 << 20
 	// The least row whose totals stay on the GPU. Narrower ones come in batches, which one launch folds.
 	LeastResidentRow = 16 << 10
+	// Combine is faster than TotalRows for so few rows, and for elements under so many bytes. TotalRows over
+	// Combine for rows of 16 MiB on an H200: 1.25 for 2 rows and 0.92 for 8; 2.17 for 32 rows of int8.
+	MostCombinedRows  = 2
+	LeastTotalledElem = 4
 
 	// The block of a tree's fold from memory. Times over a plain loop's on Zen 4: 1.08 at 128 KiB, 0.92 at 2 MiB.
 	FarTreeBytes = 2 << 20

@@ -190,6 +190,9 @@ const (
 	// with 64, 256 and 1,024 rows.
 	GPURowsBlocks    = 1024
 	GPURowsPerThread = 256
+	// The least bytes of a row that a block of threads reads for a total that stays on the GPU. 1 GiB in
+	// rows of 16 KiB on an H200, with 16, 32, 64 and 128: 877, 510, 730, 1,159.
+	GPULeastRowsRun = 32
 
 	// The most blocks in a CopyBlocks. 16 MiB byte by byte with 256, 1,024 and 4,096: 46, 43, 48.
 	GPUCopyGrid = 1024

@@ -30,10 +30,12 @@ func (p *processor) Convert(dst, src device.Span, c device.Conversion) error {
 	for out, in := dst.Bytes(), src.Bytes(); len(in) > 0; {
 		n := min(len(in)/from.ElemSize, tuning.StagedLen)
 		elems := in[:n*from.ElemSize]
-		partials := from.lifted(&w.partials, elems, elems)
+		var partials []byte
 		if needsCut {
 			partials = w.partials.sized(4 * n)
 			cutForHalves(view.As[float32](partials), view.As[uint64](elems))
+		} else {
+			partials = from.lifted(&w.partials, elems, elems)
 		}
 		to.Finish(out[:n*to.ElemSize], partials, c.Count)
 		out, in = out[n*to.ElemSize:], in[len(elems):]

@@ -28,6 +28,19 @@ func (p *processor) FoldRows(o *op.Op, into *tree.Cover, rows device.Span, count
 	return nil
 }
 
+func (p *processor) TotalRows(o *op.Op, dst, rows device.Span) error {
+	count, width, err := device.BlockShape(o, dst, rows)
+	if err != nil {
+		return err
+	}
+	var cover tree.Cover
+	cover.Reset(o.Rule(width), 0)
+	if err := p.FoldRows(o, &cover, rows, count, width*o.ElemSize); err != nil {
+		return err
+	}
+	return p.Copy(dst, device.HostSpan(cover.Totals()))
+}
+
 func (w *worker) foldRows(j *job) {
 	total := w.rowTotal.sized(w.into.Rule().Size)
 	fold, limit := rowFolder(j, len(total)/j.PartialSize*j.ElemSize)

@@ -29,11 +29,12 @@ var private = strings.Fields(`
 	tuning.MergeStride tuning.MergeRuns tuning.GPUSortLaunch tuning.GPUCountBlocks tuning.GPUIndexGrid
 
 	tuning.GPUFoldBlocks tuning.GPUMinPart tuning.GPUMaxPart tuning.GPUPartBits tuning.GPUExactBlocks
-	tuning.GPURowsBlocks tuning.GPURowsPerThread tuning.GPUCopyGrid tuning.GPUChunk tuning.GPUSpin
+	tuning.GPURowsBlocks tuning.GPURowsPerThread tuning.GPULeastRowsRun tuning.GPUCopyGrid tuning.GPUChunk tuning.GPUSpin
 
 	tuning.TallyChunk tuning.ThreadTable tuning.GPUTallyBlocks tuning.GPUTallyMost tuning.GPUTallySlots tuning.GPUTallyReach tuning.GPUTallyWindow tuning.GPUTallyWindows
 	tuning.LeastMappedPiece tuning.TransposePiece tuning.PatchBytes tuning.PatchRunBytes
-	tuning.AccumulatorStrip tuning.GPUAccumulatorStrip tuning.LeastResidentRow tuning.FarTreeBytes tuning.StagedLen tuning.ShortFoldLen
+	tuning.AccumulatorStrip tuning.GPUAccumulatorStrip tuning.LeastResidentRow tuning.MostCombinedRows tuning.LeastTotalledElem
+	tuning.FarTreeBytes tuning.StagedLen tuning.ShortFoldLen
 	tuning.SelectSifted tuning.SelectBatch tuning.SelectGuideBits tuning.GPUSelectBlocks
 	tuning.ShortGroupBytes tuning.ShortGroupRows
 	tuning.ShortFold tuning.ShortScan tuning.ShortExactFold tuning.ShortSum tuning.SegmentBatch tuning.SegmentPrefetchBytes

@@ -1,6 +1,9 @@
 package cuda
 
 import (
+	"cmp"
+	"errors"
+
 	"github.com/rankfold/rankfold/internal/arith/op"
 	"github.com/rankfold/rankfold/internal/arith/tree"
 	"github.com/rankfold/rankfold/internal/device"
@@ -84,7 +87,7 @@ func (q *queue) foldRows(k *builtin, o *op.Op, into *tree.Cover, rows device.Spa
 		for column := 0; column < width; column += step {
 			args.Rows = rows.Addr() + uint64(done*stride+column*o.ElemSize)
 			args.Width = uint32(min(step, width-column))
-			part, err := q.totalRows(k, o, &args, n)
+			part, err := q.totalPieces(k, o, &args, n)
 			if err != nil {
 				return err
 			}
@@ -103,7 +106,7 @@ func (q *queue) foldRows(k *builtin, o *op.Op, into *tree.Cover, rows device.Spa
 	return nil
 }
 
-func (q *queue) totalRows(k *builtin, o *op.Op, args *kernels.RowsArgs, pieces int) ([]byte, error) {
+func (q *queue) totalPieces(k *builtin, o *op.Op, args *kernels.RowsArgs, pieces int) ([]byte, error) {
 	size := pieces * int(args.Width) * o.PartialSize
 	if o.Kind == op.ExactSum && o.Order != op.Short {
 		if err := q.clear(q.work, size); err != nil {
@@ -114,6 +117,33 @@ func (q *queue) totalRows(k *builtin, o *op.Op, args *kernels.RowsArgs, pieces i
 		return nil, err
 	}
 	return q.fetch(q.work, size)
+}
+
+var errNoRowsKernel = errors.New("a GPU keeps the totals of rows only for built-in operators other than ExactSum")
+
+// TotalRows takes all rows as one piece, so that no second launch must merge pieces. To fill the GPU
+// nevertheless, a block of threads takes fewer columns.
+func (q *queue) TotalRows(o *op.Op, dst, rows device.Span) error {
+	count, width, err := device.BlockShape(o, dst, rows)
+	if err := cmp.Or(err, checkOnGPU(dst, rows)); err != nil {
+		return err
+	}
+	k, err := q.builtin(kernels.Rows, o)
+	if err != nil {
+		return q.gpu.explain(err)
+	}
+	if k == nil || o.Kind == op.ExactSum {
+		return errNoRowsKernel
+	}
+	const loadsInFlight = 4
+	filling, coalesced, busy := ceilPow2(ceilDiv(width, q.shapes.rowsBlocks)), q.shapes.leastRowsRun/o.ElemSize, k.threads*loadsInFlight/count
+	across := min(max(filling, coalesced, busy), k.threads)
+	pieces, _ := kernels.Cut(0, count, count, 1)
+	q.rowsArgs = kernels.RowsArgs{
+		Mode: k.mode, Pieces: pieces, Rows: rows.Addr(), Stride: uint64(width * o.ElemSize),
+		Totals: dst.Addr(), Width: uint32(width), Across: uint32(across),
+	}
+	return q.gpu.explain(q.launch(k, ceilDiv(width, across), 1, view.Of(&q.rowsArgs)))
 }
 
 // foldRowsOnHost downloads runs of rows, gaps included, that fill a chunk.

@@ -40,6 +40,7 @@ type queue struct {
 	table       []uint64
 	wide        []byte
 	combineArgs kernels.CombineArgs
+	rowsArgs    kernels.RowsArgs
 	scanArgs    kernels.ScanArgs
 	blocksArgs  kernels.BlocksArgs
 }

@@ -46,6 +46,7 @@ func Run(t *testing.T, s Subject) {
 		{"FixedFold", testFixedFold},
 		{"FixedScan", testFixedScan},
 		{"Rows", testRows},
+		{"TotalRows", testTotalRows},
 		{"Segments", testSegments},
 		{"LongSegments", testLongSegments},
 		{"SegmentsOfRows", testSegmentsOfRows},

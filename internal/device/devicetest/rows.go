@@ -2,6 +2,7 @@ package devicetest
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -91,6 +92,28 @@ func (r *rig) foldRows(o operator, into *tree.Cover, rows [][]byte) *tree.Cover 
 	r.checkShape(into, end)
 	reuse(src)
 	return into
+}
+
+func testTotalRows(r *rig) {
+	r.mixing = false
+	small := []shape{{1, 5}, {2, 67}, {4, 300}, {64, 19}}
+	large := pick([]shape{{device.MostTotalRows, 1}, {1024, 70}, {8, 70_001}}, []shape{{1024, 3}})
+	r.eachTable(small, large, func(o operator, rows [][]byte) {
+		if o.Kind == op.Func || o.Kind == op.ExactSum {
+			return
+		}
+		dst := r.blank(len(rows[0])/o.ElemSize*o.PartialSize, min(o.PartialSize, 16))
+		r.must(r.dev.TotalRows(o.Op, dst.Span, r.upload(slices.Concat(rows...), o.align()).Span))
+		r.equal("the finished partials", o.finish(r.download(dst), len(rows)), o.columns(rows), o.ResultSize)
+	})
+
+	sum := r.builtin(op.Sum, op.Uint32, op.Plain, op.Tree)
+	for _, sizes := range [][2]int{{0, 0}, {0, 8}, {8, 0}, {6, 12}, {8, 12}, {8, 24}, {4, 8 * device.MostTotalRows}} {
+		r.begin("a total of %d bytes, of rows of %d in all", sizes[0], sizes[1])
+		if err := r.dev.TotalRows(sum.Op, r.blank(sizes[0], 4).Span, r.blank(sizes[1], 4).Span); !errors.Is(err, device.ErrSizes) {
+			r.fail("TotalRows returns %v", err)
+		}
+	}
 }
 
 func testCombine(r *rig) {
