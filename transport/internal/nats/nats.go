@@ -14,6 +14,7 @@ import (
 // A Transport is a lane.Transport whose relay is NATS.
 type Transport struct {
 	*reliable.Transport
+	bus         bus.Bus
 	unsubscribe func()
 }
 
@@ -25,12 +26,16 @@ func New(b bus.Bus, subject func(rank int) string, config reliable.Config) (*Tra
 		t.Close(context.Background()) // it has nothing to wait for
 		return nil, err
 	}
-	return &Transport{t, unsubscribe}, nil
+	return &Transport{t, b, unsubscribe}, nil
 }
 
-// Close implements lane.Transport.
+// Close implements lane.Transport. It waits for the server to read the Finish packets. One that is behind
+// drops them when the connection closes, and the peers would wait out the silence limit.
 func (t *Transport) Close(ctx context.Context) {
 	t.Transport.Close(ctx)
+	if t.bus.Trouble() == nil {
+		_ = t.bus.Flush(ctx) // a failure is as good as a loss on the way
+	}
 	t.unsubscribe()
 }
 

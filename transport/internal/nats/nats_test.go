@@ -3,6 +3,7 @@ package nats
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -110,6 +111,55 @@ func TestPiecesOfTwoLanesJoinUpDespiteLosses(t *testing.T) {
 			}
 			l.Release()
 		}
+	}
+}
+
+// A lagging bus stands for a server that is behind with its reading. What it has not read when the
+// connection closes is lost, for its next write fails, and it drops the client.
+type lagging struct {
+	bus.Bus
+	mu     sync.Mutex
+	unread []func() error
+}
+
+func (l *lagging) Publish(subject string, data []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	data = slices.Clone(data)
+	l.unread = append(l.unread, func() error { return l.Bus.Publish(subject, data) })
+	return nil
+}
+
+func (l *lagging) Flush(ctx context.Context) (err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, publish := range l.unread {
+		err = errors.Join(err, publish())
+	}
+	l.unread = nil
+	return errors.Join(err, l.Bus.Flush(ctx))
+}
+
+// Rules: WIRE-8.
+func TestARankLeavesOnlyOnceTheServerHasItsFinish(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), patience/2)
+	defer cancel()
+	server, waiter := natstest.Start(t), lane.Waiter{Bell: lane.NewBell()}
+	slow := &lagging{Bus: server.Dial()}
+	sender, receiver := start(t, server.Dial(), 0, 2, lane.MinFrame, silent{}), start(t, slow, 1, 2, lane.MinFrame, silent{})
+	out, _ := sender.Open(1, 0, waiter.Bell)
+	in, _ := receiver.Open(0, 0, waiter.Bell)
+	if _, err := waiter.Reserve(ctx, out, 8); err != nil {
+		t.Fatal(err)
+	}
+	out.Commit()
+	if _, err := waiter.Peek(ctx, in); err != nil {
+		t.Fatal(err)
+	}
+	receiver.Close(ctx)
+	slow.Close()
+	if sender.Close(ctx); ctx.Err() != nil {
+		t.Error("the sender was left waiting for a rank that had taken its frame and gone")
 	}
 }
 
