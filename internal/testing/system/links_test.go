@@ -38,6 +38,7 @@ func runLinking(ctx context.Context) error {
 	}
 	log := slog.New(slog.NewJSONHandler(os.Stdout, &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: rename}))
 	return collective.Run(ctx, func(ctx context.Context, team *collective.Team) error {
+		time.Sleep(time.Duration(setting("TEST_LATE_MS")) * time.Millisecond)
 		last := ""
 		return loop(ctx, team, func(seed int) error {
 			if err := mixed(ctx, team, seed, 20_000); err != nil {
@@ -253,18 +254,26 @@ func TestLinksKeepTheBitsThroughLossAndDelay(t *testing.T) {
 	ranks.finish()
 }
 
+// The other rank says why, whether it is the first to send or not.
+//
 // Rules: LINK-1, LINK-9.
 func TestARankThatChoosesNATSGetsNoLinks(t *testing.T) {
 	needLinux(t)
-	p := plan{program: "linking", size: 2, transport: "tcp", nats: natstest.Start(t).Address()}
-	first := p.start(t, 0)
-	p.transport = "nats"
-	ranks := group{first, p.start(t, 1)}
-	ranks[1].await(byNATS)
-	if cause := first.await(noLink).Error; cause != "that rank has chosen NATS" {
-		t.Errorf("the cause is %q", cause)
+	for late := range 2 {
+		nats, ranks := natstest.Start(t).Address(), group{}
+		for rank, transport := range []string{"tcp", "nats"} {
+			p := plan{program: "linking", size: 2, transport: transport, nats: nats}
+			if rank == late {
+				p.env = []string{"TEST_LATE_MS=100"}
+			}
+			ranks = append(ranks, p.start(t, rank))
+		}
+		ranks[1].await(byNATS)
+		if cause := ranks[0].await(noLink).Error; cause != "that rank has chosen NATS" {
+			t.Errorf("the cause is %q", cause)
+		}
+		ranks.finish()
 	}
-	ranks.finish()
 }
 
 // killLinked is a way to die for TestADeathIsNamedOnEverySurvivor.

@@ -88,10 +88,7 @@ func (l *linkLane) commit(lent []byte) {
 	default:
 		l.send(Frame, frame)
 	}
-	if !p.used && t.linker != nil {
-		t.linker.Connect(p.rank)
-	}
-	p.used = true
+	t.use(p)
 	t.changed(p)
 }
 

@@ -98,7 +98,7 @@ func (t *Transport) takeForLane(p *peer, h Header, a arrival) (incoming bool) {
 	if !claimed && a.buffer != nil && len(a.data) <= pieceSize {
 		a = arrival{data: exactCopy(a.data)}
 	}
-	p.used = true
+	t.use(p)
 	l := p.lanes[channel]
 	if l == nil || !l.peerOpened {
 		t.notePeerOpened(p, channel)

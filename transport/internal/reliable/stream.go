@@ -58,6 +58,14 @@ func (t *Transport) SetLinker(linker Linker) {
 	t.linker = linker
 }
 
+// use notes a frame to or from a peer. The first asks for a stream. The caller holds t.mu.
+func (t *Transport) use(p *peer) {
+	if !p.used && t.linker != nil {
+		t.linker.Connect(p.rank)
+	}
+	p.used = true
+}
+
 // SendOffer passes some bytes, at most lane.MinFrame, to a peer's [Linker].
 func (t *Transport) SendOffer(rank int, offer []byte) {
 	t.mu.Lock()
