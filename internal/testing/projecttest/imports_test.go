@@ -115,6 +115,12 @@ func TestCollectiveAloneLinksNoServerAndNoGPU(t *testing.T) {
 			t.Errorf("package collective links %s", line)
 		}
 	}
+}
+
+func TestCollectiveAloneLinksStatically(t *testing.T) {
+	if os.Getenv("RANKFOLD_TEST_STATIC") != "1" {
+		t.Skip("compiles much of the standard library again; set RANKFOLD_TEST_STATIC=1")
+	}
 	binary := filepath.Join(t.TempDir(), "static")
 	goLines(t, []string{"CGO_ENABLED=0", "GOOS=linux"}, "build", "-o", binary, "./internal/testing/projecttest/testdata/static")
 	file, err := elf.Open(binary)
