@@ -17,8 +17,8 @@ type RowTotaller interface {
 // MostTotalRows is the most rows of one TotalRows.
 const MostTotalRows = 1 << 17
 
-// BlockShape returns the rows and columns of a TotalRows, or ErrSizes.
-func BlockShape(o *op.Op, dst, rows Span) (count, width int, err error) {
+// CountRows returns the rows and columns of a TotalRows, or ErrSizes.
+func CountRows(o *op.Op, dst, rows Span) (count, width int, err error) {
 	width = dst.size / o.PartialSize
 	count = rows.size / max(width*o.ElemSize, 1)
 	isWhole := dst.size == width*o.PartialSize && rows.size == count*width*o.ElemSize

@@ -128,9 +128,11 @@ func (r *resident) addBlock(rows device.Span, count int) error {
 	return r.cover.push(count, slot)
 }
 
-// total folds a block of rows. Only TotalRows lets threads share a column, and the others load whole vectors.
+// total folds a block of rows. TotalRows suits most, since its threads share a column. For very few
+// rows or small elements, Convert and Combine are faster: they load whole vectors.
 func (r *resident) total(dst, rows device.Span, count int) error {
-	isWidened, mostCombined := r.op.Type != r.lifting.Type, tuning.MostCombinedRows
+	isWidened := r.op.Type != r.lifting.Type
+	mostCombined := tuning.MostCombinedRows
 	if r.op.ElemSize < tuning.LeastTotalledElem {
 		mostCombined = tuning.GPUSharedRows
 	}

@@ -29,7 +29,7 @@ func (p *processor) FoldRows(o *op.Op, into *tree.Cover, rows device.Span, count
 }
 
 func (p *processor) TotalRows(o *op.Op, dst, rows device.Span) error {
-	count, width, err := device.BlockShape(o, dst, rows)
+	count, width, err := device.CountRows(o, dst, rows)
 	if err != nil {
 		return err
 	}

@@ -124,7 +124,7 @@ var errNoRowsKernel = errors.New("a GPU keeps the totals of rows only for built-
 // TotalRows takes all rows as one piece, so that no second launch must merge pieces. To fill the GPU
 // nevertheless, a block of threads takes fewer columns.
 func (q *queue) TotalRows(o *op.Op, dst, rows device.Span) error {
-	count, width, err := device.BlockShape(o, dst, rows)
+	count, width, err := device.CountRows(o, dst, rows)
 	if err := cmp.Or(err, checkOnGPU(dst, rows)); err != nil {
 		return err
 	}
@@ -135,16 +135,32 @@ func (q *queue) TotalRows(o *op.Op, dst, rows device.Span) error {
 	if k == nil || o.Kind == op.ExactSum {
 		return errNoRowsKernel
 	}
-	const loadsInFlight = 4
-	filling, coalesced, busy := ceilPow2(ceilDiv(width, q.shapes.rowsBlocks)), q.shapes.leastRowsRun/o.ElemSize, k.threads*loadsInFlight/count
-	across := min(max(filling, coalesced, busy), k.threads)
 	pieces, _ := kernels.Cut(0, count, count, 1)
-	q.rowsArgs = kernels.RowsArgs{
-		Mode: k.mode, Pieces: pieces, Rows: rows.Addr(), Stride: uint64(width * o.ElemSize),
-		Totals: dst.Addr(), Width: uint32(width), Across: uint32(across),
+	across := q.columnsInBlock(k, o, count, width)
+	for column := 0; column < width; column += q.shapes.rowsLaunch {
+		columns := min(width-column, q.shapes.rowsLaunch)
+		q.rowsArgs = kernels.RowsArgs{
+			Mode: k.mode, Pieces: pieces, Rows: rows.Addr() + uint64(column*o.ElemSize), Stride: uint64(width * o.ElemSize),
+			Totals: dst.Addr() + uint64(column*o.PartialSize), Width: uint32(columns), Across: uint32(across),
+		}
+		if err := q.launch(k, ceilDiv(columns, across), 1, view.Of(&q.rowsArgs)); err != nil {
+			return q.gpu.explain(err)
+		}
 	}
-	return q.gpu.explain(q.launch(k, ceilDiv(width, across), 1, view.Of(&q.rowsArgs)))
+	return nil
 }
+
+// columnsInBlock returns how many columns a block of threads takes in a TotalRows: a power of two.
+func (q *queue) columnsInBlock(k *builtin, o *op.Op, count, width int) int {
+	const loadsInFlight = 4
+	filling := ceilPow2(ceilDiv(width, q.shapes.rowsBlocks)) // gives as many blocks as are wanted
+	coalesced := q.shapes.leastRowsRun / o.ElemSize          // reads whole sectors of memory
+	busy := k.threads * loadsInFlight / count                // leaves no thread short of rows
+	return min(max(filling, coalesced, busy), k.threads)
+}
+
+// A column of a TotalRows must fit a thread's cover.
+const _ uint = kernels.ColumnLeaves - device.MostTotalRows
 
 // foldRowsOnHost downloads runs of rows, gaps included, that fill a chunk.
 func (q *queue) foldRowsOnHost(o *op.Op, into *tree.Cover, rows device.Span, count, stride int) error {

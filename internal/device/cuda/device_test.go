@@ -67,6 +67,22 @@ func TestGridSizesChangeNoBit(t *testing.T) {
 	}
 }
 
+func TestTotalRowsInSeveralLaunches(t *testing.T) {
+	const count, width = 64, 1001
+	o, r := builtinOp(op.Sum, op.BFloat16), newRig(t)
+	x, want := randomFloats(o.Type, count*width*o.ElemSize), make([]byte, width*o.PartialSize)
+	must(t, cpu.New(1).TotalRows(o, device.HostSpan(want), device.HostSpan(x)))
+	src := r.filled(len(x), x)
+	for _, columns := range []int{1, 300, width} {
+		r.shapes.rowsLaunch = columns
+		dst := r.alloc(len(want))
+		must(t, r.TotalRows(o, dst, src))
+		if !bytes.Equal(r.download(dst), want) {
+			t.Errorf("launches of %d columns differ from the CPU", columns)
+		}
+	}
+}
+
 func TestSmallGridsCopyEveryBlock(t *testing.T) {
 	r, x := newRig(t), randomFloats(op.Float32, 300_000)
 	src := r.filled(len(x), x)

@@ -18,6 +18,7 @@ type shapes struct {
 	scanLaunch       int // tiles in one launch
 	rowsBlocks       int // blocks of threads wanted for a fold of rows
 	rowsPerThread    int // the fewest rows that a thread takes; a power of two
+	rowsLaunch       int // columns in one launch of a TotalRows, which counts them in 32 bits
 	leastRowsRun     int // the fewest bytes of a row that a block of a TotalRows takes; a power of two
 	copyGrid         int // blocks of threads in a CopyBlocks, at most
 	sortLaunch       int // tiles in one launch of a sort's pass
@@ -37,7 +38,8 @@ type shapes struct {
 var tuned = shapes{
 	foldBlocks: tuning.GPUFoldBlocks, minPart: tuning.GPUMinPart, maxPart: tuning.GPUMaxPart, partBits: tuning.GPUPartBits,
 	foldLaunch: kernels.FoldPieces, exactBlocks: tuning.GPUExactBlocks, scanLaunch: kernels.ScanRing * 3 / 4,
-	rowsBlocks: tuning.GPURowsBlocks, rowsPerThread: tuning.GPURowsPerThread, leastRowsRun: tuning.GPULeastRowsRun,
+	rowsBlocks: tuning.GPURowsBlocks, rowsPerThread: tuning.GPURowsPerThread,
+	rowsLaunch: 1 << 30, leastRowsRun: tuning.GPULeastRowsRun,
 	sortLaunch: tuning.GPUSortLaunch, indexGrid: tuning.GPUIndexGrid,
 	tallyBlocks: tuning.GPUTallyBlocks, tallyMost: tuning.GPUTallyMost, tallyLaunch: kernels.TallyValues,
 	tallySlots: tuning.GPUTallySlots, tallyReach: tuning.GPUTallyReach,

@@ -14,7 +14,6 @@ import (
 // A Transport is a lane.Transport whose relay is NATS.
 type Transport struct {
 	*reliable.Transport
-	bus         bus.Bus
 	unsubscribe func()
 }
 
@@ -26,16 +25,12 @@ func New(b bus.Bus, subject func(rank int) string, config reliable.Config) (*Tra
 		t.Close(context.Background()) // it has nothing to wait for
 		return nil, err
 	}
-	return &Transport{t, b, unsubscribe}, nil
+	return &Transport{t, unsubscribe}, nil
 }
 
-// Close implements lane.Transport. It waits for the server to read the Finish packets. One that is behind
-// drops them when the connection closes, and the peers would wait out the silence limit.
+// Close implements lane.Transport.
 func (t *Transport) Close(ctx context.Context) {
 	t.Transport.Close(ctx)
-	if t.bus.Trouble() == nil {
-		_ = t.bus.Flush(ctx) // a failure is as good as a loss on the way
-	}
 	t.unsubscribe()
 }
 

@@ -163,6 +163,26 @@ func TestARankLeavesOnlyOnceTheServerHasItsFinish(t *testing.T) {
 	}
 }
 
+// A frozen bus stands for a server that has stopped reading.
+type frozen struct{ bus.Bus }
+
+func (frozen) Flush(ctx context.Context) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestARankThatOwesNoFinishDoesNotWaitForTheServer(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), patience/2)
+	defer cancel()
+	b := &struct{ bus.Bus }{natstest.Start(t).Dial()}
+	transport := start(t, b, 0, 3, lane.MinFrame, silent{})
+	b.Bus = frozen{b.Bus}
+	transport.Abandon(1)
+	if transport.Close(ctx); ctx.Err() != nil {
+		t.Error("Close waited for the server, though one peer is gone and the other was never used")
+	}
+}
+
 type silent struct{}
 
 func (silent) Incoming(int, lane.Channel) {}

@@ -11,6 +11,8 @@ import (
 type Relay interface {
 	// Send copies a message. It may block, and only one goroutine calls it.
 	Send(peer int, message []byte)
+	// Flush returns once the messages so far no longer depend on this process.
+	Flush(ctx context.Context) error
 	// Trouble returns what currently keeps this rank's messages from leaving, or nil.
 	Trouble() error
 	// Usable returns a context that ends when waiting for the relay cannot help any more.

@@ -60,7 +60,7 @@ func (t *Transport) SetLinker(linker Linker) {
 
 // use notes a frame to or from a peer. The first asks for a stream. The caller holds t.mu.
 func (t *Transport) use(p *peer) {
-	if !p.used && t.linker != nil {
+	if !p.used && t.linker != nil && !t.closing && !p.Abandoned() {
 		t.linker.Connect(p.rank)
 	}
 	p.used = true

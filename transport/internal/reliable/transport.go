@@ -225,13 +225,18 @@ func (t *Transport) Close(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
-	linker := t.stop()
+	linker, needsRelay := t.stop()
 	if linker != nil {
 		linker.Close()
 	}
 	select {
 	case <-t.stopped:
 	case <-ctx.Done():
+	}
+	// A server that is behind drops what it has not read of a closed connection. A peer that lost its
+	// Finish so would wait out its patience.
+	if needsRelay && t.relay.Trouble() == nil {
+		_ = t.relay.Flush(ctx) // a failure is as good as a loss on the way
 	}
 }
 
@@ -250,8 +255,9 @@ func (t *Transport) drain() bool {
 	return delivered
 }
 
-// stop has every carrier send Finish and nothing more. It returns the linker, if there is one.
-func (t *Transport) stop() Linker {
+// stop has every carrier send Finish and nothing more. It returns the linker, if there is one, and
+// whether a peer that is still there can get its Finish only from the relay.
+func (t *Transport) stop() (linker Linker, needsRelay bool) {
 	t.mu.Lock()
 	defer t.unlock()
 	t.closed = true
@@ -259,10 +265,15 @@ func (t *Transport) stop() Linker {
 		t.ticker.Stop()
 	}
 	for _, p := range t.peers {
-		if p != nil && p.stream.Load() != nil {
-			t.unflushed = append(t.unflushed, p.stream.Load().Stream)
+		if p == nil {
+			continue
+		}
+		if stream := p.stream.Load(); stream != nil {
+			t.unflushed = append(t.unflushed, stream.Stream)
+		} else if !p.Abandoned() {
+			needsRelay = true
 		}
 	}
 	t.work.Ring()
-	return t.linker
+	return t.linker, needsRelay
 }

@@ -36,8 +36,9 @@ func (h *hub) Send(peer int, message []byte) {
 	}
 }
 
-func (h *hub) Trouble() error          { return h.trouble }
-func (h *hub) Usable() context.Context { return context.Background() }
+func (h *hub) Flush(context.Context) error { return nil }
+func (h *hub) Trouble() error              { return h.trouble }
+func (h *hub) Usable() context.Context     { return context.Background() }
 
 // Rules: WIRE-16.
 func TestEndlessPiecesStayWithinAFrame(t *testing.T) {

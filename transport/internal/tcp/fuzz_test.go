@@ -39,11 +39,12 @@ func feed(r *packetReader, stream []byte, step int) error {
 // nowhere is a relay that loses everything, and a listener that hears nothing.
 type nowhere struct{}
 
-func (nowhere) Send(int, []byte)           {}
-func (nowhere) Trouble() error             { return nil }
-func (nowhere) Usable() context.Context    { return context.Background() }
-func (nowhere) Incoming(int, lane.Channel) {}
-func (nowhere) Gone(int, string)           {}
+func (nowhere) Send(int, []byte)            {}
+func (nowhere) Flush(context.Context) error { return nil }
+func (nowhere) Trouble() error              { return nil }
+func (nowhere) Usable() context.Context     { return context.Background() }
+func (nowhere) Incoming(int, lane.Channel)  {}
+func (nowhere) Gone(int, string)            {}
 
 // However the bytes are cut, they give the same packets, and a transport survives those.
 //
