@@ -112,8 +112,11 @@ func (r *resident) add(rows device.Span, count int) error {
 	return nil
 }
 
+// isWidened reports whether the rows are halves, whose totals are float32s.
+func (r *resident) isWidened() bool { return r.op.Type != r.lifting.Type }
+
 func (r *resident) addBlock(rows device.Span, count int) error {
-	arePartials := r.lifting == r.merging && r.op.Type == r.lifting.Type
+	arePartials := r.lifting == r.merging && !r.isWidened()
 	isMergedAtOnce := r.cover.Rule().Count(r.cover.Start(), r.cover.End()+count) <= r.cover.depth()
 	if count == 1 && arePartials && isMergedAtOnce {
 		return r.cover.push(1, rows) // a right operand is only read
@@ -131,15 +134,14 @@ func (r *resident) addBlock(rows device.Span, count int) error {
 // total folds a block of rows. TotalRows suits most, since its threads share a column. For very few
 // rows or small elements, Convert and Combine are faster: they load whole vectors.
 func (r *resident) total(dst, rows device.Span, count int) error {
-	isWidened := r.op.Type != r.lifting.Type
 	mostCombined := tuning.MostCombinedRows
 	if r.op.ElemSize < tuning.LeastTotalledElem {
 		mostCombined = tuning.GPUSharedRows
 	}
 	switch {
-	case isWidened && count == 1:
+	case r.isWidened() && count == 1:
 		return r.widen(dst, rows)
-	case isWidened || count > mostCombined:
+	case r.isWidened() || count > mostCombined:
 		return r.dev.TotalRows(r.op, dst, rows)
 	default:
 		return r.combine(dst, rows, count)

@@ -152,13 +152,7 @@ func TestATallAddOnAStandInGPU(t *testing.T) {
 func playOnStandIns(t *testing.T, transport jobtest.Transport, ranks int, numberOf func(rank int) int, scenarios []scenario) (imports uint64) {
 	t.Helper()
 	memory := newStandInMemory()
-	gpuOf := func(rank int) device.GPU {
-		if numberOf(rank) == 0 {
-			return nil
-		}
-		return standInGPU{memory, byte(numberOf(rank))}
-	}
-	jobtest.Run(t, transport, ranks, play(gpuOf, scenarios), jobtest.SmallFrames)
+	jobtest.Run(t, transport, ranks, play(standInsOf(memory, numberOf), scenarios), jobtest.SmallFrames)
 	if err := memory.audit(); err != nil {
 		t.Error(err)
 	}

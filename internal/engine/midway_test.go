@@ -37,12 +37,7 @@ func TestAGPUCallMayGoWrongAtAnyOperation(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			sweep(t, c.hostDst, func() (func(int) device.GPU, func() error) {
 				memory := newStandInMemory()
-				return func(rank int) device.GPU {
-					if c.gpus[rank] == 0 {
-						return nil
-					}
-					return standInGPU{memory, c.gpus[rank]}
-				}, memory.audit
+				return standInsOf(memory, func(rank int) int { return int(c.gpus[rank]) }), memory.audit
 			})
 		})
 	}

@@ -95,11 +95,7 @@ func transposeScenario(random *rand.Rand, m matrix, dstAt, srcAt placement, onHo
 // rearrangements have up to about most bytes.
 func rearrangements(seed uint64, ranks, most int) (scenarios []scenario) {
 	random := rand.New(rand.NewPCG(seed, uint64(ranks)))
-	elemSizes := []int{1, 2, 4, 8, 12, 16, 2400}
-	if testing.Short() {
-		elemSizes = []int{12}
-	}
-	for _, elemSize := range elemSizes {
+	for _, elemSize := range orShort([]int{1, 2, 4, 8, 12, 16, 2400}, []int{12}) {
 		scenarios = append(scenarios, routeScenario(random, ranks, most/ranks/elemSize, elemSize, random.IntN(2) == 0))
 		for range 2 {
 			m, options := anyMatrix(random, most, elemSize), pick(random, 0, 0, signature.InMySync|signature.OutMySync)

@@ -22,24 +22,19 @@ import (
 // mapping that fails, and memory that is freed while a peer has it mapped.
 func TestSharingOnStandInGPUs(t *testing.T) {
 	for name, c := range map[string]struct {
-		gpuOf       func(rank int) int // -1: the host
+		numberOf    func(rank int) int
 		refuse, ipc bool
 	}{
-		"one GPU":         {gpuOf: func(int) int { return 0 }, ipc: true},
-		"two GPUs":        {gpuOf: func(rank int) int { return rank % 2 }, ipc: true},
-		"CPU and GPU":     {gpuOf: func(rank int) int { return rank%2 - 1 }},
-		"mapping refused": {gpuOf: func(int) int { return 0 }, refuse: true},
+		"one GPU":         {numberOf: func(int) int { return 1 }, ipc: true},
+		"two GPUs":        {numberOf: func(rank int) int { return 1 + rank%2 }, ipc: true},
+		"CPU and GPU":     {numberOf: func(rank int) int { return rank % 2 }},
+		"mapping refused": {numberOf: func(int) int { return 1 }, refuse: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			memory := newStandInMemory()
 			memory.refuse = c.refuse
-			gpuOf := func(rank int) device.GPU {
-				if number := c.gpuOf(rank); number >= 0 {
-					return standInGPU{memory, byte(number + 1)}
-				}
-				return nil
-			}
+			gpuOf := standInsOf(memory, c.numberOf)
 			for _, ranks := range standInRankCounts() {
 				jobtest.Run(t, jobtest.InProcess, ranks, play(gpuOf, randomScenarios(11, ranks, 12, 40_000)), jobtest.SmallFrames)
 			}

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/rankfold/rankfold/internal/arith/op"
-	"github.com/rankfold/rankfold/internal/device"
 	"github.com/rankfold/rankfold/internal/engine"
 	"github.com/rankfold/rankfold/internal/engine/signature"
 	"github.com/rankfold/rankfold/internal/memory/view"
@@ -88,13 +87,7 @@ func TestStatisticsOnStandInGPUs(t *testing.T) {
 		t.Run(fmt.Sprint(ranks), func(t *testing.T) {
 			t.Parallel()
 			memory := newStandInMemory()
-			gpuOf := func(rank int) device.GPU {
-				number := [...]int{1, 1 + rank%2, rank % 2}[ranks%3] // one GPU, two, or one and the host
-				if number == 0 {
-					return nil
-				}
-				return standInGPU{memory, byte(number)}
-			}
+			gpuOf := standInsOf(memory, func(rank int) int { return [...]int{1, 1 + rank%2, rank % 2}[ranks%3] }) // one GPU, two, or one and the host
 			jobtest.Run(t, jobtest.InProcess, ranks, play(gpuOf, statisticsScenarios(2, ranks, 16_000)))
 			if err := memory.audit(); err != nil {
 				t.Error(err)
