@@ -124,7 +124,7 @@ func infinitiesOf(t op.Type, row int) uint64 {
 
 // tallScenario has one Add of so many rows that threads share each column, whose totals stay on a GPU.
 func tallScenario(r *rank) (err error) {
-	const count, rowBytes = 1027, tuning.LeastResidentRow
+	const count, rowBytes = 2*tuning.GPUSharedRows + 3, tuning.LeastResidentRow
 	random := rand.New(rand.NewPCG(6, 7))
 	period := valuesOf(func(r *rand.Rand) uint16 { return uint16(r.Uint32())&0x81ff | 0x3e00 })(random, 7*rowBytes/2+4)
 	view.As[uint64](period)[0], view.As[uint64](period)[1] = math.MaxUint64, 0 // NaNs and zeros
@@ -132,6 +132,7 @@ func tallScenario(r *rank) (err error) {
 	for _, o := range []engine.Operator{
 		engine.Builtin[float32](op.Sum), engine.Builtin[float64](op.SumIgnoreNaN), engine.Builtin[collective.BFloat16](op.Mean),
 		engine.Builtin[collective.Float16](op.MinIgnoreNaN), engine.Builtin[float32](op.Max), engine.Builtin[int32](op.LogicalAnd),
+		engine.Builtin[int8](op.Sum),
 	} {
 		got, want := r.junk(rowBytes), r.junk(rowBytes)
 		a, errNew := r.NewAccumulator(o, r.gpu, rowBytes/o.Size, r.Rank()*count, 0)
@@ -143,7 +144,7 @@ func tallScenario(r *rank) (err error) {
 
 func TestATallAddOnAStandInGPU(t *testing.T) {
 	if testing.Short() {
-		t.Skip("one goroutine folds 16 MiB a dozen times")
+		t.Skip("one goroutine folds 32 MiB a dozen times")
 	}
 	playOnStandIns(t, jobtest.InProcess, 1, func(int) int { return 1 }, []scenario{tallScenario})
 }
